@@ -1,0 +1,1 @@
+"""Races between pyconv and its peers. Run `python -m benchmarks --help` from the repository."""

@@ -1,0 +1,161 @@
+"""A network, its weights and its batches, described once for every engine.
+
+Layers are written as words:
+
+| Word | Layer |
+|---|---|
+| `c32` | A 3×3 convolution of 32 filters, with ReLU and no padding |
+| `c32k5/2sbt` | The same at 5×5 and stride 2, with same padding, BatchNorm (so no bias) and tanh |
+| `d10`, `d10t` | Dense, with ReLU or tanh; it flattens its input |
+| `P`, `A`, `G` | 2×2 max pooling, 2×2 average pooling, global average pooling |
+| `u32` | A 2×2 transposed convolution at stride 2, with no activation |
+| `[`, `]` | Keep the tensor; concatenate the last one kept |
+
+The last layer gives logits: for a sigmoid if it has one output, and else for a softmax.
+"""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Dims = tuple[int, ...]
+
+BATCH_NORM_EPSILON = 1e-3
+
+_KINDS = {
+    "c": "conv",
+    "d": "dense",
+    "u": "up",
+    "P": "max_pool",
+    "A": "average_pool",
+    "G": "global_pool",
+    "[": "keep",
+    "]": "join",
+}
+_WEIGHTED = re.compile(r"[cdu](\d+)(?:k(\d+))?(?:/(\d+))?(s)?(b)?(t)?")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One word of a network, with the shapes on either side of it, less the batch axis."""
+
+    kind: str
+    input_dims: Dims
+    dims: Dims
+    kernel: int = 0
+    stride: int = 1
+    padding: int = 0
+    batch_norm: bool = False
+    activation: str = "linear"
+
+    @property
+    def kernel_shape(self) -> Dims:
+        """The kernel's shape in Keras's layout; empty if the layer has no weights."""
+        window, inputs, outputs = (self.kernel, self.kernel), self.input_dims[-1], self.dims[-1]
+        return {
+            "conv": (*window, inputs, outputs),
+            "up": (*window, outputs, inputs),
+            "dense": (math.prod(self.input_dims), outputs),
+        }.get(self.kind, ())
+
+    @property
+    def multiply_adds(self) -> int:
+        """For one image, going forward, by the direct algorithm."""
+        positions = (self.input_dims if self.kind == "up" else self.dims)[:-1]
+        return math.prod(positions) * math.prod(self.kernel_shape) if self.kernel_shape else 0
+
+
+@dataclass(frozen=True)
+class Network:
+    """A workload: an image shape, a batch size and layers in the notation above."""
+
+    name: str
+    input_dims: Dims
+    batch: int
+    words: str
+
+    def __str__(self) -> str:
+        return f"{'×'.join(map(str, self.input_dims))}, batch {self.batch}: {self.words}"
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        """The parsed words."""
+        layers: list[Layer] = []
+        kept: list[Dims] = []
+        for word in self.words.split():
+            layers.append(_parse(word, layers[-1].dims if layers else self.input_dims, kept))
+        return layers[:-1] + [replace(head, activation="linear") for head in layers[-1:]]
+
+    @property
+    def output_dims(self) -> Dims:
+        """The shape after the last layer."""
+        return self.layers[-1].dims
+
+    @property
+    def binary(self) -> bool:
+        """Whether the network ends in one sigmoid rather than a softmax."""
+        return self.output_dims[-1] == 1
+
+    @property
+    def gflop(self) -> float:
+        """The direct arithmetic of a training step. The first layer needs no input gradient."""
+        costs = [layer.multiply_adds for layer in self.layers]
+        return 2 * self.batch * (3 * sum(costs) - costs[0]) / 1e9
+
+    def weights(self) -> list[Array]:
+        """Draw the weights that every engine starts from, in Keras's order and layout."""
+        rng = np.random.default_rng(0)
+        weights = []
+        for layer in self.layers:
+            if not (shape := layer.kernel_shape):
+                continue
+            glorot_limit = math.sqrt(6 / math.prod(shape[:-2]) / sum(shape[-2:]))
+            weights.append(rng.uniform(-glorot_limit, glorot_limit, shape))
+            # Gamma, beta, mean and variance, or the bias: none so plain that it could hide a fault.
+            centres = (1, 0, 0, 1) if layer.batch_norm else (0,)
+            weights += [centre + rng.uniform(-0.05, 0.05, layer.dims[-1]) for centre in centres]
+        return [weight.astype(np.float32) for weight in weights]
+
+    def batches(self, count: int) -> list[tuple[Array, Array]]:
+        """Draw `count` batches of channels-last noise, with integer labels."""
+        rng = np.random.default_rng(1)
+        *positions, outputs = self.output_dims
+        return [
+            (
+                rng.standard_normal((self.batch, *self.input_dims), np.float32),
+                rng.integers(max(outputs, 2), size=(self.batch, *positions)),
+            )
+            for _ in range(count)
+        ]
+
+
+def _parse(word: str, dims: Dims, kept: list[Dims]) -> Layer:
+    kind = _KINDS[word[0]]
+    *sides, channels = dims
+    match kind:
+        case "keep":
+            kept.append(dims)
+            return Layer(kind, dims, dims)
+        case "join":
+            return Layer(kind, dims, (*sides, channels + kept.pop()[-1]))
+        case "global_pool":
+            return Layer(kind, dims, (channels,))
+        case "max_pool" | "average_pool":
+            return Layer(kind, dims, (*(side // 2 for side in sides), channels), 2, 2)
+    if not (parts := _WEIGHTED.fullmatch(word)):
+        raise ValueError(f"{word!r} is not a layer; see benchmarks/network.py.")
+    width, kernel, stride = int(parts[1]), int(parts[2] or 3), int(parts[3] or 1)
+    activation = "tanh" if parts[6] else "relu"
+    if kind == "dense":
+        return Layer(kind, dims, (width,), activation=activation)
+    if kind == "up":
+        return Layer(kind, dims, (*(side * 2 for side in sides), width), 2, 2)
+    padding = kernel // 2 if parts[4] else 0
+    sides = [(side + 2 * padding - kernel) // stride + 1 for side in sides]
+    return Layer(kind, dims, (*sides, width), kernel, stride, padding, bool(parts[5]), activation)
