@@ -44,6 +44,12 @@ def test_shapes_have_the_outline_that_their_class_names():
         assert len(points) / circle == pytest.approx(fills[drawn.class_names[label]], abs=0.07)
 
 
+def test_two_classes_leave_out_the_triangles():
+    drawn = data.shapes(4, classes=2)
+    assert (drawn.class_names, drawn.labels.tolist()) == (["circle", "square"], [0, 1, 0, 1])
+    assert data.shapes(20, classes=2, masks=True).labels.max() == 2
+
+
 def test_masks_lie_on_the_bright_shapes():
     drawn = data.load("shapes-masks")
     images, masks = drawn.arrays()
@@ -59,6 +65,7 @@ def test_masks_lie_on_the_bright_shapes():
         (lambda: data.load("digit"), FileNotFoundError, "digits, fashion, shapes"),
         (lambda: data.load("digits", split="test"), ValueError, r"split\(0.2\)"),
         (lambda: data.load("digits", split=0.2), ValueError, "expected one of"),
+        (lambda: data.shapes(3, classes=4), ValueError, "2 or 3"),
         (lambda: data.shapes(0), ValueError, "count is 0"),
         (lambda: data.shapes(3, size=(32, 4)), ValueError, "at least 16"),
         (lambda: data.shapes(3, size=32.0), TypeError, "whole number"),

@@ -21,7 +21,12 @@ _NOISE = 16
 
 
 def shapes(
-    count: int = 1500, *, size: int | tuple[int, int] = 32, masks: bool = False, seed: int = 0
+    count: int = 1500,
+    *,
+    size: int | tuple[int, int] = 32,
+    classes: int = 3,
+    masks: bool = False,
+    seed: int = 0,
 ) -> Dataset:
     """Draw `count` RGB images of circles, squares and triangles on a noisy ground.
 
@@ -30,6 +35,7 @@ def shapes(
     Args:
         count: How many images.
         size: Their side, or `(height, width)`.
+        classes: 3, or 2 to leave out the triangles.
         masks: If false, an image has one shape and is labelled with its class. If true, it has
             two to four, and is labelled with a mask in which 0 is the background.
         seed: The same seed gives the same images.
@@ -38,6 +44,9 @@ def shapes(
     _require("count", count, 1)
     _require("size", height, _SMALLEST_SIDE)
     _require("size", width, _SMALLEST_SIDE)
+    if classes not in (2, 3):
+        raise ValueError(f"classes is {classes!r}; expected 2 or 3.")
+    names = _NAMES[:classes]
     rng = np.random.default_rng(seed)
     images = np.empty((count, height, width, 3), np.uint8)
     labels = np.zeros((count, height, width) if masks else count, np.uint8)
@@ -47,13 +56,13 @@ def shapes(
         canvas = np.full((height, width, 3), rng.uniform(_NOISE, 90, 3), np.float32)
         if masks:
             for quarter in rng.permutation(4)[: rng.integers(2, 5)]:
-                kind, area = int(rng.integers(len(_NAMES))), quarters[quarter]
+                kind, area = int(rng.integers(classes)), quarters[quarter]
                 labels[index][area][_paint(canvas[area], kind, rng)] = kind + 1
         else:
-            labels[index] = kind = index % len(_NAMES)
+            labels[index] = kind = index % classes
             _paint(canvas, kind, rng)
         images[index] = canvas + _NOISE * (2 * rng.random(canvas.shape, np.float32) - 1)
-    return Dataset(images, labels, class_names=("background", *_NAMES) if masks else _NAMES)
+    return Dataset(images, labels, class_names=("background", *names) if masks else names)
 
 
 def _paint(canvas: NDArray[np.float32], kind: int, rng: "Generator") -> NDArray[np.bool_]:
