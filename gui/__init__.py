@@ -1,0 +1,1 @@
+"""The pyconv desktop app: train a network on your images, and see the sum behind any pixel."""
