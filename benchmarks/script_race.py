@@ -19,11 +19,18 @@ class _Run(NamedTuple):
 
 
 def race_scripts(launchers: Sequence[Launcher], folder: Path) -> Result:
-    """Keep each engine's best time and least memory over alternated rounds."""
+    """Keep each engine's best time and least memory over alternated rounds.
+
+    A peer that took over twice as long as another runs only once: it sets no ratio, and its
+    rounds would take minutes.
+    """
     runs: dict[str, list[_Run]] = {launcher.engine: [] for launcher in launchers}
     for _ in range(ROUNDS):
         for launcher in launchers:
             runs[launcher.engine].append(_run(launcher, folder, epochs=2))
+        ours, *peers = launchers
+        best = {peer.engine: min(runs[peer.engine]).seconds for peer in peers}
+        launchers = [ours, *(peer for peer in peers if best[peer.engine] <= 2 * min(best.values()))]
     seconds = Row("seconds", {name: min(run.seconds for run in runs[name]) for name in runs})
     memory = Row("peak MB", {name: min(run.megabytes for run in runs[name]) for name in runs})
     seconds.ratio, memory.ratio = advantage(seconds.values), advantage(memory.values)

@@ -16,7 +16,8 @@ ROUNDS = 3
 
 _OUTPUT_TOLERANCE = 1e-4
 # Rounding flips a few ReLUs and pool winners among millions, and each flip moves a gradient.
-_GRADIENT_TOLERANCE = 1e-2
+# PyTorch's own float32 gradients of the U-Net are 1.2e-2 from its float64 ones.
+_GRADIENT_TOLERANCE = 2e-2
 
 
 class Contender(NamedTuple):

@@ -95,7 +95,9 @@ class Eager(Engine):
         return predict
 
     def loss_and_gradients(self, x: Any, y: Any) -> tuple[float, list[Array]]:
-        loss = self._loss(x, y)
+        # In float64, so that the referee adds no rounding of its own.
+        self.net.double()
+        loss = self._loss(x.double(), y.double() if self.net.binary else y)
         gradients = torch.autograd.grad(loss, list(self.net.parameters()))
         return loss.item(), [g.numpy().transpose(np.argsort(_AXES[g.ndim])) for g in gradients]
 
