@@ -23,6 +23,8 @@ HOLD_TO_AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    # torch.compile would take code for wider vectors from its usual cache, and compute nonsense.
+    "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor-avx2"),
 }
 
 
