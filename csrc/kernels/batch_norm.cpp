@@ -1,0 +1,257 @@
+// Per-channel scaling, y = (x - center) * scale + shift, with ReLU and a 2×2 max pool fused in.
+// BatchNorm is this with coefficients from the batch. The backward pass recomputes the ReLU and the
+// pool from x, so nothing else is stored.
+//
+// `coefficients` has the rows center, scale, shift and 1/deviation; `corrections` has the rows
+// offset and slope, which carry the statistics' own gradients.
+#include "columns.h"
+#include "epilogue.h"
+
+namespace pyconv::PYCONV_ISA {
+namespace {
+
+// Count, mean and sum of squared deviations. Merging these (Chan et al.) stays accurate where the
+// mean dwarfs the spread, which sums of squares do not.
+struct Moments {
+  Vec count, mean, squares;
+
+  static Moments at(const float* rows, Index channels) {
+    return {load(rows), load(rows + channels), load(rows + 2 * channels)};
+  }
+
+  void merge(const Moments& other) {
+    const Vec both = count + other.count, share = other.count / both, gap = other.mean - mean;
+    squares = fma(gap * (count * share), gap, squares + other.squares);
+    mean = fma(gap, share, mean);
+    count = both;
+  }
+};
+
+// `moments` is a partial result of three rows.
+PYCONV_ARGUMENTS(Measure, In x; Out moments; Plane plane;);
+
+PYCONV_LOOP_BODY void batch_norm_measure(const Measure& a, const Slice& slice) {
+  const Index channels = a.plane.channels;
+  if (slice.fresh) clear(a.moments, 3 * channels);
+  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+    const float* x = a.x + c;
+    const Vec pivot = load(x + pixels.begin * channels), count = splat(float(pixels.size()));
+    Vec sums[2];
+    sum_over(pixels, sums, [&](Vec(&sum)[2], Index pixel) {
+      const Vec deviation = load(x + pixel * channels) - pivot;
+      sum[0] = sum[0] + deviation;
+      sum[1] = fma(deviation, deviation, sum[1]);
+    });
+    const Vec offset = sums[0] * splat(1.0f / float(pixels.size()));
+    Moments moments = Moments::at(a.moments + c, channels);
+    moments.merge({count, pivot + offset, max(zero(), sums[1] - offset * sums[0])});
+    store(a.moments + c, moments.count, channels - c);
+    store(a.moments + channels + c, moments.mean, channels - c);
+    store(a.moments + 2 * channels + c, moments.squares, channels - c);
+  });
+}
+
+// Merges `count` partial moments. The batch's mean and variance are given times this process's
+// share of the batch, so that their sum over processes is an average.
+PYCONV_ARGUMENTS(Settle, In moments, gamma, beta; Out coefficients, batch_mean, batch_variance;
+                 Index channels, count, stride; Real epsilon;);
+
+void batch_norm_settle(const Settle& a, const Slice& slice) {
+  const Vec share = splat(float(slice.controls->share));
+  for (Index c = 0; c < a.channels; c += kLanes) {
+    Moments all = Moments::at(a.moments + c, a.channels);
+    for (Index part = 1; part < a.count; ++part)
+      all.merge(Moments::at(a.moments + part * a.stride + c, a.channels));
+    const Vec variance = all.squares / all.count;
+    const Vec inverse = splat(1.0f) / root(variance + splat(float(a.epsilon)));
+    const Vec rows[] = {all.mean, load(a.gamma + c) * inverse, load(a.beta + c), inverse};
+    for (int row = 0; row < 4; ++row)
+      store(a.coefficients + row * a.channels + c, rows[row], a.channels - c);
+    store(a.batch_mean + c, all.mean * share, a.channels - c);
+    store(a.batch_variance + c, variance * share, a.channels - c);
+  }
+}
+
+// Moves the running statistics towards the batch's. `learned` is the weight, from 0 to 1,
+// that the running values have earned so far: a new layer's count for nothing.
+PYCONV_ARGUMENTS(Remember, In batch_mean, batch_variance, fault; Out mean, variance, learned;
+                 Index channels; Real momentum;);
+
+void batch_norm_remember(const Remember& a, const Slice&) {
+  if (*a.fault != 0) return;
+  const double learned = a.momentum * *a.learned + (1 - a.momentum);
+  const float rate = learned > 0 ? float((1 - a.momentum) / learned) : 0.0f;
+  for (Index c = 0; c < a.channels; ++c) {
+    a.mean[c] = a.mean[c] * (1 - rate) + a.batch_mean[c] * rate;
+    a.variance[c] = a.variance[c] * (1 - rate) + a.batch_variance[c] * rate;
+  }
+  *a.learned = float(learned);
+}
+
+// One vector of channels of the pixels of x behind one pixel of y: one, or with a pool four.
+template <bool Pool>
+struct Cell {
+  static constexpr int kSize = Pool ? 4 : 1;
+  Index at[kSize];
+  Vec centered[kSize];
+  Pooled y;  // before the ReLU
+
+  // The gradient that reaches element k, given the one that passed the ReLU.
+  PYCONV_INLINE Vec gradient(int k, Vec passed) const {
+    return Pool ? if_won(y.winner, k, passed) : passed;
+  }
+};
+
+// Walks y's pixels; `plane` is y's. With a pool, x has exactly twice its rows and columns.
+template <bool Pool>
+class Walk {
+ public:
+  Walk(const float* x, const float* coefficients, const Plane& plane, Index relu, Range pixels,
+       Index c)
+      : scale(load(coefficients + plane.channels + c)),
+        floor(relu_floor(relu)),
+        x_(x),
+        width_(plane.width),
+        channels_(plane.channels),
+        column_(Pool ? pixels.begin % width_ : 0),
+        at_((Pool ? 4 * pixels.begin - 2 * column_ : pixels.begin) * channels_ + c),
+        center_(load(coefficients + c)),
+        shift_(load(coefficients + 2 * channels_ + c)) {}
+
+  const Vec scale, floor;
+
+  PYCONV_INLINE Cell<Pool> next() {
+    Cell<Pool> cell;
+    Vec value[Cell<Pool>::kSize];
+    PYCONV_UNROLL for (int k = 0; k < Cell<Pool>::kSize; ++k) {
+      cell.at[k] = at_ + (k / 2 * 2 * width_ + k % 2) * channels_;
+      cell.centered[k] = load(x_ + cell.at[k]) - center_;
+      value[k] = fma(cell.centered[k], scale, shift_);
+    }
+    if constexpr (Pool) {
+      cell.y = max_of_four(value[0], value[1], value[2], value[3]);
+      at_ += 2 * channels_;
+      if (++column_ == width_) column_ = 0, at_ += 2 * width_ * channels_;
+    } else {
+      cell.y.value = value[0];
+      at_ += channels_;
+    }
+    return cell;
+  }
+
+  PYCONV_INLINE Vec through_relu(const Cell<Pool>& cell, const float* dy) const {
+    return select(greater(cell.y.value, floor), load(dy), zero());
+  }
+
+ private:
+  const float* x_;
+  Index width_, channels_, column_, at_;
+  Vec center_, shift_;
+};
+
+PYCONV_ARGUMENTS(Forward, In x, coefficients; Out y; Plane plane; Index relu, pooled;);
+
+template <bool Pool>
+PYCONV_LOOP_BODY void forward(const Forward a, const Slice& slice) {
+  const Index channels = a.plane.channels;
+  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+    Walk<Pool> walk(a.x, a.coefficients, a.plane, a.relu, pixels, c);
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel)
+      store(a.y + pixel * channels + c, max(walk.floor, walk.next().y.value), channels - c);
+  });
+}
+
+void scale_forward(const Forward& a, const Slice& slice) {
+  (a.pooled ? forward<true> : forward<false>)(a, slice);
+}
+
+// `sums` is a partial result with the rows Σ g and Σ g (x - center), where g is the gradient of
+// the scaled value.
+PYCONV_ARGUMENTS(Sums, In x, coefficients, dy; Out sums; Plane plane; Index relu, pooled;);
+
+template <bool Pool>
+PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice) {
+  const Index channels = a.plane.channels;
+  if (slice.fresh) clear(a.sums, 2 * channels);
+  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+    Walk<Pool> walk(a.x, a.coefficients, a.plane, a.relu, pixels, c);
+    Vec sums[2];
+    sum_over(pixels, sums, [&](Vec(&sum)[2], Index pixel) {
+      const Cell<Pool> cell = walk.next();
+      const Vec passed = walk.through_relu(cell, a.dy + pixel * channels + c);
+      Vec centered = cell.centered[0];
+      PYCONV_UNROLL for (int k = 1; k < Cell<Pool>::kSize; ++k) {
+        centered = select(same_bits(cell.y.winner, splat_bits(k)), cell.centered[k], centered);
+      }
+      sum[0] = sum[0] + passed;
+      sum[1] = fma(passed, centered, sum[1]);
+    });
+    add_to(a.sums + c, sums[0], channels - c);
+    add_to(a.sums + channels + c, sums[1], channels - c);
+  });
+}
+
+void batch_norm_sums(const Sums& a, const Slice& slice) {
+  (a.pooled ? gradient_sums<true> : gradient_sums<false>)(a, slice);
+}
+
+// Adds up `count` partial sums over `pixels` pixels. dgamma and dbeta may be null.
+PYCONV_ARGUMENTS(Correct, In sums, coefficients; Out corrections, dgamma, dbeta;
+                 Index channels, count, stride, pixels;);
+
+void batch_norm_correct(const Correct& a, const Slice&) {
+  for (Index c = 0; c < a.channels; c += kLanes) {
+    Vec dbeta = zero(), centered = zero();
+    for (Index part = 0; part < a.count; ++part) {
+      dbeta = dbeta + load(a.sums + part * a.stride + c);
+      centered = centered + load(a.sums + part * a.stride + a.channels + c);
+    }
+    const Vec inverse = load(a.coefficients + 3 * a.channels + c), dgamma = centered * inverse;
+    const Vec factor = load(a.coefficients + a.channels + c) * splat(-1.0f / float(a.pixels));
+    store(a.corrections + c, factor * dbeta, a.channels - c);
+    store(a.corrections + a.channels + c, factor * dgamma * inverse, a.channels - c);
+    if (a.dgamma) store(a.dgamma + c, dgamma, a.channels - c);
+    if (a.dbeta) store(a.dbeta + c, dbeta, a.channels - c);
+  }
+}
+
+// dx = g * scale + offset + slope * (x - center). `corrections` is null for fixed coefficients.
+PYCONV_ARGUMENTS(Backward, In x, coefficients, corrections, dy; Out dx; Plane plane;
+                 Index relu, pooled;);
+
+template <bool Pool>
+PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice) {
+  const Index channels = a.plane.channels;
+  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+    Walk<Pool> walk(a.x, a.coefficients, a.plane, a.relu, pixels, c);
+    const Vec offset = a.corrections ? load(a.corrections + c) : zero();
+    const Vec slope = a.corrections ? load(a.corrections + channels + c) : zero();
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      const Cell<Pool> cell = walk.next();
+      const Vec passed = walk.through_relu(cell, a.dy + pixel * channels + c);
+      PYCONV_UNROLL for (int k = 0; k < Cell<Pool>::kSize; ++k) {
+        const Vec dx =
+            fma(cell.gradient(k, passed), walk.scale, fma(cell.centered[k], slope, offset));
+        store(a.dx + cell.at[k], dx, channels - c);
+      }
+    }
+  });
+}
+
+void scale_backward(const Backward& a, const Slice& slice) {
+  (a.pooled ? backward<true> : backward<false>)(a, slice);
+}
+
+}  // namespace
+
+extern constexpr Kernel batch_norm_kernels[] = {
+    kernel<Measure, batch_norm_measure>("batch_norm_measure"),
+    kernel<Settle, batch_norm_settle>("batch_norm_settle"),
+    kernel<Remember, batch_norm_remember>("batch_norm_remember"),
+    kernel<Forward, scale_forward>("scale_forward"),
+    kernel<Sums, batch_norm_sums>("batch_norm_sums"),
+    kernel<Correct, batch_norm_correct>("batch_norm_correct"),
+    kernel<Backward, scale_backward>("scale_backward"),
+    {}};
+
+}  // namespace pyconv::PYCONV_ISA

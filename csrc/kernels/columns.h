@@ -1,0 +1,38 @@
+// Walking a tensor one vector of channels at a time, for work with per-channel constants or sums.
+#pragma once
+
+#include "common.h"
+
+namespace pyconv::PYCONV_ISA {
+
+// Calls visit(pixels, channel) for blocks of pixels small enough to stay in the first-level cache
+// while their channels are visited in turn. Sums over a block are also short enough for floats.
+template <class Visit>
+PYCONV_INLINE void for_columns(Range pixels, Index channels, Visit visit) {
+  const Index block = clamp(4096 / channels, 16, 256);
+  for (Index first = pixels.begin; first < pixels.end; first += block)
+    for (Index c = 0; c < channels; c += kLanes)
+      visit(Range{first, min(first + block, pixels.end)}, c);
+}
+
+// Calls add(sums, pixel) for each pixel, on four sets of sums in turn, to hide the adder's latency.
+template <int Count, class Add>
+PYCONV_INLINE void sum_over(Range pixels, Vec (&sums)[Count], Add add) {
+  Vec ways[4][Count];
+  PYCONV_UNROLL for (int way = 0; way < 4; ++way) {
+    PYCONV_UNROLL for (int k = 0; k < Count; ++k) ways[way][k] = zero();
+  }
+  Index pixel = pixels.begin;
+  for (; pixel + 4 <= pixels.end; pixel += 4) {
+    PYCONV_UNROLL for (int way = 0; way < 4; ++way) add(ways[way], pixel + way);
+  }
+  for (; pixel < pixels.end; ++pixel) add(ways[0], pixel);
+  PYCONV_UNROLL for (int k = 0; k < Count; ++k) sums[k] =
+      (ways[0][k] + ways[1][k]) + (ways[2][k] + ways[3][k]);
+}
+
+PYCONV_INLINE void add_to(float* sums, Vec value, Index count) {
+  store(sums, load(sums) + value, count);
+}
+
+}  // namespace pyconv::PYCONV_ISA

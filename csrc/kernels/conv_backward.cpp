@@ -1,0 +1,201 @@
+// The two gradients of a direct convolution. The input gradient is also the forward pass of a
+// transposed convolution.
+#include "canvas.h"
+
+namespace pyconv::PYCONV_ISA {
+namespace {
+
+// dy behind a 2×2 max pool, where only each window's winner has a gradient. The left operand holds
+// the four candidates side by side, and every lane picks its own: one product in place of four.
+struct WinnersPanel {
+  static constexpr int kRegistersPerVector = 2;
+  const float* data;
+  Index stride;
+  Index to_winners;
+
+  struct Column {
+    Vec dy, winner;
+    PYCONV_INLINE Vec add_product(const float* candidates, Vec sum) const {
+      return fma(pick(candidates, winner), dy, sum);
+    }
+  };
+  PYCONV_INLINE Column column(const float* at) const { return {load(at), load(at + to_winners)}; }
+};
+
+// dkernel (kernel_h, kernel_w, in_c, out_c) from x and dy. The slice's rows and channels are dy's.
+PYCONV_ARGUMENTS(KernelGradient, In x, dy, winners; Out dkernel; Geometry geometry; Index pooled;);
+
+class ConvKernelGradient {
+ public:
+  ConvKernelGradient(const KernelGradient& a, const Slice& slice, Scratch& scratch)
+      : a_(a),
+        fresh_(slice.fresh),
+        group_(a.pooled ? 2 : 1),
+        rows_(rows_of(slice, a.geometry.out_h / group_)),
+        channels_(channels_of(slice, a.geometry.out_c)),
+        canvas_(a.geometry, slice.images, {rows_.begin * group_, rows_.end * group_}, a.pooled,
+                false, scratch),
+        patch_(scratch.indices(canvas_.patch_floats())),
+        pixels_(scratch.indices(canvas_.block_pixels())),
+        candidates_(scratch.floats(a.pooled ? 4 * longest_block() : 0)) {}
+
+  void run() const {
+    const Index out_c = a_.geometry.out_c, patch = canvas_.patch_floats();
+    const float* x = canvas_.read(a_.x);
+    canvas_.patch_offsets(patch_);
+    if (a_.pooled)
+      for (Index i = 0; i < patch; ++i) patch_[i] *= 4;
+    for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
+      const Index count = canvas_.pixel_offsets(line, pixels_);
+      if (a_.pooled) interleave_candidates(x, count);
+      const Left left{a_.pooled ? candidates_ : x, patch_, pixels_, count};
+      for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
+        const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
+        const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
+        if (a_.pooled) {
+          Product<Store, WinnersPanel>(patch, out_c - c)(left, {dy, out_c, a_.winners - a_.dy},
+                                                         output);
+        } else {
+          Product<Store>(patch, out_c - c)(left, {dy, out_c}, output);
+        }
+      }
+    }
+  }
+
+ private:
+  // From the start of a window to the end of its last element.
+  Index window_reach() const {
+    const Geometry& g = a_.geometry;
+    return canvas_.tap_offset(g.kernel_h - 1, g.kernel_w - 1) + g.in_c;
+  }
+
+  Index longest_block() const {
+    Index longest = 0;
+    for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
+      const Index last = min(line + canvas_.block_lines, canvas_.lines()) - 1;
+      longest = max(longest, canvas_.line_offset(last) - canvas_.line_offset(line));
+    }
+    return longest + canvas_.row_stride + window_reach();
+  }
+
+  // Fills `candidates_` for one block, and points the block's pixel offsets into it.
+  void interleave_candidates(const float* x, Index count) const {
+    const Index first = pixels_[0], length = pixels_[count - 1] - first + window_reach();
+    const float* __restrict upper = x + first;
+    const float* __restrict lower = upper + canvas_.next_row();
+    float* __restrict four = candidates_;
+    const Index right = canvas_.next_column();
+    for (Index i = 0; i < length; ++i) {
+      four[4 * i] = upper[i];
+      four[4 * i + 1] = upper[i + right];
+      four[4 * i + 2] = lower[i];
+      four[4 * i + 3] = lower[i + right];
+    }
+    for (Index i = 0; i < count; ++i) pixels_[i] = 4 * (pixels_[i] - first);
+  }
+
+  KernelGradient a_;
+  bool fresh_;
+  Index group_;
+  Range rows_, channels_;
+  Canvas canvas_;
+  Index *patch_, *pixels_;
+  float* candidates_;
+};
+
+// Adds each row of sums at its own place. Places may overlap, so the rows go one after another.
+struct Scatter {
+  static constexpr int kRowMultiple = 1;
+  float* data;
+  const Index* places;
+
+  template <int Rows, int Vectors>
+  PYCONV_INLINE void operator()(Index row, Vec (&sum)[Rows][Vectors], Index columns) const {
+    PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
+      float* const place = data + places[row + r];
+      Vec total[1][Vectors];
+      PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) total[0][v] =
+          sum[r][v] + load(place + v * kLanes);
+      Store{place, 0, false}(0, total, columns);
+    }
+  }
+};
+
+// dx from dy: each pixel of dy times the transposed kernel is a patch, added where its window lies.
+// `packed` has a group of panels for each run of `run_taps` adjacent taps. The slice's rows and
+// channels are dx's; channels can be cut only where in_c is a multiple of the panel width.
+PYCONV_ARGUMENTS(InputGradient, In dy, packed; Out dx; Geometry geometry; Index run_taps;);
+
+class ConvInputGradient {
+ public:
+  ConvInputGradient(const InputGradient& a, const Slice& slice, Scratch& scratch)
+      : a_(a),
+        rows_(rows_of(slice, a.geometry.in_h)),
+        channels_(channels_of(slice, a.geometry.in_c)),
+        out_rows_(windows_touching(a.geometry, rows_)),
+        canvas_(a.geometry, slice.images, out_rows_, false,
+                rows_.size() < a.geometry.in_h || channels_.size() < a.geometry.in_c, scratch),
+        steps_(scratch.indices(a.geometry.out_c)),
+        pixels_(scratch.indices(canvas_.block_pixels())),
+        sources_(scratch.indices(canvas_.block_pixels())),
+        places_(scratch.indices(canvas_.block_pixels())) {}
+
+  void run() const {
+    const Geometry& g = a_.geometry;
+    const Index run = a_.run_taps * g.in_c;
+    float* const canvas = canvas_.blank(a_.dx);
+    count_by(1, steps_, g.out_c);
+    for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
+      const Index count = canvas_.pixel_offsets(line, pixels_);
+      deal_pixels(count);
+      const Left left{a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c, sources_, steps_,
+                      g.out_c};
+      for (Index tap = 0; tap < g.kernel_h * g.kernel_w; tap += a_.run_taps) {
+        const float* group = a_.packed + tap / a_.run_taps * round_up(run, kLanes) * g.out_c;
+        float* const start = canvas + canvas_.tap_offset(tap / g.kernel_w, tap % g.kernel_w);
+        for (Index c = 0; c < run; c += kPanel) {
+          if (!channels_.holds(c % g.in_c)) continue;
+          const Right right{group + c * g.out_c, panel_width(run - c)};
+          Product<Scatter>(count, run - c)(left, right, {start + c, places_});
+        }
+      }
+    }
+    canvas_.write_back(a_.dx, rows_, channels_);
+  }
+
+ private:
+  // A slice of whole images takes every window, so that its lines of dy are contiguous.
+  static Range windows_touching(const Geometry& g, Range rows) {
+    if (rows.size() == g.in_h) return {0, g.out_h};
+    const Index reach = (g.kernel_h - 1) * g.dilation_h;
+    const Index begin = clamp(ceil_div(rows.begin + g.top - reach, g.stride_h), 0, g.out_h);
+    return {begin, clamp(ceil_div(rows.end + g.top, g.stride_h), begin, g.out_h)};
+  }
+
+  // Neighbours' patches overlap, and a load that partly overlaps a recent store stalls. This
+  // order keeps neighbours a register tile apart.
+  void deal_pixels(Index count) const {
+    const Index hands = ceil_div(count, 12);
+    Index next = 0;
+    for (Index hand = 0; hand < hands; ++hand) {
+      for (Index pixel = hand; pixel < count; pixel += hands, ++next) {
+        sources_[next] = pixel * a_.geometry.out_c;
+        places_[next] = pixels_[pixel];
+      }
+    }
+  }
+
+  InputGradient a_;
+  Range rows_, channels_, out_rows_;
+  Canvas canvas_;
+  Index *steps_, *pixels_, *sources_, *places_;
+};
+
+}  // namespace
+
+extern constexpr Kernel conv_backward_kernels[] = {
+    kernel<KernelGradient, ConvKernelGradient>("conv_kernel_gradient"),
+    kernel<InputGradient, ConvInputGradient>("conv_input_gradient"),
+    {}};
+
+}  // namespace pyconv::PYCONV_ISA

@@ -1,0 +1,190 @@
+// Kernels that work within each pixel: activations, dropout, sums and copies.
+// An output may be the same memory as an input, unless its comment says otherwise.
+#include "columns.h"
+#include "epilogue.h"
+#include "exponential.h"
+
+namespace pyconv::PYCONV_ISA {
+namespace {
+
+// y[i] = value(i), a vector at a time.
+template <class Value>
+PYCONV_INLINE void fill(float* y, Range floats, Value value) {
+  Index i = floats.begin;
+  for (; i + kLanes <= floats.end; i += kLanes) store(y + i, value(i));
+  if (i < floats.end) store_part(y + i, value(i), floats.end - i);
+}
+
+// `slope` is the leaky ReLU's, and is not negative.
+PYCONV_ARGUMENTS(Forward, In x; Out y; Plane plane; Real slope;);
+PYCONV_ARGUMENTS(Backward, In y, dy; Out dx; Plane plane; Real slope;);
+
+struct Relu {
+  static Vec forward(Vec x, Vec) { return max(zero(), x); }
+  static Vec backward(Vec y, Vec dy, Vec) { return select(greater(y, zero()), dy, zero()); }
+};
+struct LeakyRelu {
+  static Vec forward(Vec x, Vec slope) { return select(greater(x, zero()), x, x * slope); }
+  static Vec backward(Vec y, Vec dy, Vec slope) {
+    return select(greater(y, zero()), dy, dy * slope);
+  }
+};
+struct Sigmoid {
+  static Vec forward(Vec x, Vec) { return sigmoid(x); }
+  static Vec backward(Vec y, Vec dy, Vec) { return dy * y * (splat(1.0f) - y); }
+};
+struct Tanh {
+  static Vec forward(Vec x, Vec) { return tanh(x); }
+  static Vec backward(Vec y, Vec dy, Vec) { return dy * (splat(1.0f) - y * y); }
+};
+
+template <class Function>
+PYCONV_LOOP_BODY void forward(const Forward& a, const Slice& slice) {
+  fill(a.y, floats_of(slice, a.plane), [x = a.x, slope = splat(float(a.slope))](Index i) {
+    return Function::forward(load(x + i), slope);
+  });
+}
+
+template <class Function>
+PYCONV_LOOP_BODY void backward(const Backward& a, const Slice& slice) {
+  fill(a.dx, floats_of(slice, a.plane),
+       [y = a.y, dy = a.dy, slope = splat(float(a.slope))](Index i) {
+         return Function::backward(load(y + i), load(dy + i), slope);
+       });
+}
+
+// Over the channels. The output is other memory than the inputs.
+void softmax_forward(const Forward& a, const Slice& slice) {
+  const Range pixels = pixels_of(slice, a.plane);
+  const Index width = a.plane.channels, block = max(1, 2048 / width);
+  for (Index first = pixels.begin; first < pixels.end; first += block) {
+    const Index rows = min(block, pixels.end - first);
+    float* y = a.y + first * width;
+    shifted_exponentials(a.x + first * width, rows, width, y);
+    for (Index row = 0; row < rows; ++row, y += width) {
+      const float scale = 1.0f / total(y, width);
+      for (Index c = 0; c < width; ++c) y[c] *= scale;
+    }
+  }
+}
+
+void softmax_backward(const Backward& a, const Slice& slice) {
+  const Range floats = floats_of(slice, a.plane);
+  const Index width = a.plane.channels;
+  fill(a.dx, floats, [&](Index i) { return load(a.y + i) * load(a.dy + i); });
+  for (Index row = floats.begin; row < floats.end; row += width) {
+    const float sum = total(a.dx + row, width);
+    for (Index i = row; i < row + width; ++i) a.dx[i] -= a.y[i] * sum;
+  }
+}
+
+PYCONV_ARGUMENTS(Add, In x, other; Out y; Plane plane; Index relu;);
+
+void add(const Add& a, const Slice& slice) {
+  fill(a.y, floats_of(slice, a.plane),
+       [x = a.x, other = a.other, floor = relu_floor(a.relu)](Index i) {
+         return max(floor, load(x + i) + load(other + i));
+       });
+}
+
+// The mask is a hash of the seed, the step, the layer's `salt` and the element's place in the
+// batch. So the backward pass is the same call, and nothing is stored.
+PYCONV_ARGUMENTS(Dropout, In x; Out y; Plane plane; Index salt; Real rate;);
+
+// The finaliser of SplitMix64.
+std::uint64_t mix(std::uint64_t state, std::uint64_t value) {
+  state += (value + 1) * 0x9e3779b97f4a7c15;
+  state = (state ^ state >> 30) * 0xbf58476d1ce4e5b9;
+  state = (state ^ state >> 27) * 0x94d049bb133111eb;
+  return state ^ state >> 31;
+}
+
+void dropout(const Dropout& a, const Slice& slice) {
+  const Index row = a.plane.width * a.plane.channels;
+  const Range rows = rows_of(slice, a.plane.height);
+  const std::uint64_t key = mix(mix(slice.controls->seed, slice.controls->step), a.salt);
+  const std::uint32_t threshold = std::uint32_t(a.rate * 4294967296.0);
+  const Vec scale = splat(float(1 / (1 - a.rate)));
+  for (Index image = 0; image < slice.images; ++image) {
+    const std::uint64_t image_key = mix(key, slice.first_image + image);
+    const std::uint32_t first_key = std::uint32_t(image_key),
+                        second_key = std::uint32_t(image_key >> 32);
+    const float* x = a.x + image * a.plane.height * row;
+    float* y = a.y + image * a.plane.height * row;
+    constexpr Index kBlock = 256;
+    for (Index first = rows.begin * row; first < rows.end * row; first += kBlock) {
+      const Index count = min(kBlock, rows.end * row - first);
+      float kept[kBlock];
+      for (std::uint32_t i = 0; i < std::uint32_t(round_up(count, kLanes)); ++i) {
+        std::uint32_t hash = (std::uint32_t(first) + i + first_key) * 0x9e3779b1;
+        hash = ((hash ^ hash >> 16) + second_key) * 0x85ebca6b;
+        hash = (hash ^ hash >> 13) * 0xc2b2ae35;
+        kept[i] = float(std::int32_t((hash ^ hash >> 16) >= threshold));
+      }
+      fill(y + first, {0, count}, [&](Index i) {
+        return select(greater(load(kept + i), zero()), load(x + first + i) * scale, zero());
+      });
+    }
+  }
+}
+
+// Copies `plane.channels` channels between tensors that have more: concatenation and its gradient.
+PYCONV_ARGUMENTS(CopyChannels, In x; Out y; Plane plane;
+                 Index x_channels, x_first, y_channels, y_first;);
+
+void copy_channels(const CopyChannels& arguments, const Slice& slice) {
+  const CopyChannels a = arguments;
+  const Range pixels = pixels_of(slice, a.plane);
+  for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel)
+    copy(a.x + pixel * a.x_channels + a.x_first, a.y + pixel * a.y_channels + a.y_first,
+         a.plane.channels);
+}
+
+PYCONV_ARGUMENTS(AddBias, In x, bias; Out y; Plane plane; Index relu;);
+
+PYCONV_LOOP_BODY void add_bias(const AddBias& arguments, const Slice& slice) {
+  const AddBias a = arguments;
+  const Index channels = a.plane.channels;
+  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+    const Vec bias = load(a.bias + c), floor = relu_floor(a.relu);
+    for (Index at = pixels.begin * channels + c; at < pixels.end * channels; at += channels)
+      store(a.y + at, max(floor, load(a.x + at) + bias), channels - c);
+  });
+}
+
+// The sum of each channel of dy, as a partial sum: a bias's gradient.
+PYCONV_ARGUMENTS(BiasGradient, In dy; Out dbias; Plane plane;);
+
+PYCONV_LOOP_BODY void bias_gradient(const BiasGradient& a, const Slice& slice) {
+  const Index channels = a.plane.channels;
+  if (slice.fresh) clear(a.dbias, channels);
+  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+    Vec sums[1];
+    sum_over(pixels, sums, [&](Vec(&sum)[1], Index pixel) {
+      sum[0] = sum[0] + load(a.dy + pixel * channels + c);
+    });
+    add_to(a.dbias + c, sums[0], channels - c);
+  });
+}
+
+}  // namespace
+
+extern constexpr Kernel elementwise_kernels[] = {
+    kernel<Forward, forward<Relu>>("relu_forward"),
+    kernel<Backward, backward<Relu>>("relu_backward"),
+    kernel<Forward, forward<LeakyRelu>>("leaky_relu_forward"),
+    kernel<Backward, backward<LeakyRelu>>("leaky_relu_backward"),
+    kernel<Forward, forward<Sigmoid>>("sigmoid_forward"),
+    kernel<Backward, backward<Sigmoid>>("sigmoid_backward"),
+    kernel<Forward, forward<Tanh>>("tanh_forward"),
+    kernel<Backward, backward<Tanh>>("tanh_backward"),
+    kernel<Forward, softmax_forward>("softmax_forward"),
+    kernel<Backward, softmax_backward>("softmax_backward"),
+    kernel<Add, add>("add"),
+    kernel<Dropout, dropout>("dropout"),
+    kernel<CopyChannels, copy_channels>("copy_channels"),
+    kernel<AddBias, add_bias>("add_bias"),
+    kernel<BiasGradient, bias_gradient>("bias_gradient"),
+    {}};
+
+}  // namespace pyconv::PYCONV_ISA

@@ -1,0 +1,150 @@
+// The one micro-kernel, under every convolution and dense layer:
+//
+//   sum[i][:] = Σ_k left[rows[i] + steps[k]] * right[k * stride + :]
+//
+// Two tables of offsets find the left operand, so image patches are read where they lie, and
+// swapping the tables transposes it. The right operand is one panel, one or two vectors wide.
+#pragma once
+
+#include "common.h"
+
+namespace pyconv::PYCONV_ISA {
+
+constexpr Index kPanel = 2 * kLanes;
+
+// The stored width of a packed panel that has `remaining` columns at and after its start.
+constexpr Index panel_width(Index remaining) { return remaining > kLanes ? kPanel : kLanes; }
+
+struct Left {
+  const float* data;
+  const Index* rows;
+  const Index* steps;
+  Index depth;
+};
+
+struct Right {
+  static constexpr int kRegistersPerVector = 1;
+  const float* data;
+  Index stride;
+
+  struct Column {
+    Vec value;
+    PYCONV_INLINE Vec add_product(const float* left, Vec sum) const {
+      return fma(splat(*left), value, sum);
+    }
+  };
+  PYCONV_INLINE Column column(const float* at) const { return {load(at)}; }
+};
+
+// Writes the sums to a matrix, or adds them to it.
+struct Store {
+  static constexpr int kRowMultiple = 1;
+  float* data;
+  Index stride;
+  bool add;
+
+  template <int Rows, int Vectors>
+  PYCONV_INLINE void operator()(Index row, Vec (&sum)[Rows][Vectors], Index columns) const {
+    float* const out = data + row * stride;
+    if (add) {
+      PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
+        PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sum[r][v] = sum[r][v] + load(out + r * stride + v * kLanes);
+        }
+      }
+    }
+    store_tile(sum, columns, [&](int r) { return out + r * stride; });
+  }
+
+  template <int Rows, int Vectors, class RowAt>
+  static PYCONV_INLINE void store_tile(Vec (&sum)[Rows][Vectors], Index columns, RowAt row_at) {
+    const auto store_rows = [&](Index last_lanes) {
+      PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
+        if (Vectors == 2) store(row_at(r), sum[r][0]);
+        store(row_at(r) + (Vectors - 1) * kLanes, sum[r][Vectors - 1], last_lanes);
+      }
+    };
+    if (columns >= Vectors * kLanes) {
+      store_rows(kLanes);
+    } else {
+      store_rows(columns & (kLanes - 1));
+    }
+  }
+};
+
+template <int Rows, int Vectors, class Panel, class Finish>
+PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const Finish& finish,
+                                     Range rows, Index columns) {
+  for (Index row = rows.begin; row < rows.end; row += Rows) {
+    Vec sum[Rows][Vectors];
+    const float* start[Rows];
+    PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
+      start[r] = left.data + left.rows[row + r];
+      PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) sum[r][v] = zero();
+    }
+    const float* at = right.data;
+    for (const Index *step = left.steps, *end = step + left.depth; step != end; ++step) {
+      typename Panel::Column column[Vectors];
+      PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) column[v] = right.column(at + v * kLanes);
+      PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
+        PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sum[r][v] = column[v].add_product(start[r] + *step, sum[r][v]);
+        }
+      }
+      at += right.stride;
+    }
+    const Finish finish_copy = finish;  // or every store would make the compiler reload its fields
+    finish_copy(row, sum, columns);
+  }
+}
+
+// A product of a given size, cut into register tiles of nearly equal height. `Finish` receives
+// each finished tile.
+template <class Finish, class Panel = Right>
+class Product {
+ public:
+  Product(Index rows, Index columns) : rows_(rows), columns_(min(columns, kPanel)) {
+    columns_ > kLanes ? cut<2>() : cut<1>();
+  }
+
+  void operator()(const Left& left, const Panel& right, const Finish& finish) const {
+    if (tall_rows_ > 0) tall_(left, right, finish, {0, tall_rows_}, columns_);
+    if (tall_rows_ < rows_) short_(left, right, finish, {tall_rows_, rows_}, columns_);
+  }
+
+ private:
+  using Tiles = void (*)(const Left&, const Panel&, const Finish&, Range, Index);
+  static constexpr int kUnit = Finish::kRowMultiple;
+
+  template <int Vectors>
+  void cut() {
+    constexpr int kSpare = kRegisters - 2 - Vectors * Panel::kRegistersPerVector;
+    constexpr int kMostUnits = int(min(12, kSpare / Vectors)) / kUnit;
+    const Index units = rows_ / kUnit, tiles = max(1, ceil_div(units, kMostUnits));
+    const Index height = units / tiles;
+    tall_rows_ = units % tiles * (height + 1) * kUnit;
+    tall_ = tiles_of<kMostUnits, Vectors>(height + 1);
+    short_ = tiles_of<kMostUnits, Vectors>(height);
+  }
+
+  template <int Units, int Vectors>
+  static Tiles tiles_of(Index units) {
+    if constexpr (Units > 1)
+      if (units < Units) return tiles_of<Units - 1, Vectors>(units);
+    return multiply_tiles<Units * kUnit, Vectors, Panel, Finish>;
+  }
+
+  Index rows_, columns_, tall_rows_;
+  Tiles tall_, short_;
+};
+
+// Compiled once, in product.cpp.
+extern template class Product<Store>;
+
+// table[i] = i * stride
+void count_by(Index stride, Index* table, Index count);
+
+// y[j * y_stride + i] = x[i * x_stride + j]
+void transpose(const float* x, Index x_stride, Index rows, Index columns, float* y, Index y_stride);
+
+}  // namespace pyconv::PYCONV_ISA

@@ -1,0 +1,306 @@
+// Convolution by Winograd's algorithm, in all three passes. With V = Bᵀ x B, U = G kernel Gᵀ and
+// Z = A dy Aᵀ, each of a tile's places is one matrix product over the channels:
+//
+//   y = Aᵀ (V U) A        dx += B (Z Uᵀ) Bᵀ        dkernel = Gᵀ (Vᵀ Z) G
+//
+// The backward pass is the transpose of the forward one, so both gradients share Z and the
+// forward tiles. A stride splits the input and the kernel into phases, each of stride 1, which
+// count as further input channels.
+#include "product.h"
+#include "winograd_transforms.h"
+
+namespace pyconv::PYCONV_ISA {
+namespace {
+
+// F(tile, taps) laid over one convolution.
+struct Layout {
+  Layout(const Geometry& geometry, Index tile, Index taps)
+      : g(geometry),
+        tile(tile),
+        side(tile + taps - 1),
+        places(side * side),
+        phases(g.stride_h * g.stride_w),
+        tile_rows(ceil_div(g.out_h, tile)),
+        per_row(ceil_div(g.out_w, tile)),
+        transform(transforms_for(tile, taps)) {}
+
+  Geometry g;
+  Index tile, side, places, phases, tile_rows, per_row;
+  Transforms transform;
+
+  Grid input_grid(Index phase, Range rows) const {
+    const Index top = phase / g.stride_w - g.top, left = phase % g.stride_w - g.left;
+    return {(top * g.in_w + left) * g.in_c,
+            g.in_h * g.in_w * g.in_c,
+            g.stride_h * g.in_w * g.in_c,
+            g.stride_w * g.in_c,
+            {ceil_div(rows.begin - top, g.stride_h), ceil_div(rows.end - top, g.stride_h)},
+            {ceil_div(-left, g.stride_w), ceil_div(g.in_w - left, g.stride_w)},
+            tile};
+  }
+
+  Grid output_grid(Index group, Range rows) const {
+    const Index width = g.out_w / group, row_stride = width * g.out_c;
+    return {0, g.out_h / group * row_stride, row_stride, g.out_c, rows, {0, width}, tile / group};
+  }
+
+  Taps taps_of(Index phase) const {
+    const Index tap = g.in_c * g.out_c;
+    return {ceil_div(g.kernel_h - phase / g.stride_w, g.stride_h),
+            ceil_div(g.kernel_w - phase % g.stride_w, g.stride_w), g.stride_h * g.kernel_w * tap,
+            g.stride_w * tap, g.out_c};
+  }
+
+  Index first_tap(Index phase) const {
+    return (phase / g.stride_w * g.kernel_w + phase % g.stride_w) * g.in_c * g.out_c;
+  }
+
+  // U is [panel of out_c][place][phase][in_c][width].
+  Spectrum forward_panel(const float* packed, Index c) const {
+    const Index width = panel_width(g.out_c - c), depth = phases * g.in_c;
+    return {const_cast<float*>(packed) + c * places * depth, depth * width, width};
+  }
+
+  // Uᵀ is [phase][panel of in_c][place][out_c][width].
+  Spectrum backward_panel(const float* packed, Index phase, Index c) const {
+    const Index width = panel_width(g.in_c - c), column = phase * round_up(g.in_c, kLanes) + c;
+    return {const_cast<float*>(packed) + column * places * g.out_c, g.out_c * width, width};
+  }
+
+  // Both strides avoid large powers of two, which would put a tile's vectors in one cache set.
+  Spectrum take(Scratch& scratch, Index items, Index channels) const {
+    Index item_stride = round_up(channels, kLanes);
+    if (item_stride % 128 == 0) item_stride += kLineFloats;
+    const Index place_stride = (ceil_div(items * item_stride, kLineFloats) | 1) * kLineFloats;
+    return {scratch.floats(places * place_stride), place_stride, item_stride};
+  }
+
+  // to[place] = left[place] × right[place]; `left` starts at place 0.
+  void multiply(Left left, Index left_stride, const Spectrum& right, Index rows, Index columns,
+                const Spectrum& to) const {
+    const Product<Store> product(rows, round_up(columns, kLanes));
+    for (Index place = 0; place < places; ++place, left.data += left_stride)
+      product(left, {right.data + place * right.place_stride, right.item_stride},
+              {to.data + place * to.place_stride, to.item_stride, false});
+  }
+};
+
+Spectrum shifted(Spectrum spectrum, Index floats) {
+  spectrum.data += floats;
+  return spectrum;
+}
+
+// U, or with `transposed` Uᵀ. The slice's channels are the packed matrix's columns.
+PYCONV_ARGUMENTS(Pack, In kernel; Out packed; Geometry geometry; Index tile, taps, transposed;);
+
+class WinogradPack {
+ public:
+  WinogradPack(const Pack& a, const Slice& slice, Scratch& scratch)
+      : a_(a),
+        layout_(a.geometry, a.tile, a.taps),
+        channels_(channels_of(slice, a.transposed ? a.geometry.in_c : a.geometry.out_c)),
+        turned_(scratch.floats(a.transposed ? a.taps * a.taps * kTurnedTap : 0)) {}
+
+  void run() const {
+    const Geometry& g = a_.geometry;
+    for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
+      const Index count = min(kPanel, channels_.end - c);
+      for (Index phase = 0; phase < layout_.phases; ++phase) {
+        if (a_.transposed) {
+          pack_transposed(phase, c, count);
+        } else {
+          const Spectrum panel = layout_.forward_panel(a_.packed, c);
+          layout_.transform.kernel(a_.kernel + layout_.first_tap(phase) + c, layout_.taps_of(phase),
+                                   g.in_c, count,
+                                   shifted(panel, phase * g.in_c * panel.item_stride));
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr Index kTurnedRows = 16, kTurnedTap = kTurnedRows * kPanel;
+
+  void pack_transposed(Index phase, Index c, Index count) const {
+    const Index out_c = a_.geometry.out_c;
+    const Taps taps = layout_.taps_of(phase);
+    const Taps turned{taps.rows, taps.columns, taps.columns * kTurnedTap, kTurnedTap, kPanel};
+    const Spectrum panel = layout_.backward_panel(a_.packed, phase, c);
+    for (Index row = 0; row < out_c; row += kTurnedRows) {
+      const Index rows = min(kTurnedRows, out_c - row);
+      const float* corner = a_.kernel + layout_.first_tap(phase) + c * out_c + row;
+      for (Index i = 0; i < taps.rows; ++i)
+        for (Index j = 0; j < taps.columns; ++j)
+          transpose(corner + i * taps.row_stride + j * taps.column_stride, out_c, count, rows,
+                    turned_ + i * turned.row_stride + j * turned.column_stride, kPanel);
+      layout_.transform.kernel(turned_, turned, rows, count,
+                               shifted(panel, row * panel.item_stride));
+    }
+  }
+
+  Pack a_;
+  Layout layout_;
+  Range channels_;
+  float* turned_;
+};
+
+// As conv_forward. At most `block` tiles are in the Winograd domain at a time.
+PYCONV_ARGUMENTS(Forward, In x, packed, bias; Out y, winners; Geometry geometry;
+                 Index tile, taps, block, relu, pooled;);
+
+class WinogradForward {
+ public:
+  WinogradForward(const Forward& a, const Slice& slice, Scratch& scratch)
+      : a_(a),
+        layout_(a.geometry, a.tile, a.taps),
+        group_(a.pooled ? 2 : 1),
+        grid_(layout_.output_grid(group_, rows_of(slice, a.geometry.out_h / group_))),
+        channels_(channels_of(slice, a.geometry.out_c)),
+        tile_rows_{grid_.rows.begin / grid_.tile_step, ceil_div(grid_.rows.end, grid_.tile_step)},
+        tiles_(slice.images * tile_rows_.size() * layout_.per_row),
+        block_(even_blocks(tiles_, a.block)),
+        phase_width_(round_up(a.geometry.in_c, kLanes)),
+        v_(layout_.take(scratch, block_, layout_.phases * phase_width_)),
+        products_(layout_.take(scratch, block_, min(kPanel, a.geometry.out_c))),
+        rows_(scratch.indices(block_)),
+        steps_(scratch.indices(layout_.phases * a.geometry.in_c)) {}
+
+  void run() const {
+    const Geometry& g = a_.geometry;
+    count_by(v_.item_stride, rows_, block_);
+    for (Index phase = 0; phase < layout_.phases; ++phase)
+      for (Index c = 0; c < g.in_c; ++c) steps_[phase * g.in_c + c] = phase * phase_width_ + c;
+    for (Index first = 0; first < tiles_; first += block_) {
+      const Tiles tiles{{first, min(first + block_, tiles_)}, tile_rows_, layout_.per_row};
+      for (Index phase = 0; phase < layout_.phases; ++phase)
+        layout_.transform.input(a_.x, layout_.input_grid(phase, {0, g.in_h}), tiles, g.in_c,
+                                shifted(v_, phase * phase_width_));
+      for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
+        const Index count = min(kPanel, channels_.end - c);
+        layout_.multiply({v_.data, rows_, steps_, layout_.phases * g.in_c}, v_.place_stride,
+                         layout_.forward_panel(a_.packed, c), tiles.numbers.size(), count,
+                         products_);
+        float* winners = a_.winners ? a_.winners + c : nullptr;
+        layout_.transform.output(products_, grid_, tiles, count,
+                                 {a_.y + c, winners, a_.bias + c, a_.relu != 0, a_.pooled != 0});
+      }
+    }
+  }
+
+ private:
+  Forward a_;
+  Layout layout_;
+  Index group_;
+  Grid grid_;
+  Range channels_, tile_rows_;
+  Index tiles_, block_, phase_width_;
+  Spectrum v_, products_;
+  Index *rows_, *steps_;
+};
+
+// dx and dkernel, either of which may be null. The slice's rows and channels are x's.
+PYCONV_ARGUMENTS(Backward, In x, packed, dy, winners; Out dx, dkernel; Geometry geometry;
+                 Index tile, taps, block, pooled;);
+
+class WinogradBackward {
+ public:
+  WinogradBackward(const Backward& a, const Slice& slice, Scratch& scratch)
+      : a_(a),
+        layout_(a.geometry, a.tile, a.taps),
+        images_(slice.images),
+        fresh_(slice.fresh),
+        rows_(rows_of(slice, a.geometry.in_h)),
+        channels_(channels_of(slice, a.geometry.in_c)),
+        owned_{first_tile_row(rows_.begin), first_tile_row(rows_.end)},
+        block_(even_blocks(images_ * owned_.size() * layout_.per_row, a.block)),
+        panel_rows_(min(kPanel, a.geometry.in_c)),
+        z_(layout_.take(scratch, block_, a.geometry.out_c)),
+        v_(layout_.take(scratch, block_, panel_rows_)),
+        du_(layout_.take(scratch, panel_rows_, min(kPanel, a.geometry.out_c))),
+        counting_(scratch.indices(max(kPanel, a.geometry.out_c))),
+        z_tiles_(scratch.indices(block_)),
+        v_tiles_(scratch.indices(block_)) {}
+
+  void run() const {
+    const Geometry& g = a_.geometry;
+    count_by(1, counting_, max(kPanel, g.out_c));
+    count_by(z_.item_stride, z_tiles_, block_);
+    count_by(v_.item_stride, v_tiles_, block_);
+    if (a_.dx) {
+      const Index pixels = ((images_ - 1) * g.in_h + rows_.size()) * g.in_w;
+      clear_channels(a_.dx + rows_.begin * g.in_w * g.in_c, pixels, g.in_c, channels_);
+      // Tiles of the band above reach into these rows.
+      const Index overlap = (layout_.side - layout_.tile) * g.stride_h;
+      const Index reaching = max(0, rows_.begin + g.top - overlap) / (layout_.tile * g.stride_h);
+      if (reaching < owned_.begin) run_tile_rows({reaching, owned_.begin}, nullptr);
+    }
+    run_tile_rows(owned_, a_.dkernel);
+  }
+
+ private:
+  // A tile counts towards dkernel in the band that holds its first row.
+  Index first_tile_row(Index row) const {
+    const Geometry& g = a_.geometry;
+    if (row == 0) return 0;
+    if (row == g.in_h) return layout_.tile_rows;
+    return min(layout_.tile_rows, ceil_div(row + g.top, layout_.tile * g.stride_h));
+  }
+
+  void run_tile_rows(Range tile_rows, float* dkernel) const {
+    const Index total = images_ * tile_rows.size() * layout_.per_row, group = a_.pooled ? 2 : 1;
+    const Grid dy_grid = layout_.output_grid(group, {0, a_.geometry.out_h / group});
+    // A band without tiles still runs once, to write its zeros.
+    for (Index first = 0; first < max(total, 1); first += block_) {
+      const Tiles tiles{{first, min(first + block_, total)}, tile_rows, layout_.per_row};
+      layout_.transform.output_gradient(a_.dy, a_.winners, dy_grid, tiles, a_.geometry.out_c, z_);
+      for (Index phase = 0; phase < layout_.phases; ++phase) {
+        for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
+          const Range panel{c, min(c + kPanel, channels_.end)};
+          if (dkernel) kernel_gradient(tiles, phase, panel, first > 0 || !fresh_);
+          if (a_.dx) input_gradient(tiles, phase, panel);
+        }
+      }
+    }
+  }
+
+  void kernel_gradient(const Tiles& tiles, Index phase, Range panel, bool add) const {
+    const Geometry& g = a_.geometry;
+    layout_.transform.input(a_.x + panel.begin, layout_.input_grid(phase, {0, g.in_h}), tiles,
+                            panel.size(), v_);
+    float* const dkernel = a_.dkernel + layout_.first_tap(phase) + panel.begin * g.out_c;
+    for (Index c = 0; c < g.out_c; c += kPanel) {
+      const Index count = min(kPanel, g.out_c - c);
+      layout_.multiply({v_.data, counting_, v_tiles_, tiles.numbers.size()}, v_.place_stride,
+                       shifted(z_, c), panel.size(), count, du_);
+      layout_.transform.kernel_gradient(du_, layout_.taps_of(phase), panel.size(), count, add,
+                                        dkernel + c);
+    }
+  }
+
+  void input_gradient(const Tiles& tiles, Index phase, Range panel) const {
+    layout_.multiply({z_.data, z_tiles_, counting_, a_.geometry.out_c}, z_.place_stride,
+                     layout_.backward_panel(a_.packed, phase, panel.begin), tiles.numbers.size(),
+                     panel.size(), v_);
+    layout_.transform.input_gradient(v_, layout_.input_grid(phase, rows_), tiles, panel.size(),
+                                     a_.dx + panel.begin);
+  }
+
+  Backward a_;
+  Layout layout_;
+  Index images_;
+  bool fresh_;
+  Range rows_, channels_, owned_;
+  Index block_, panel_rows_;
+  Spectrum z_, v_, du_;
+  Index *counting_, *z_tiles_, *v_tiles_;
+};
+
+}  // namespace
+
+extern constexpr Kernel winograd_kernels[] = {
+    kernel<Pack, WinogradPack>("winograd_pack"),
+    kernel<Forward, WinogradForward>("winograd_forward"),
+    kernel<Backward, WinogradBackward>("winograd_backward"),
+    {}};
+
+}  // namespace pyconv::PYCONV_ISA

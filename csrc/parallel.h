@@ -1,0 +1,104 @@
+// Threads: the only OpenMP in the project, the denormal guard, and how threads wait.
+#pragma once
+
+#include <omp.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#endif
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
+namespace pyconv {
+
+// Denormals slow a trained network several times over. This flushes them to zero for one scope,
+// and leaves the thread's arithmetic as it found it.
+class FlushDenormals {
+ public:
+  FlushDenormals() : saved_(read()) { write(saved_ | kFlush); }
+  ~FlushDenormals() { write(saved_); }
+
+ private:
+#if defined(__x86_64__) || defined(_M_X64)
+  static constexpr std::uint64_t kFlush = 0x8040;
+  static std::uint64_t read() { return _mm_getcsr(); }
+  static void write(std::uint64_t flags) { _mm_setcsr(unsigned(flags)); }
+#elif defined(__aarch64__)
+  static constexpr std::uint64_t kFlush = 1 << 24;
+  static std::uint64_t read() {
+    std::uint64_t flags;
+    asm volatile("mrs %0, fpcr" : "=r"(flags));
+    return flags;
+  }
+  static void write(std::uint64_t flags) { asm volatile("msr fpcr, %0" : : "r"(flags)); }
+#else
+  static constexpr std::uint64_t kFlush = 0;
+  static std::uint64_t read() { return 0; }
+  static void write(std::uint64_t) {}
+#endif
+  std::uint64_t saved_;
+};
+
+// Counts finished work. A thread waits for the work and not for the other threads, so one that
+// the system has put aside holds nobody up unless it is in the middle of a slice.
+class Tally {
+ public:
+  void reset() { count_.store(0, std::memory_order_relaxed); }
+
+  void add(std::int64_t finished) {
+    count_.fetch_add(finished);
+    if (sleepers_.load() == 0) return;
+    const std::lock_guard<std::mutex> lock(mutex_);
+    changed_.notify_all();
+  }
+
+  void wait_for(std::int64_t count, std::chrono::microseconds spin) {
+    if (count_.load() >= count) return;
+    const auto deadline = std::chrono::steady_clock::now() + spin;
+    while (std::chrono::steady_clock::now() < deadline)
+      if (count_.load() >= count) return;
+    std::unique_lock<std::mutex> lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, [&] { return count_.load() >= count; });
+    --sleepers_;
+  }
+
+ private:
+  alignas(64) std::atomic<std::int64_t> count_{0};
+  std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+// Calls body(thread) on up to `threads` threads.
+template <class Body>
+void on_threads(int threads, const Body& body) {
+  if (threads == 1) return body(0);
+#pragma omp parallel num_threads(threads)
+  body(omp_get_thread_num());
+}
+
+// What OMP_NUM_THREADS, CPU affinity or threadpoolctl allow the calling thread.
+inline int openmp_threads() { return omp_get_max_threads(); }
+
+inline int processors() {
+  static const int count = omp_get_num_procs();
+  return count;
+}
+
+// libgomp hangs in a forked child unless its threads end before the fork. LLVM's runtime has a
+// fork handler of its own.
+inline void survive_forks() {
+#if !defined(_WIN32) && !defined(KMP_VERSION_MAJOR)
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+}
+
+}  // namespace pyconv
