@@ -1,0 +1,47 @@
+"""Train convolutional networks fast on a CPU, and see inside them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import callbacks, layers, losses, metrics, optimizers
+from .engine.shapes import Geometry
+from .graph import Input, Tensor
+from .model import Model
+from .runtime import info, set_num_threads
+from .sequential import Sequential
+from .training.loop import History, Progress
+from .training.trainer import DivergenceError
+from .version import __version__
+
+if TYPE_CHECKING:
+    from . import data, explain, models, ops
+
+__all__ = [
+    "DivergenceError",
+    "Geometry",
+    "History",
+    "Input",
+    "Model",
+    "Progress",
+    "Sequential",
+    "Tensor",
+    "__version__",
+    "callbacks",
+    "data",
+    "explain",
+    "info",
+    "layers",
+    "losses",
+    "metrics",
+    "models",
+    "ops",
+    "optimizers",
+    "set_num_threads",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in ("data", "explain", "models", "ops"):
+            return import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,165 @@
+"""Emits the tasks of one convolution's three products, whichever algorithm computes them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from .algorithms import CACHED_WEIGHTS, Algorithm, Work, choose, direct, run_taps
+from .builder import Builder, Operand
+from .shapes import Geometry, ceil_div, round_up
+from .storage import Floats, Weight
+from .tasks import Buffer, Task
+
+_LEAST_ITEMS = 24  # tiles or pixels that share one reading of the weights
+_MOST_PARTIAL_FLOATS = 1 << 21  # of one kernel's gradient, over all slices
+
+
+def pool_geometry(g: Geometry) -> Geometry:
+    """The 2×2 pool over a convolution's output."""
+    return Geometry(*g.output, g.out_h // 2, g.out_w // 2, g.out_c, 2, 2, 2, 2)
+
+
+def spread_pooled(builder: Builder, pool: Geometry, dy: Buffer, winners: Buffer) -> Buffer:
+    """Puts each value of dy at its window's winner, and zeros elsewhere."""
+    dx = Buffer(pool.input.size)
+    arguments = {"dy": dy, "winners": winners, "dx": dx, "geometry": pool}
+    cycles = builder.batch * pool.input.pixels * (4 + 2 * ceil_div(pool.in_c, builder.lanes))
+    builder.add(Task("max_pool_backward", arguments, cycles, pool.in_h))
+    return dx
+
+
+class Convolver:
+    """`values` gives the kernel as (kernel_h, kernel_w, in_c, out_c), computed from `sources`.
+
+    `variant` tells apart kernels that are computed from the same sources.
+    """
+
+    def __init__(
+        self,
+        builder: Builder,
+        geometry: Geometry,
+        sources: Sequence[Weight],
+        values: Callable[[], Floats],
+        variant: Hashable = None,
+    ) -> None:
+        self.variant = variant
+        self.builder, self.g, self.sources, self.values = builder, geometry, sources, values
+        self.trains = builder.trains(sources[0])
+        self.panel = 2 * builder.lanes
+
+    def forward(
+        self, x: Buffer, bias: Floats, relu: bool, pooled: bool, winners: Buffer | None
+    ) -> Buffer:
+        """The convolution, and after it the bias, a 2×2 max pool if `pooled`, and the ReLU."""
+        g, group = self.g, 2 if pooled else 1
+        algorithm = self._choose(Work(forward=True, pooled=pooled))
+        y = Buffer(g.output.size // group**2)
+        arguments = {"x": x, "packed": self._packed(algorithm, False), "bias": bias, "y": y}
+        self._add(
+            "winograd_forward" if algorithm.tile else "conv_forward",
+            algorithm,
+            {**arguments, "winners": winners, "relu": relu, "pooled": pooled},
+            rows=g.out_h // group,
+            row_grain=max(1, algorithm.tile // group),
+            channels=g.out_c,
+        )
+        return y
+
+    def backward(
+        self,
+        x: Buffer | None,
+        dy: Buffer,
+        winners: Buffer | None,
+        *,
+        input_gradient: bool,
+    ) -> Buffer | None:
+        """The kernel's gradient if it trains and `x` is given, and the input's if asked for."""
+        g, pooled = self.g, winners is not None
+        work = Work(False, input_gradient, self.trains and x is not None, pooled)
+        if not (work.input_gradient or work.kernel_gradient):
+            return None
+        algorithm = self._choose(work)
+        dx = Buffer(g.input.size) if input_gradient else None
+        arguments: dict[str, Any] = {
+            "x": x if work.kernel_gradient else None,
+            "dy": dy,
+            "winners": winners,
+            "pooled": pooled,
+            "dx": dx,
+            "dkernel": self.builder.partial_gradient(self.sources[0])
+            if work.kernel_gradient
+            else None,
+            "packed": self._packed(algorithm, True) if input_gradient else None,
+        }
+        if algorithm.tile:
+            grain = algorithm.tile * g.stride_h
+            self._add("winograd_backward", algorithm, arguments, g.in_h, grain, g.in_c)
+            return dx
+        if work.kernel_gradient:
+            product = self._direct(Work(kernel_gradient=True, pooled=pooled))
+            subset = {name: arguments[name] for name in ("x", "dy", "winners", "pooled", "dkernel")}
+            self._add("conv_kernel_gradient", product, subset, g.out_h // (1 + pooled), 1, g.out_c)
+        if input_gradient:
+            if winners:
+                dy = spread_pooled(self.builder, pool_geometry(g), dy, winners)
+            self._add(
+                "conv_input_gradient",
+                self._direct(Work(input_gradient=True)),
+                {"dy": dy, "packed": arguments["packed"], "dx": dx, "run_taps": run_taps(g)},
+                rows=g.in_h,
+                row_grain=2 * (g.kernel_h - 1) * g.dilation_h + 1,
+                channels=g.in_c if g.in_c % self.panel == 0 else 1,
+            )
+        return dx
+
+    def _choose(self, work: Work) -> Algorithm:
+        builder = self.builder
+        return choose(self.g, builder.batch, work._replace(packs=self.trains), builder.options)
+
+    def _direct(self, work: Work) -> Algorithm:
+        return direct(self.g, self.builder.batch, work, self.builder.lanes)
+
+    def _add(
+        self,
+        kernel: str,
+        algorithm: Algorithm,
+        arguments: dict[str, Any],
+        rows: int,
+        row_grain: int,
+        channels: int,
+    ) -> None:
+        tiling = {"tile": algorithm.tile, "taps": algorithm.taps, "block": algorithm.block}
+        task = Task(kernel, {**arguments, **tiling, "geometry": self.g}, algorithm.cycles)
+        task.rows, task.row_grain = rows, row_grain
+        task.channels, task.channel_grain = channels, self.panel
+        task.least_chunk = ceil_div(max(_LEAST_ITEMS, algorithm.block * 2 // 3), algorithm.items)
+        if algorithm.weights > CACHED_WEIGHTS:
+            task.most_slices = self.builder.batch * algorithm.items // _LEAST_ITEMS
+        if arguments.get("dkernel"):
+            task.most_slices = min(
+                task.most_slices, _MOST_PARTIAL_FLOATS // arguments["dkernel"].size
+            )
+        sparse = kernel == "conv_kernel_gradient" and arguments["pooled"]
+        task.method = "sparse" if sparse else algorithm.name
+        self.builder.add(task)
+
+    def _packed(self, algorithm: Algorithm, transposed: bool) -> Operand:
+        g, lanes = self.g, self.builder.lanes
+        depth, columns = (g.out_c, g.in_c) if transposed else (g.in_c, g.out_c)
+        arguments: dict[str, Any]
+        if algorithm.tile:
+            # Packing does not depend on the image's size, so plans for all sizes share the result.
+            kernel_only = g._replace(in_h=0, in_w=0, out_h=0, out_w=0, top=0, left=0)
+            kernel = "winograd_pack"
+            arguments = {"geometry": kernel_only, "tile": algorithm.tile, "taps": algorithm.taps}
+            groups = g.stride_h * g.stride_w * (algorithm.tile + algorithm.taps - 1) ** 2
+        else:
+            if transposed:
+                groups, columns = g.kernel_h * g.kernel_w // run_taps(g), run_taps(g) * g.in_c
+            else:
+                groups, depth = 1, g.patch
+            kernel = "pack_panels"
+            arguments = {"groups": groups, "depth": depth, "columns": columns}
+        size = groups * depth * round_up(columns, lanes)
+        task = Task(kernel, {**arguments, "transposed": transposed}, size / 2)
+        task.channels, task.channel_grain = columns, self.panel
+        return self.builder.pack(task, size, self.sources, self.values, self.variant)

@@ -1,0 +1,153 @@
+"""Turns a lowered graph into a program: for prediction, training or inspection."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .builder import Builder
+from .fusion import fuse
+from .loss import Criterion, emit_loss
+from .program import Program
+from .state import TrainingState
+from .steps import Activation, Source, Step
+from .steps.elementwise import add
+from .steps.source import TARGETS
+from .storage import LINE, Derived, Floats, Weight, zeros
+from .tasks import Buffer, Task
+
+UPDATE = 1  # the segment of a training program that changes the weights
+
+
+@dataclass
+class Plan:
+    """A program, and where its results are."""
+
+    program: Program
+    derived: list[Derived]
+    results: Mapping[Hashable, Buffer] = field(default_factory=dict)
+    totals: Floats = field(default_factory=lambda: zeros(2))  # the loss and the right answers
+    clock: object = None
+
+    def refresh(self) -> None:
+        """Brings packed weights and other derived arrays up to date."""
+        now = Weight.clock
+        if self.clock is not now:
+            for derived in self.derived:
+                derived.refresh()
+            self.clock = now
+
+
+def _ancestors(ends: Iterable[Step]) -> list[Step]:
+    found, pending = set(), list(ends)
+    while pending:
+        step = pending.pop()
+        if step not in found:
+            found.add(step)
+            pending += step.inputs
+    return sorted(found, key=lambda step: step.birth)
+
+
+def _forward(
+    builder: Builder, ends: Sequence[Step], watched: Collection[Step] = ()
+) -> tuple[list[Step], list[Step]]:
+    """Emits the forward pass. Returns all the steps, and those that now compute `ends`."""
+    if builder.options.fusion:
+        successors = fuse(_ancestors(ends), ends, builder)
+        ends = [successors[step] for step in ends]
+    steps = _ancestors(ends)
+    builder.phase = "forward"
+    for step in steps:
+        trains = step in watched or any(map(builder.trains, step.weights))
+        step.wants_gradient = trains or any(x.wants_gradient for x in step.inputs)
+        builder.step = " + ".join(step.names)
+        step.y = step.forward(builder)
+    return steps, list(ends)
+
+
+def _backward(builder: Builder, steps: Sequence[Step], dy: Buffer) -> dict[Step, Buffer]:
+    """Emits the backward pass from the last step; a result with several readers sums theirs."""
+    gradients = {steps[-1]: dy}
+    builder.phase = "backward"
+    for step in reversed(steps):
+        if not step.wants_gradient or step not in gradients:
+            continue
+        builder.step = " + ".join(step.names)
+        for x, dx in zip(step.inputs, step.backward(builder, gradients[step]), strict=True):
+            if dx is not None and x.wants_gradient:
+                gradients[x] = add(builder, x.plane, gradients[x], dx) if x in gradients else dx
+    return gradients
+
+
+def _finish(
+    builder: Builder, steps: Sequence[Step], results: Mapping[Hashable, Buffer], targets: int = 0
+) -> Plan:
+    for buffer in results.values():
+        buffer.kept = True
+    segments = [builder.packing + builder.passes + builder.collecting, builder.updating]
+    program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
+    return Plan(program, builder.derived, results)
+
+
+def logits_of(output: Step) -> Step:
+    """The step before a final softmax or sigmoid, or else the output itself."""
+    squashes = isinstance(output, Activation) and output.function in ("softmax", "sigmoid")
+    return output.inputs[0] if squashes else output
+
+
+def _scored(output: Step, criterion: Criterion) -> Step:
+    """What the loss reads. Cross-entropies take logits, which cannot saturate."""
+    if criterion.kernel == "squared_error":
+        return output
+    if criterion.kernel != "dice":
+        return logits_of(output)
+    if logits_of(output) is not output:
+        return output
+    return Activation(output, "sigmoid" if output.plane.channels == 1 else "softmax")
+
+
+def plan_values(builder: Builder, wanted: Mapping[Hashable, Step]) -> Plan:
+    """Computes some steps, and keeps their results."""
+    steps, ends = _forward(builder, list(wanted.values()))
+    return _finish(builder, steps, {key: end.y for key, end in zip(wanted, ends, strict=True)})
+
+
+def plan_gradients(builder: Builder, output: Step, wanted: Mapping[Hashable, Step]) -> Plan:
+    """Carries a gradient, given as the targets, from the output back to some steps."""
+    steps, _ = _forward(builder, [output], set(wanted.values()))
+    gradients = _backward(builder, steps, Source(output.plane, TARGETS).forward(builder))
+    results = {key: gradients[step] for key, step in wanted.items() if step in gradients}
+    return _finish(builder, steps, results, output.plane.size)
+
+
+def plan_evaluation(builder: Builder, output: Step, criterion: Criterion) -> Plan:
+    """Computes the output, kept under None, and the loss."""
+    steps, (scored, output) = _forward(builder, [_scored(output, criterion), output])
+    totals = zeros(2)
+    _, targets = emit_loss(builder, criterion, scored, totals)
+    plan = _finish(builder, steps, {None: output.y}, targets)
+    plan.totals = totals
+    return plan
+
+
+def plan_training(
+    builder: Builder, output: Step, criterion: Criterion, state: TrainingState
+) -> Plan:
+    """Forward, loss and backward in one segment, and the update in the next."""
+    steps, (scored,) = _forward(builder, [_scored(output, criterion)])
+    builder.step = "loss"
+    dy, targets = emit_loss(builder, criterion, scored, state.totals)
+    _backward(builder, steps, dy)
+    builder.step, builder.phase = state.rule.kernel, "update"
+    for weight in state.learned:
+        size = weight.value.size
+        arguments = {
+            **state.rule._asdict(),
+            "gradient": state.measurement[weight],
+            "fault": state.fault,
+            "weight": weight.value,
+            "first": state.first.get(weight),
+            "second": state.second.get(weight),
+            "size": size,
+        }
+        task = Task(state.rule.kernel, arguments, 1.5 * size, channels=size, channel_grain=LINE)
+        builder.add(task, builder.updating)
+    return _finish(builder, steps, {}, targets)

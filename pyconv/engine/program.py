@@ -1,0 +1,121 @@
+"""Assembles tasks into a native program, and holds the memory that programs run in."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .extension import core
+from .memory import place
+from .options import Options
+from .schedule import schedule
+from .storage import Floats, allocate
+from .tasks import Buffer, Task, fields_of
+from .threads import thread_count
+
+_ARENA, _THREAD = range(2)  # Binding::Space
+_LEAST_PARALLEL_CYCLES = 60_000  # waking the other threads costs about as much as this saves
+
+
+class Workspace:
+    """One arena and the threads' areas, grown to fit the largest program so far."""
+
+    def __init__(self) -> None:
+        self.arena, self._threads = allocate(1), allocate(1)
+        self._native = core.Workspace(self.arena, self._threads)
+
+    def fit(self, arena: int, threads: int) -> core.Workspace:
+        """The native workspace, with at least that many floats of each kind."""
+        if arena > len(self.arena) or threads > len(self._threads):
+            if arena > len(self.arena):
+                self.arena = allocate(arena)
+            if threads > len(self._threads):
+                self._threads = allocate(threads)
+            self._native = core.Workspace(self.arena, self._threads)
+        return self._native
+
+
+class Program:
+    """Segments of tasks, with a barrier between them, as one native program."""
+
+    def __init__(
+        self,
+        segments: Sequence[Sequence[Task]],
+        batch: int,
+        options: Options,
+        source_sizes: Sequence[int] = (0, 0),
+    ) -> None:
+        self.batch = batch
+        self.tasks = [task for segment in segments for task in segment]  # these own the arrays
+        self.segment_starts = [0]
+        stages = []
+        for segment in segments:
+            stages += schedule(segment, batch, options.split)
+            self.segment_starts.append(len(stages))
+        self._places, self._arena, local = place(stages, batch)
+        self._native = core.Program(
+            options.instruction_set, batch, source_sizes, self._arena, local
+        )
+        for task in self.tasks:
+            self._add_call(task)
+        first = 0
+        for stage in stages:
+            self._native.add_stage(stage.jobs(first, batch))
+            first += len(stage.tasks)
+        self._thread_floats = self._native.thread_floats
+        cycles = sum(task.cycles for task in self.tasks)
+        self._parallel = cycles >= _LEAST_PARALLEL_CYCLES or options.split is not None
+
+    def _add_call(self, task: Task) -> None:
+        slots: list[int] = []
+        bindings = []
+        for kind, name in fields_of(task.kernel):
+            value = task.arguments[name]
+            if isinstance(value, Buffer):
+                local, offset = self._places[value]
+                per_image = value.size if value.batched and not local else 0
+                per_part = value.stride(self.batch) if value.partial and kind == "Out" else 0
+                bindings.append(
+                    (len(slots), _THREAD if local else _ARENA, offset, per_image, per_part)
+                )
+                slots.append(0)
+            elif kind in ("In", "Out", "Table"):
+                slots.append(0 if value is None else value.ctypes.data)
+            elif kind == "Real":
+                slots += struct.unpack("q", struct.pack("d", value))
+            elif kind == "Index":
+                slots.append(int(value() if callable(value) else value))
+            else:
+                slots += value
+        self._native.add_call(task.kernel, slots, bindings)
+
+    def run(
+        self, workspace: Workspace, *arguments: Any, begin: int = 0, end: int = -1, **named: Any
+    ) -> None:
+        """Runs segments [begin, end), or all. The rest goes to the native `run`."""
+        threads = self.threads()
+        native = workspace.fit(self._arena, threads * self._thread_floats)
+        starts = self.segment_starts
+        self._native.run(native, starts[begin], starts[end], threads, *arguments, **named)
+
+    def threads(self) -> int:
+        """How many threads a run would use now."""
+        return thread_count() if self._parallel else 1
+
+    def read(self, workspace: Workspace, buffer: Buffer) -> Floats:
+        """A view of a kept buffer, valid until the workspace's next run."""
+        offset = self._places[buffer].offset
+        return workspace.arena[offset : offset + self.batch * buffer.size]
+
+
+SOURCE_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int32", "int64", "float32", "float64")))
+
+
+def readable(array: NDArray[Any]) -> NDArray[Any]:
+    """The array itself if kernels can read it where it lies, and otherwise a copy that they can."""
+    if array.dtype in SOURCE_TYPES and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    native = np.dtype(np.uint8) if array.dtype == np.bool_ else array.dtype.newbyteorder("=")
+    return np.array(array, native.name if native in SOURCE_TYPES else np.float32, order="C")

@@ -1,0 +1,161 @@
+"""Cuts tasks into slices, and chains them into stages.
+
+Slices follow from shapes alone, never from the number of threads. Partial sums belong to slices,
+so results are the same, bit for bit, on any number of threads.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from .options import Split
+from .shapes import ceil_div
+from .tasks import Buffer, Task
+
+SLICES = 8  # enough for a laptop's cores, and few enough that partial sums stay cheap
+_LEAST_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
+_CHAINED_BATCH = 4  # from this size up, a batch is cut into images only
+_BAND_FLOATS = 1 << 22  # larger images are always cut into bands, which bounds scratch memory
+_CACHED_FLOATS = 1 << 16  # what a chunk of images may keep in the L2 cache, beside the weights
+_ALL = (0, 1 << 62)
+
+
+class Cut(NamedTuple):
+    """Into how many groups of images, bands of rows and blocks of channels."""
+
+    groups: int
+    bands: int = 1
+    blocks: int = 1
+
+
+class Job(NamedTuple):
+    """A range of tasks on one slice, as the runner takes it."""
+
+    first: int
+    last: int
+    image_begin: int
+    image_end: int
+    chunk: int
+    rows: tuple[int, int]
+    channels: tuple[int, int]
+    part: int
+
+
+def _shares(total: int, count: int, grain: int = 1) -> list[tuple[int, int]]:
+    units = ceil_div(total, grain)
+    return list(pairwise(min(total, units * index // count * grain) for index in range(count + 1)))
+
+
+def _worthwhile_slices(task: Task) -> int:
+    """A power of two, so that it divides evenly among the usual numbers of cores."""
+    return min(SLICES, 1 << max(0, int(task.cycles // _LEAST_SLICE_CYCLES).bit_length() - 1))
+
+
+def _most_blocks(task: Task) -> int:
+    return ceil_div(task.channels, task.channel_grain)
+
+
+def _cut(task: Task, rows: int, batch: int, split: Split | None) -> Cut:
+    most_bands = ceil_div(rows, task.row_grain)
+    if split == "rows" and most_bands > 1:
+        return Cut(batch, min(3, most_bands))
+    if split:
+        return Cut(min(batch, 3), 1, min(3, _most_blocks(task)) if split == "channels" else 1)
+    largest = max((buffer.size for buffer in task.buffers() if buffer.batched), default=0)
+    least_bands = min(most_bands, ceil_div(largest, _BAND_FLOATS))
+    wanted = _worthwhile_slices(task)
+    spatial, blocks = SLICES, 1
+    while spatial > task.most_slices and 2 * blocks <= _most_blocks(task):
+        spatial, blocks = spatial // 2, blocks * 2
+        if spatial == 1:
+            break
+    if batch < _CHAINED_BATCH:
+        blocks = min(blocks, wanted)
+        spatial = min(spatial, wanted // blocks)
+    if least_bands <= 1 and (batch >= _CHAINED_BATCH or batch >= spatial):
+        return Cut(min(batch, max(spatial, 1 if blocks > 1 else batch % _CHAINED_BATCH)), 1, blocks)
+    bands = min(most_bands, max(least_bands, ceil_div(spatial, batch)))
+    return Cut(batch, bands - bands % 2 if least_bands < bands > 2 else bands, blocks)
+
+
+@dataclass
+class Stage:
+    """Tasks with no barrier between them.
+
+    With a `cut`, each slice passes through all of them in turn. Without one they are independent,
+    each needs the whole batch, and each is cut into blocks of its own.
+    """
+
+    cut: Cut | None
+    tasks: list[Task] = field(default_factory=list)
+    written: set[int] = field(default_factory=set)
+
+    def add(self, task: Task) -> None:
+        """Appends a task, and notes what it writes."""
+        self.tasks.append(task)
+        self.written.update(map(id, task.operands("Out")))
+
+    def admits(self, task: Task, cut: Cut | None) -> bool:
+        """Whether every slice of the task would find its inputs complete."""
+        inputs = [value for value in task.operands("In") if id(value) in self.written]
+        if self.cut is None or cut is None:
+            return self.cut == cut and not inputs
+        if not all(isinstance(value, Buffer) and not value.partial for value in inputs):
+            return False
+        if self.cut.blocks > 1:
+            return False
+        if self.cut.bands == 1:
+            return self.cut == cut
+        same_rows = task.rows == self.tasks[0].rows
+        return same_rows and (task.pointwise or (self.cut == cut and not inputs))
+
+    @property
+    def chains_images(self) -> bool:
+        """Whether each slice is some whole images, from the first task to the last."""
+        return self.cut is not None and self.cut.bands == self.cut.blocks == 1
+
+    def chunk(self, batch: int) -> int:
+        """How many images pass through the tasks together."""
+        if self.cut is None:
+            return batch
+        group = ceil_div(batch, self.cut.groups)
+        if not self.chains_images:
+            return group
+        touched = {buffer for task in self.tasks for buffer in task.buffers() if buffer.batched}
+        fitting = _CACHED_FLOATS // max(1, sum(buffer.size for buffer in touched))
+        least = max(task.least_chunk for task in self.tasks)
+        return ceil_div(group, max(1, min(group // least, ceil_div(group, max(1, fitting)))))
+
+    def jobs(self, first: int, batch: int) -> Iterator[Job]:
+        """The slices, given the number of the stage's first task."""
+        if self.cut is None:
+            for index, task in enumerate(self.tasks, first):
+                blocks = min(_most_blocks(task), _worthwhile_slices(task))
+                for part, block in enumerate(_shares(task.channels, blocks, task.channel_grain)):
+                    yield Job(index, index + 1, 0, batch, batch, _ALL, block, part)
+            return
+        lead, (groups, bands, blocks) = self.tasks[0], self.cut
+        rows = _shares(lead.rows or 1, bands, lead.row_grain) if bands > 1 else [_ALL]
+        channels = _shares(lead.channels, blocks, lead.channel_grain) if blocks > 1 else [_ALL]
+        last, chunk = first + len(self.tasks), self.chunk(batch)
+        for block in channels:
+            for part, (images, band) in enumerate(product(_shares(batch, groups), rows)):
+                yield Job(first, last, *images, chunk, band, block, part)
+
+
+def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Stage]:
+    """Groups tasks, in their order, into as few stages as their inputs allow."""
+    stages: list[Stage] = []
+    for task in tasks:
+        cut = None if task.rows is None else _cut(task, task.rows, batch, split)
+        if not stages or not stages[-1].admits(task, cut):
+            stages.append(Stage(cut))
+        stages[-1].add(task)
+    for stage in stages:
+        for job in stage.jobs(0, batch):
+            for task in stage.tasks[job.first : job.last]:
+                for output in task.operands("Out"):
+                    if isinstance(output, Buffer) and output.partial:
+                        output.parts = max(output.parts, job.part + 1)
+    return stages

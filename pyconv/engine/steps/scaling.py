@@ -1,0 +1,160 @@
+"""Per-channel scaling: with fixed coefficients, or with a batch's own statistics."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..builder import Builder, Operand
+from ..storage import Floats, Weight
+from ..tasks import Buffer, Task
+from .base import Gradients, Step
+from .elementwise import is_relu
+from .pooling import is_plain_pool
+
+
+class Coefficients(NamedTuple):
+    """y = (x - center) * scale + shift. `compute` gives the three from `sources`.
+
+    `key` and `sources` together identify the values.
+    """
+
+    key: Hashable
+    sources: Sequence[Weight]
+    compute: Callable[[], tuple[ArrayLike, ArrayLike, ArrayLike]]
+
+    def rows(self, channels: int) -> NDArray[np.float64]:
+        """Center, scale and shift, as (3, channels)."""
+        return np.array([np.broadcast_to(row, channels) for row in self.compute()], np.float64)
+
+    def stored(self, builder: Builder, channels: int, repeats: int = 1) -> Floats:
+        """The rows for a kernel, each repeated to cover that many pixels."""
+
+        def fill(values: Floats) -> None:
+            values.reshape(3, repeats, channels)[...] = self.rows(channels)[:, None]
+
+        return builder.derive(
+            (self.key, channels, repeats), 3 * repeats * channels, self.sources, fill
+        )
+
+
+class _Scaling(Step):
+    """What the two kinds share: the scaling itself, and a ReLU and a pool fused after it."""
+
+    coefficients: Operand
+
+    def __init__(self, x: Step, *weights: Weight) -> None:
+        super().__init__([x], x.plane, *weights)
+        self.relu = self.pooled = False
+
+    def absorb(self, follower: Step, builder: Builder) -> bool:
+        even = self.plane.height % 2 == self.plane.width % 2 == 0
+        if is_plain_pool(follower) and even and not self.pooled:
+            self.pooled, self.plane = True, follower.plane
+            return True
+        self.relu |= is_relu(follower)
+        return is_relu(follower)
+
+    def _add(self, builder: Builder, kernel: str, **arguments: Any) -> None:
+        arguments.update(
+            x=self.x, coefficients=self.coefficients, relu=self.relu, pooled=self.pooled
+        )
+        builder.pointwise(kernel, self.plane, None, 16 if self.pooled else 4, **arguments)
+        builder.passes[-1].pointwise = not self.pooled
+
+    def _scale(self, builder: Builder) -> Buffer:
+        y = Buffer(self.plane.size)
+        self._add(builder, "scale_forward", y=y)
+        return y
+
+    def _input_gradient(
+        self, builder: Builder, dy: Buffer, corrections: Buffer | None
+    ) -> Gradients:
+        if not self.inputs[0].wants_gradient:
+            return [None]
+        dx = Buffer(self.x.size)
+        self._add(builder, "scale_backward", corrections=corrections, dy=dy, dx=dx)
+        return [dx]
+
+
+class Scale(_Scaling):
+    """Rescaling, Normalization, or BatchNorm on its running statistics."""
+
+    def __init__(self, x: Step, fixed: Coefficients) -> None:
+        super().__init__(x)
+        self.fixed = fixed
+
+    def forward(self, builder: Builder) -> Buffer:
+        self.coefficients = self.fixed.stored(builder, self.plane.channels)
+        return self._scale(builder)
+
+    def backward(self, builder: Builder, dy: Buffer) -> Gradients:
+        return self._input_gradient(builder, dy, None)
+
+
+class BatchNorm(_Scaling):
+    """BatchNorm in training. `running` is the mean, the variance and their earned weight."""
+
+    def __init__(
+        self,
+        x: Step,
+        gamma: Weight,
+        beta: Weight,
+        running: tuple[Weight, Weight, Weight],
+        momentum: float,
+        epsilon: float,
+    ) -> None:
+        super().__init__(x, gamma, beta)
+        self.gamma, self.beta, self.running = gamma, beta, running
+        self.momentum, self.epsilon = momentum, epsilon
+
+    def forward(self, builder: Builder) -> Buffer:
+        assert builder.state is not None
+        channels, (mean, variance, learned) = self.plane.channels, self.running
+        moments = Buffer(3 * channels, batched=False, partial=True)
+        self.coefficients = Buffer(4 * channels, batched=False)
+        builder.pointwise("batch_norm_measure", self.inputs[0].plane, x=self.x, moments=moments)
+        batch = {
+            "batch_mean": builder.whole_measurement(mean),
+            "batch_variance": builder.whole_measurement(variance),
+            "channels": channels,
+        }
+        settle = {
+            "moments": moments,
+            "gamma": self.gamma.value,
+            "beta": self.beta.value,
+            "coefficients": self.coefficients,
+            "epsilon": self.epsilon,
+        }
+        builder.add(Task("batch_norm_settle", settle | batch | builder.parts_of(moments), channels))
+        remember = {
+            "fault": builder.state.fault,
+            "mean": mean.value,
+            "variance": variance.value,
+            "learned": learned.value,
+            "momentum": self.momentum,
+        }
+        builder.add(Task("batch_norm_remember", remember | batch, channels), builder.updating)
+        return self._scale(builder)
+
+    def backward(self, builder: Builder, dy: Buffer) -> Gradients:
+        channels = self.plane.channels
+        sums = Buffer(2 * channels, batched=False, partial=True)
+        corrections = Buffer(2 * channels, batched=False)
+        self._add(builder, "batch_norm_sums", dy=dy, sums=sums)
+        dgamma, dbeta = (
+            builder.whole_measurement(weight) if builder.trains(weight) else None
+            for weight in (self.gamma, self.beta)
+        )
+        arguments = {
+            "sums": sums,
+            "coefficients": self.coefficients,
+            "corrections": corrections,
+            "dgamma": dgamma,
+            "dbeta": dbeta,
+            "channels": channels,
+            "pixels": builder.batch * self.inputs[0].plane.pixels,
+        }
+        builder.add(Task("batch_norm_correct", arguments | builder.parts_of(sums), channels))
+        return self._input_gradient(builder, dy, corrections)

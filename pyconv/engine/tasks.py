@@ -1,0 +1,70 @@
+"""A task is one kernel call over the whole batch, with what the scheduler needs to slice it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from .extension import core
+from .shapes import round_up
+from .storage import LINE
+
+
+@dataclass(eq=False)
+class Buffer:
+    """Floats that exist while a program runs. The planner decides where.
+
+    A `batched` buffer has `size` floats for each image. A `partial` one has a copy for each slice
+    of the task that writes it, and its readers add the copies up in order.
+    """
+
+    size: int
+    batched: bool = True
+    partial: bool = False
+    kept: bool = False  # read after the program ends
+    parts: int = 1
+
+    def stride(self, images: int) -> int:
+        """The distance from one part to the next."""
+        return round_up(self.size * (images if self.batched else 1), LINE) + LINE
+
+
+@cache
+def fields_of(kernel: str) -> tuple[tuple[str, str], ...]:
+    """The type and name of each of a kernel's arguments, from its C++ declaration."""
+    declarations = (re.findall(r"\w+", line) for line in core.kernel_fields(kernel).split(";"))
+    return tuple((words[0], name) for words in declarations for name in words[1:])
+
+
+@dataclass(eq=False)
+class Task:
+    """`arguments` are buffers, arrays, None, numbers, shapes, or functions that give a number.
+
+    The functions are called once slices are settled.
+    """
+
+    kernel: str
+    arguments: dict[str, Any]
+    cycles: float  # a rough cost for the whole batch
+    rows: int | None = None  # the height that bands cut; None if it needs the whole batch at once
+    row_grain: int = 1
+    pointwise: bool = False  # a band reads only the same band of its inputs
+    channels: int = 1  # the extent that channel blocks cut
+    channel_grain: int = 1
+    most_slices: int = 1 << 30  # cut by images and rows; each one reads all the weights
+    least_chunk: int = 1  # images at a time, to fill register tiles and reuse weights
+    in_place: tuple[Buffer, Buffer] | None = None  # an input whose memory the output may take
+    step: str = ""
+    phase: str = ""
+    method: str = ""
+
+    def operands(self, kind: str) -> Iterator[Any]:
+        """The buffers and arrays that it reads ("In") or writes ("Out")."""
+        for field_kind, name in fields_of(self.kernel):
+            if field_kind == kind and self.arguments[name] is not None:
+                yield self.arguments[name]
+
+    def buffers(self) -> list[Buffer]:
+        """All the buffers that it touches."""
+        return [value for value in self.arguments.values() if isinstance(value, Buffer)]

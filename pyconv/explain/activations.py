@@ -1,0 +1,38 @@
+"""What each layer computes for one image."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from .. import network
+from ..arguments import numbers
+from ..engine.runner import Batch
+from ..engine.storage import Floats
+from ..layers.base import known
+from ..network import Network
+
+
+def one_image(model: Network, image: ArrayLike) -> NDArray[Any]:
+    """A batch of that one image, which may already be one."""
+    values = numbers("The image", image)
+    batched = values.ndim == len(model.input.dims) + 1 and len(values) == 1
+    return model.images_of(values if batched else values[None])
+
+
+def activations(
+    model: Network, image: ArrayLike, before_activation: bool = False
+) -> dict[str, Floats]:
+    """`{layer name: its output}` for one image, with no batch axis, starting with "input".
+
+    With `before_activation`, a layer that has an activation gives its values before it.
+    These are the kernels' own numbers, with nothing fused and every sum taken directly.
+    """
+    images = one_image(model, image)
+    dims = model.dims_for(images.shape[1:])
+    keys: dict[str, Hashable] = {name: name for name in dims}
+    if before_activation:
+        keys |= {tensor.name: network.before_activation(tensor.name) for tensor in model.graph[1:]}
+    with model.lock:
+        values = model.runner.values(Batch(images), list(keys.values()), plain=True)
+        return {name: values[key].reshape(known(dims[name])).copy() for name, key in keys.items()}

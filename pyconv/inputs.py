@@ -1,0 +1,87 @@
+"""Checks a user's images against a model's input."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arguments import numbers, show
+from .engine.program import readable
+from .graph import Dims
+
+Span = tuple[float, float]
+
+_SCALE_GAP = 50  # 0-255 against 0-1 is 255; a dark photo against a bright one stays far below
+_SAMPLED_VALUES = 1 << 16  # enough to tell the scale of a batch
+_SCANNED_VALUES = 1 << 20  # at a time
+
+
+def _fits(shape: tuple[int, ...], dims: Dims) -> bool:
+    return len(shape) == len(dims) and all(
+        side == wanted or (wanted is None and side > 0)
+        for side, wanted in zip(shape, dims, strict=True)
+    )
+
+
+def as_images(x: Any, dims: Dims) -> NDArray[Any]:
+    """A batch that kernels can read, for an input of `dims`. Grey may lack its last axis."""
+    if isinstance(x, str) or hasattr(x, "__fspath__"):
+        raise TypeError(f"x is the path {x!r}; expected an array. pyconv.data.load reads files.")
+    images = numbers("x", x)
+    shape = images.shape[1:]
+    if shape == dims or _fits(shape, dims):
+        return readable(images)
+    if len(dims) == 3 and _fits((*shape, 1), dims) and not _fits(images.shape, dims):
+        return readable(images[..., None])
+    if _fits(images.shape, dims) or (len(dims) == 3 and _fits((*images.shape, 1), dims)):
+        remedy = "That is one sample: add a batch axis with x[None]."
+    elif len(shape) == 3 and _fits((*shape[1:], shape[0]), dims):
+        remedy = "These look channels-first: use x.transpose(0, 2, 3, 1) for channels-last."
+    else:
+        remedy = "Resize or reshape them, or build the model for this shape."
+    raise ValueError(
+        f"x has shape {images.shape}, but the model takes a batch of {show(dims)}. {remedy}"
+    )
+
+
+def span_of(values: NDArray[Any], rows: NDArray[np.int64] | None, what: str) -> Span:
+    """The least and the greatest value of some samples, which must be finite as float32."""
+    count = len(values if rows is None else rows)
+    step = max(1, _SCANNED_VALUES // max(1, values[0].size))
+    least, greatest = np.inf, -np.inf
+    for start in range(0, count, step):
+        block = values[start : start + step] if rows is None else values[rows[start : start + step]]
+        low, high = float(block.min()), float(block.max())
+        if not -3.4e38 < low <= high < 3.4e38:
+            place = tuple(np.argwhere(~(np.abs(block.astype(np.float64)) < 3.4e38))[0])
+            sample = start + place[0] if rows is None else rows[start + place[0]]
+            value = "NaN" if np.isnan(block[place]) else block[place]
+            raise ValueError(
+                f"Sample {sample} of {what} holds {value}; expected finite numbers. "
+                "Remove that sample, or fill its gaps with numpy.nan_to_num."
+            )
+        least, greatest = min(least, low), max(greatest, high)
+    return least, greatest
+
+
+def warn_of_scale(images: NDArray[Any], trained: Span | None, stacklevel: int) -> None:
+    """Warns if the values are on another scale than the training data's."""
+    if trained is None or images.size == 0:
+        return
+    expected = max(map(abs, trained))
+
+    def span_if_odd(values: NDArray[Any]) -> Span | None:
+        low, high = float(values.min()), float(values.max())
+        size = max(-low, high)
+        odd = expected > 0 and size > 0 and not 1 / _SCALE_GAP < size / expected < _SCALE_GAP
+        return (low, high) if odd else None
+
+    # A sample clears most batches quickly. Only the whole batch can show that all of it is small.
+    span = span_if_odd(images.reshape(-1)[:_SAMPLED_VALUES]) and span_if_odd(images)
+    if span:
+        warnings.warn(
+            f"These values run from {span[0]:g} to {span[1]:g}, but the model was trained on "
+            f"{trained[0]:g} to {trained[1]:g}. Scale them as the training data was scaled.",
+            stacklevel=stacklevel + 1,
+        )

@@ -1,0 +1,44 @@
+"""Layers, with Keras's names, arguments and weights. Images are (height, width, channels)."""
+
+from .activation import ACTIVATIONS, Activation, LeakyReLU, ReLU
+from .base import Layer
+from .convolution import Conv2D, Conv2DTranspose
+from .core import Dense, Dropout, Flatten
+from .merging import Add, Concatenate
+from .normalization import BatchNormalization, Normalization, Rescaling
+from .pooling import (
+    AveragePooling2D,
+    GlobalAveragePooling2D,
+    GlobalMaxPooling2D,
+    MaxPooling2D,
+    MaxUnpooling2D,
+)
+from .resizing import Cropping2D, UpSampling2D, ZeroPadding2D
+from .sliding import Sliding
+
+__all__ = [
+    "ACTIVATIONS",
+    "Activation",
+    "Add",
+    "AveragePooling2D",
+    "BatchNormalization",
+    "Concatenate",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Cropping2D",
+    "Dense",
+    "Dropout",
+    "Flatten",
+    "GlobalAveragePooling2D",
+    "GlobalMaxPooling2D",
+    "Layer",
+    "LeakyReLU",
+    "MaxPooling2D",
+    "MaxUnpooling2D",
+    "Normalization",
+    "ReLU",
+    "Rescaling",
+    "Sliding",
+    "UpSampling2D",
+    "ZeroPadding2D",
+]

@@ -1,0 +1,65 @@
+"""Dense, Flatten and Dropout."""
+
+import math
+from dataclasses import dataclass
+
+from ..arguments import number, whole
+from ..engine import steps
+from ..engine.shapes import Plane
+from ..engine.steps import Step
+from ..engine.storage import Weight
+from ..graph import Dims
+from .activation import activate, checked_activation
+from .base import Layer, Lowering, known
+from .weighted import Weighted
+
+
+@dataclass(eq=False, repr=False)
+class Dense(Weighted):
+    """y = activation(x @ kernel + bias), over the last axis. The kernel is (inputs, units)."""
+
+    units: int
+    activation: str | None = "linear"
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self.activation = checked_activation(self.activation)
+        self.units = whole("units", self.units)
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        return (*inputs[0][:-1], self.units)
+
+    def make_weights(self, dims: Dims) -> list[Weight]:
+        return self.kernel_and_bias((*known(dims[-1:]), self.units), self.units)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return activate(steps.dense(inputs[0], *self.parameters, lowering.options), self.activation)
+
+    def multiply_adds(self, dims: tuple[int, ...], output: tuple[int, ...]) -> int:
+        return math.prod(dims) * self.units
+
+
+@dataclass(eq=False, repr=False)
+class Flatten(Layer):
+    """Lays each sample out as one vector, in the order row, column, channel."""
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        return (math.prod(known(inputs[0])),)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return steps.Reshape(inputs, Plane(1, 1, inputs[0].plane.size))
+
+
+@dataclass(eq=False, repr=False)
+class Dropout(Layer):
+    """In training, zeroes each value with probability `rate`, and divides the rest by 1 - rate."""
+
+    rate: float
+
+    def check_settings(self) -> None:
+        self.rate = number("rate", self.rate, 0, 1)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        if not lowering.training or self.rate == 0:
+            return inputs[0]
+        return steps.Dropout(inputs[0], self.rate, salt=len(lowering.steps))

@@ -1,0 +1,57 @@
+"""Layers that join the branches of a graph. They are called on a list of tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import ClassVar
+
+from ..engine import steps
+from ..engine.steps import Step
+from ..graph import Dims
+from .base import Layer, Lowering, known
+
+
+def _shared(shapes: Sequence[Dims], what: str) -> Dims:
+    """The one shape that they all have, where a side that can vary matches any other."""
+    if len(set(map(len, shapes))) == 1:
+        sides = [set(side) - {None} for side in zip(*shapes, strict=True)]
+        if all(len(side) <= 1 for side in sides):
+            return tuple(side.pop() if side else None for side in sides)
+    raise ValueError(
+        f"they must have the same {what}. Use padding='same', Cropping2D or ZeroPadding2D, "
+        "or an image size that the pools divide evenly."
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Add(Layer):
+    """The sum of tensors of one shape."""
+
+    merges: ClassVar[bool] = True
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        return _shared(inputs, "shape")
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return reduce(steps.Add, inputs)
+
+
+@dataclass(eq=False, repr=False)
+class Concatenate(Layer):
+    """Joins tensors along their last axis, the channels."""
+
+    axis: int = -1
+
+    merges: ClassVar[bool] = True
+
+    def check_settings(self) -> None:
+        if self.axis not in (-1, 3):
+            raise ValueError(f"axis is {self.axis!r}; only the channels can be joined, with -1.")
+        self.axis = -1
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        channels = sum(known(tuple(dims[-1] for dims in inputs)))
+        return (*_shared([dims[:-1] for dims in inputs], "height and width"), channels)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return steps.Concatenate(inputs)

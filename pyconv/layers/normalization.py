@@ -1,0 +1,189 @@
+"""Layers that shift and scale each channel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..arguments import flag, number, numbers
+from ..engine import steps
+from ..engine.steps import Coefficients, Step
+from ..engine.storage import Weight
+from ..graph import Dims
+from .base import Layer, Lowering, known
+
+PerChannel = float | Sequence[float]
+
+_ADAPTED_FLOATS = 1 << 18  # measured at a time
+
+
+def _per_channel(name: str, value: Any, least: float = -np.inf) -> float | tuple[float, ...]:
+    if np.ndim(value) == 0:
+        return number(name, numbers(name, value).item(), least)
+    return tuple(number(name, item, least) for item in numbers(name, value).ravel().tolist())
+
+
+def _check_channels(dims: Dims, **settings: PerChannel | None) -> Dims:
+    for name, value in settings.items():
+        if isinstance(value, tuple) and len(value) not in (1, dims[-1]):
+            raise ValueError(
+                f"its {name} has {len(value)} values. Give one, or one for each channel."
+            )
+    return dims
+
+
+@dataclass(eq=False, repr=False)
+class Rescaling(Layer):
+    """y = x * scale + offset. Each is a number, or one for each channel."""
+
+    scale: PerChannel
+    offset: PerChannel = 0.0
+
+    def check_settings(self) -> None:
+        self.scale, self.offset = (
+            _per_channel("scale", self.scale),
+            _per_channel("offset", self.offset),
+        )
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        return _check_channels(inputs[0], scale=self.scale, offset=self.offset)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return steps.Scale(inputs[0], Coefficients(self, [], lambda: (0, self.scale, self.offset)))
+
+
+@dataclass(eq=False, repr=False)
+class Normalization(Layer):
+    """y = (x - mean) / √variance, for each channel.
+
+    Without `mean` and `variance` it measures them on the training data when training first starts,
+    and its weights are mean, variance and count. Training never changes them afterwards.
+    """
+
+    _: KW_ONLY
+    mean: PerChannel | None = None
+    variance: PerChannel | None = None
+
+    def check_settings(self) -> None:
+        if (self.mean is None) != (self.variance is None):
+            raise ValueError("Only one of mean and variance was given. Give both, or neither.")
+        if self.mean is not None:
+            self.mean = _per_channel("mean", self.mean)
+            self.variance = _per_channel("variance", self.variance, 0)
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        return _check_channels(inputs[0], mean=self.mean, variance=self.variance)
+
+    def make_weights(self, dims: Dims) -> list[Weight]:
+        if self.mean is not None:
+            return []
+        channels = known(dims[-1:])
+        starts = [("mean", channels, 0.0), ("variance", channels, 1.0), ("count", (), 0.0)]
+        return [Weight(name, shape, start, learned=False) for name, shape, start in starts]
+
+    @property
+    def is_unset(self) -> bool:
+        """Whether it still holds its starting values, and so would adapt."""
+        if not self.weights:
+            return False
+        mean, variance, count = (weight.value for weight in self.weights)
+        return bool(count == 0 and not mean.any() and (variance == 1).all())
+
+    def statistics(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The mean, and the deviation that it divides by."""
+        given: list[Any] = [weight.value for weight in self.weights[:2]] or [
+            self.mean,
+            self.variance,
+        ]
+        mean, variance = (np.array(values, np.float64) for values in given)
+        return mean, np.maximum(np.sqrt(variance), 1e-7)
+
+    def adapt(self, data: ArrayLike) -> None:
+        """Measures the statistics on samples as this layer would receive them."""
+        samples = numbers("The data", data)
+        if not self.weights:
+            raise ValueError(
+                "Only a Normalization that is in a model, with no mean given, can adapt."
+            )
+        channels = self.weights[0].value.size
+        if samples.size == 0 or (samples.shape[-1] != channels and channels > 1):
+            raise ValueError(
+                f"The data has shape {samples.shape}; expected {channels} channels, last."
+            )
+        step = max(1, _ADAPTED_FLOATS // samples[0].size)
+        self.adapt_to(samples[start : start + step] for start in range(0, len(samples), step))
+
+    def adapt_to(self, batches: Iterable[NDArray[Any]]) -> None:
+        """As `adapt`, on an iterable of batches."""
+        channels = self.weights[0].value.size
+        count, pivot, sums = 0, None, np.zeros((2, channels))
+        for batch in batches:
+            # Channels first, so that each sum runs along contiguous memory.
+            values = np.array(batch.reshape(-1, channels).T, np.float64, order="C")
+            pivot = values.mean(axis=1) if pivot is None else pivot
+            values -= pivot[:, None]
+            count += values.shape[1]
+            sums += values.sum(axis=1), np.einsum("ij,ij->i", values, values)
+        offset, square = sums / count
+        variance = square - offset**2
+        # A constant channel has no scale. Dividing by almost nothing would blow up any change.
+        self.set_weights([pivot + offset, np.where(variance > 0, variance, 1), count])
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        def compute() -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+            mean, deviation = self.statistics()
+            return mean, 1 / deviation, 0
+
+        return steps.Scale(inputs[0], Coefficients(self, self.weights, compute))
+
+
+@dataclass(eq=False, repr=False)
+class BatchNormalization(Layer):
+    """y = gamma * (x - mean) / √(variance + epsilon) + beta, for each channel.
+
+    Training uses each batch's own mean and variance, and keeps running averages for prediction.
+    A frozen layer always uses the running ones. `scale` and `center` turn gamma and beta on.
+    """
+
+    _: KW_ONLY
+    momentum: float = 0.9
+    epsilon: float = 1e-3
+    center: bool = True
+    scale: bool = True
+
+    def check_settings(self) -> None:
+        self.momentum = number("momentum", self.momentum, 0, 1)
+        self.epsilon = number("epsilon", self.epsilon, 1e-30)
+        self.center, self.scale = flag("center", self.center), flag("scale", self.scale)
+
+    def make_weights(self, dims: Dims) -> list[Weight]:
+        channels = known(dims[-1:])
+        self._gamma = Weight("gamma", channels, 1.0, learned=self.scale)
+        self._beta = Weight("beta", channels, 0.0, learned=self.center)
+        self._mean = Weight("moving_mean", channels, 0.0, learned=False)
+        self._variance = Weight("moving_variance", channels, 1.0, learned=False)
+        # How much of the running averages comes from data. The starting 0 and 1 count for nothing.
+        self._earned = Weight("earned", (), 0.0, learned=False)
+        return [*(w for w in (self._gamma, self._beta) if w.learned), self._mean, self._variance]
+
+    @property
+    def state(self) -> list[Weight]:
+        return [*self.weights, self._earned]
+
+    def set_weights(self, arrays: Sequence[ArrayLike]) -> None:
+        super().set_weights(arrays)
+        self._earned.assign(1.0)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        gamma, beta, mean, variance = self._gamma, self._beta, self._mean, self._variance
+        if lowering.training and self.trainable:
+            running = mean, variance, self._earned
+            return steps.BatchNorm(inputs[0], gamma, beta, running, self.momentum, self.epsilon)
+
+        def compute() -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+            deviation = np.sqrt(variance.value.astype(np.float64) + self.epsilon)
+            return mean.value, gamma.value / deviation, beta.value
+
+        return steps.Scale(inputs[0], Coefficients(self, self.weights, compute))

@@ -1,0 +1,133 @@
+"""Pooling and unpooling. Padding never counts towards a maximum or an average."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..arguments import Pair, pair, show
+from ..engine import steps
+from ..engine.shapes import Geometry, Plane
+from ..engine.steps import AxisMap, Step
+from ..graph import Dims, Tensor, ancestors
+from .base import Layer, Lowering
+from .sliding import MOST_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
+
+
+def _averages(axis: Axis, length: int) -> AxisMap:
+    places = axis.places(length)
+    starts = np.arange(places) * axis.stride - axis.pads(length)[0]
+    sources = starts[:, None] + np.arange(axis.size)
+    inside = (sources >= 0) & (sources < length)
+    to = np.nonzero(inside)[0]
+    return AxisMap(places, to, sources[inside], 1 / inside.sum(axis=1)[to])
+
+
+def _average(x: Step, rows: Axis, columns: Axis) -> Step:
+    return steps.Resample(x, _averages(rows, x.plane.height), _averages(columns, x.plane.width))
+
+
+@dataclass(eq=False, repr=False)
+class _Pooling(Sliding):
+    pool_size: int | Pair = 2
+    strides: int | Pair | None = None
+    padding: Padding = "valid"
+
+    def check_settings(self) -> None:
+        self.pool_size = size = pair("pool_size", self.pool_size, most=MOST_WINDOW)
+        strides = size if self.strides is None else pair("strides", self.strides, most=MOST_WINDOW)
+        self.strides = strides
+        self.padding = padding = checked_padding(self.padding)
+        self._axes = axes_of(size, strides, (1, 1), padding)
+        if not isinstance(padding, str) and any(max(padding[i]) >= size[i] for i in (0, 1)):
+            raise ValueError(
+                f"padding is {padding}, so some {show(size)} windows would hold only padding. "
+                "Keep the padding smaller than pool_size."
+            )
+
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        return self._axes
+
+
+@dataclass(eq=False, repr=False)
+class MaxPooling2D(_Pooling):
+    """The largest value of each window, per channel. `strides` defaults to `pool_size`."""
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return steps.MaxPool(inputs[0], self.geometry(inputs[0].plane))
+
+
+@dataclass(eq=False, repr=False)
+class AveragePooling2D(_Pooling):
+    """The mean of each window, per channel. `strides` defaults to `pool_size`."""
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return _average(inputs[0], *self.axes)
+
+
+@dataclass(eq=False, repr=False)
+class _GlobalPooling(Layer):
+    needs_images: ClassVar[bool] = True
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        return inputs[0][-1:]
+
+
+@dataclass(eq=False, repr=False)
+class GlobalAveragePooling2D(_GlobalPooling):
+    """The mean of each channel: (height, width, channels) to (channels,)."""
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        height, width, _ = inputs[0].plane
+        return _average(inputs[0], *axes_of((height, width), (1, 1), (1, 1), "valid"))
+
+
+@dataclass(eq=False, repr=False)
+class GlobalMaxPooling2D(_GlobalPooling):
+    """The largest value of each channel: (height, width, channels) to (channels,)."""
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        plane = inputs[0].plane
+        output = Plane(1, 1, plane.channels)
+        return steps.MaxPool(inputs[0], Geometry(*plane, *output, plane.height, plane.width))
+
+
+@dataclass(eq=False, repr=False)
+class MaxUnpooling2D(Layer):
+    """Puts each value where `pool_layer` found that window's maximum, and zeros elsewhere.
+
+    It takes the shape of the pool's output, and gives the shape of the pool's input.
+    """
+
+    pool_layer: MaxPooling2D
+
+    needs_images: ClassVar[bool] = True
+
+    def check_settings(self) -> None:
+        if not isinstance(self.pool_layer, MaxPooling2D):
+            raise TypeError(f"pool_layer is {self.pool_layer!r}; expected a MaxPooling2D layer.")
+
+    def references(self, x: Tensor) -> list[Tensor]:
+        """The pool's output and its input."""
+        for earlier in ancestors(x):
+            if earlier.layer is self.pool_layer:
+                return [earlier, *earlier.inputs]
+        raise ValueError(
+            f"MaxUnpooling2D was called on {x.name}, which does not come after its "
+            "pool_layer. Give it a pooling layer from earlier in the same model."
+        )
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        x, pooled, unpooled = inputs
+        if x != pooled:
+            raise ValueError(
+                f"it takes the shape that its pool gives, {show(pooled)}. "
+                "Use padding='same' and that many filters in the layers before it."
+            )
+        return unpooled
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        pool = lowering.steps[self.pool_layer]
+        assert isinstance(pool, steps.MaxPool)
+        return steps.Unpool(inputs[0], pool)

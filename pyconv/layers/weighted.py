@@ -1,0 +1,47 @@
+"""What dense and convolutional layers share: a kernel and a bias."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arguments import choice, flag
+from ..engine.storage import Weight
+from .base import Layer
+
+INITIALIZERS = ("glorot_uniform", "he_uniform", "zeros")
+
+
+def _uniform(shape: tuple[int, ...], limit: float, random: "np.random.Generator") -> ArrayLike:
+    values = random.random(shape, np.float32)
+    values -= 0.5
+    values *= 2 * limit
+    return values
+
+
+@dataclass(eq=False, repr=False)
+class Weighted(Layer):
+    """A linear map of x, plus a bias. The bias starts at zero."""
+
+    _: KW_ONLY
+    use_bias: bool = True
+    kernel_initializer: str = "glorot_uniform"
+
+    def check_settings(self) -> None:
+        self.use_bias = flag("use_bias", self.use_bias)
+        choice("kernel_initializer", self.kernel_initializer, INITIALIZERS)
+
+    def kernel_and_bias(self, shape: tuple[int, ...], outputs: int) -> list[Weight]:
+        """New weights. As in Keras, the kernel's last two axes count as its fan in and fan out."""
+        taps = math.prod(shape[:-2])
+        fans = shape[-2] + (shape[-1] if self.kernel_initializer == "glorot_uniform" else 0)
+        draw = partial(_uniform, shape, math.sqrt(6 / (taps * fans)))
+        kernel = Weight("kernel", shape, 0.0 if self.kernel_initializer == "zeros" else draw)
+        return [kernel, Weight("bias", (outputs,), 0.0)] if self.use_bias else [kernel]
+
+    @property
+    def parameters(self) -> tuple[Weight, Weight | None]:
+        """The kernel, and the bias if there is one."""
+        return self.weights[0], self.weights[1] if self.use_bias else None

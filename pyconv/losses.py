@@ -1,0 +1,103 @@
+"""Losses. Each works on whole samples and on pixels alike, and averages over them.
+
+Cross-entropies are always computed from logits, whatever the last layer is. `from_logits` may be
+left out; if given, it is checked against that layer. Labels equal to `ignore_class` count for
+nothing.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from .arguments import choice, flag, whole
+
+_EXACT_LABELS = 1 << 24  # labels travel as float32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loss:
+    """The base of all losses."""
+
+    ignore_class: int | None = None
+
+    name: ClassVar[str]
+    kernel: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        if self.ignore_class is not None:
+            label = whole("ignore_class", self.ignore_class, -_EXACT_LABELS, _EXACT_LABELS)
+            object.__setattr__(self, "ignore_class", label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crossentropy(Loss):
+    """The base of the cross-entropies."""
+
+    from_logits: bool | None = None
+
+    activation: ClassVar[str]  # the one that turns its logits into probabilities
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.from_logits is not None:
+            flag("from_logits", self.from_logits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoricalCrossentropy(Crossentropy):
+    """-Σ target · log softmax(logits). Labels may be class numbers, one-hot rows or soft rows."""
+
+    name = "categorical_crossentropy"
+    kernel = "softmax_crossentropy"
+    activation = "softmax"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparseCategoricalCrossentropy(CategoricalCrossentropy):
+    """The same loss as `CategoricalCrossentropy`, under Keras's name for class numbers."""
+
+    name = "sparse_categorical_crossentropy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinaryCrossentropy(Crossentropy):
+    """The mean cross-entropy of one yes-or-no question for each output."""
+
+    name = kernel = "binary_crossentropy"
+    activation = "sigmoid"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanSquaredError(Loss):
+    """The mean of (output - target)²."""
+
+    name = "mse"
+    kernel = "squared_error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dice(Loss):
+    """1 - the mean over classes of 2 Σ p·t / (Σ p + Σ t), with the sums over the whole batch.
+
+    One output stands for two classes. Class weights make the mean a weighted one.
+    """
+
+    name = kernel = "dice"
+
+
+BY_NAME: dict[str, type[Loss]] = {
+    loss.name: loss
+    for loss in (
+        SparseCategoricalCrossentropy,
+        CategoricalCrossentropy,
+        BinaryCrossentropy,
+        MeanSquaredError,
+        Dice,
+    )
+}
+
+
+def get(loss: Any) -> Loss:
+    """A loss from its name, or the loss itself."""
+    if isinstance(loss, Loss) and hasattr(loss, "kernel"):
+        return loss
+    return BY_NAME[choice("loss", "mse" if loss == "mean_squared_error" else loss, BY_NAME)]()

@@ -1,0 +1,112 @@
+"""Scores of a model on some data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+NAMES = ("accuracy", "iou", "dice")
+
+
+def classes_of(outputs: NDArray[Any], threshold: float = 0.5) -> NDArray[np.int64]:
+    """The likeliest class along the last axis; one output means class 1 above `threshold`."""
+    if outputs.shape[-1] == 1:
+        return (outputs[..., 0] > threshold).astype(np.int64)
+    return np.asarray(outputs.argmax(axis=-1), np.int64)
+
+
+def _ratio(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:
+    return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What `evaluate` found. It unpacks and indexes as `loss, accuracy`.
+
+    Per-class scores pool all samples, or all pixels. A score that would be 0/0 is NaN, and means
+    leave it out. Regression has no accuracy; regression and multi-label have no per-class scores.
+    """
+
+    loss: float
+    accuracy: float | None
+    counts: NDArray[np.int64] | None = None
+    class_names: list[str] | None = None
+    per_pixel: bool = False
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.loss, self.accuracy))
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return list(self)[index]
+
+    def __repr__(self) -> str:
+        return (
+            f"Evaluation({', '.join(f'{key}={value:.4g}' for key, value in self.logs().items())})"
+        )
+
+    def logs(self) -> dict[str, float]:
+        """The headline scores, under the keys of a training history."""
+        logs = {"loss": self.loss} | ({} if self.accuracy is None else {"accuracy": self.accuracy})
+        if self.per_pixel and self.counts is not None and self.counts.any():
+            logs |= {"iou": self.mean_iou, "dice": self.mean_dice}
+        return logs
+
+    @property
+    def confusion_matrix(self) -> NDArray[np.int64]:
+        """Counts, with a row for each true class and a column for each predicted one."""
+        if self.counts is None:
+            raise AttributeError(
+                "Only data with one class for each sample or pixel has class scores."
+            )
+        return self.counts
+
+    @property
+    def support(self) -> NDArray[np.int64]:
+        """How many samples or pixels each class has."""
+        return np.asarray(self.confusion_matrix.sum(axis=1))
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always answering the commonest class."""
+        return float(self.support.max() / max(1, self.support.sum()))
+
+    @property
+    def precision(self) -> NDArray[np.float64]:
+        """For each class, the share of its predictions that are right."""
+        return _ratio(self.confusion_matrix.diagonal(), self.confusion_matrix.sum(axis=0))
+
+    @property
+    def recall(self) -> NDArray[np.float64]:
+        """For each class, the share of its members that are found."""
+        return _ratio(self.confusion_matrix.diagonal(), self.support)
+
+    @property
+    def dice(self) -> NDArray[np.float64]:
+        """For each class, twice the overlap over the sum of the true and the predicted size."""
+        matrix = self.confusion_matrix
+        return _ratio(2 * matrix.diagonal(), self.support + matrix.sum(axis=0))
+
+    @property
+    def f1(self) -> NDArray[np.float64]:
+        """The harmonic mean of precision and recall: the same number as `dice`."""
+        return self.dice
+
+    @property
+    def iou(self) -> NDArray[np.float64]:
+        """For each class, the overlap of truth and prediction over their union."""
+        return self.dice / (2 - self.dice)
+
+    @property
+    def mean_iou(self) -> float:
+        """The mean of `iou` over the classes that occur."""
+        return float(np.nanmean(self.iou))
+
+    @property
+    def mean_dice(self) -> float:
+        """The mean of `dice` over the classes that occur."""
+        return float(np.nanmean(self.dice))

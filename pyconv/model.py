@@ -1,0 +1,193 @@
+"""Models: a network, with the means to train and score it."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import losses, metrics, optimizers
+from .arguments import choice, whole
+from .engine.runner import Batch
+from .engine.storage import Floats
+from .graph import Tensor
+from .inputs import warn_of_scale
+from .network import Network
+from .training.evaluation import evaluate
+from .training.loop import History, Progress, Run
+from .training.objective import objective_for, resolve_loss
+from .training.samples import as_dataset, samples_of
+from .training.trainer import Trainer, adapt_normalizations
+
+if TYPE_CHECKING:
+    from .profiling import Timing
+
+_METRICS = metrics.NAMES
+
+
+def _one_tensor(name: str, value: Any) -> Tensor:
+    if isinstance(value, list | tuple) and len(value) == 1:
+        (value,) = value
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"{name} is {value!r}; expected one tensor, from Input or from calling a layer."
+        )
+    return value
+
+
+class Model(Network):
+    """A graph of layers from one input to one output.
+
+        x = pyconv.Input((32, 32, 3))
+        y = layers.Add()([x, layers.Conv2D(3, 3, padding="same")(x)])
+        model = pyconv.Model(x, y, seed=0)
+
+    The same `seed` gives the same run, bit for bit, on any number of threads.
+
+    Attributes:
+        optimizer, loss: As `compile` set them. A loss of None follows the last layer.
+        step: How many updates it has had.
+        history: The scores of all its epochs.
+    """
+
+    def __init__(self, inputs: Any, outputs: Any, *, seed: int | None = None) -> None:
+        self._start(seed)
+        self._set_graph(_one_tensor("inputs", inputs), _one_tensor("outputs", outputs))
+
+    def _start(self, seed: int | None) -> None:
+        Network.__init__(self, seed)
+        self.step, self.history, self.stop_training = 0, History(), False
+        self.compile()
+
+    @property
+    def epoch(self) -> int:
+        """How many epochs it has finished."""
+        return len(self.history.epoch)
+
+    def compile(
+        self,
+        optimizer: str | optimizers.Optimizer = "adam",
+        loss: str | losses.Loss | None = None,
+        metrics: Sequence[str] | None = None,
+    ) -> None:
+        """Chooses the optimizer and the loss, and starts the optimizer afresh. It is optional.
+
+        `metrics` may name "accuracy", "iou" and "dice"; those that apply are always reported.
+        """
+        chosen = optimizers.get(optimizer), None if loss is None else losses.get(loss)
+        for metric in [metrics] if isinstance(metrics, str) else metrics or ():
+            choice("A metric", metric, _METRICS)
+        if chosen[1] is not None and self._graph:
+            resolve_loss(self, chosen[1])
+        with self.lock:
+            (self.optimizer, self.loss), self.trainer = chosen, Trainer()
+
+    def fit_steps(self, x: Any, y: Any = None, **settings: Any) -> Generator[Progress, None, None]:
+        """`fit` as a generator, without `verbose`: each record that is asked for trains one batch.
+
+        The data is checked at once. To pause, do not ask for the next record.
+        """
+        return Run(self, x, y, **settings).steps()
+
+    def fit(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        epochs: int = 1,
+        batch_size: int = 32,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        callbacks: Iterable[Any] | None = None,
+        class_weight: Any = None,
+        shuffle: bool = True,
+        verbose: int | str = 1,
+    ) -> History:
+        """Trains for `epochs` more epochs on arrays or a `Dataset`, and returns their scores.
+
+        Args:
+            x: The samples, or a Dataset. A clean array is never copied.
+            y: Class numbers, one-hot rows, masks or regression targets.
+            epochs: Passes over the data, from where the model stands.
+            batch_size: Samples in each step.
+            validation_split: The share to hold out: stratified, and the same at every call.
+            validation_data: `(x, y)` or a Dataset. By default, a Dataset's own validation part.
+            callbacks: See `pyconv.callbacks`.
+            class_weight: `{class number: weight}`, or "balanced".
+            shuffle: Whether each epoch takes the samples in a new order.
+            verbose: 0 is silent, 1 shows a progress bar, 2 prints only a line for each epoch.
+        """
+        level = 1 if verbose in ("auto", True) else whole("verbose", verbose or 0, 0, 2)
+        records: Iterator[Progress] = self.fit_steps(
+            x,
+            y,
+            epochs=epochs,
+            batch_size=batch_size,
+            validation_split=validation_split,
+            validation_data=validation_data,
+            callbacks=callbacks,
+            class_weight=class_weight,
+            shuffle=shuffle,
+        )
+        if level:
+            from .training.display import displayed
+
+            records = displayed(records, with_bar=level == 1)
+        history = History()
+        for record in records:
+            if record.ends_epoch:
+                history.record(record.logs)
+        return history
+
+    def _step(self, x: Any, y: Any, class_weight: Any, *, update: bool) -> float:
+        images = self.images_of(x)
+        objective = objective_for(self, self.loss, images, y, None, class_weight)
+        if update and self.trainer.steps == 0:
+            adapt_normalizations(self, images, None)
+        batch, terms = Batch(images, objective.targets), objective.terms(None)
+        return self.trainer.step(self, batch, objective.criterion, terms, update=update).loss
+
+    def train_on_batch(self, x: Any, y: Any, *, class_weight: Any = None) -> float:
+        """One update from these samples. Returns their loss before it."""
+        return self._step(x, y, class_weight, update=True)
+
+    def loss_and_gradients(
+        self, x: Any, y: Any, *, class_weight: Any = None
+    ) -> tuple[float, list[Floats]]:
+        """A training pass that changes nothing: the loss, and each trainable weight's gradient."""
+        with self.lock:
+            loss = self._step(x, y, class_weight, update=False)
+            state = self.trainer.state_for(self)
+            return loss, [state.measurement[w].reshape(w.value.shape).copy() for w in state.learned]
+
+    def evaluate(
+        self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
+    ) -> metrics.Evaluation:
+        """The loss, the accuracy and the per-class scores on arrays or a `Dataset`."""
+        samples = samples_of(self, as_dataset(self, x, y), self.class_names)
+        warn_of_scale(samples.images, self.input_range, stacklevel=2)
+        return evaluate(self, samples, batch_size, verbose)
+
+    def summary(self) -> None:
+        """Prints each layer's output shape, parameters, receptive field and multiply-adds."""
+        from .summary import print_summary
+
+        print_summary(self)
+
+    def profile(
+        self,
+        batch_size: int = 32,
+        *,
+        training: bool = True,
+        input_shape: Sequence[int] | None = None,
+        verbose: int = 1,
+    ) -> list[Timing]:
+        """Times a training step (or a prediction), and prints each fused step's share.
+
+        It runs a copy on noise, so the model does not change.
+        """
+        from .profiling import print_profile, profile
+
+        timings = profile(self, batch_size, training, input_shape)
+        if verbose:
+            print_profile(timings, batch_size)
+        return timings

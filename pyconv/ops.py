@@ -1,0 +1,108 @@
+"""Convolution and pooling on NumPy arrays, through the same kernels as the layers.
+
+Each takes a batch (n, height, width, channels), one image (height, width, channels), or a plain
+matrix, and answers in the same form. A matrix goes with a plain matrix as its kernel.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import layers
+from .arguments import Pair, flag, numbers
+from .engine.runner import OUTPUT
+from .engine.storage import Floats
+from .graph import Input
+from .layers.sliding import Padding
+from .model import Model
+
+__all__ = ["avg_pool2d", "conv2d", "conv2d_transpose", "max_pool2d"]
+
+
+def _apply(layer: layers.Layer, x: NDArray[Any], kernel: NDArray[Any] | None = None) -> Floats:
+    if x.ndim not in (2, 3, 4) or 0 in x.shape[-3:]:
+        raise ValueError(
+            f"x has shape {x.shape}; expected a matrix, (height, width, channels) or a batch of "
+            "those. Write one row as [[1, 2, 3]]."
+        )
+    batch = x[None, :, :, None] if x.ndim == 2 else x[None] if x.ndim == 3 else x
+    source = Input(batch.shape[1:])
+    output = layer(source)
+    if kernel is not None:
+        if kernel.shape != layer.weights[0].value.shape:
+            raise ValueError(
+                f"The kernel has shape {kernel.shape}, but for an x of {batch.shape[-1]} channels "
+                f"expected {layer.weights[0].value.shape}."
+            )
+        layer.weights[0].assign(kernel)
+    model = Model(source, output, seed=0)
+    y = np.empty((len(batch), *model.output_dims(batch.shape[1:])), np.float32)
+    for place, images in model.batches(model.images_of(batch), None):
+        # The direct sum keeps small whole numbers exact, and a NaN inside its own windows.
+        y[place].reshape(-1)[...] = model.runner.values(images, plain=True)[OUTPUT]
+    return y[0, :, :, 0] if x.ndim == 2 and y.shape[-1] == 1 else y[0] if x.ndim < 4 else y
+
+
+def _kernel(kernel: ArrayLike) -> NDArray[Any]:
+    values = numbers("kernel", kernel)
+    if values.ndim not in (2, 4) or values.size == 0:
+        raise ValueError(f"The kernel has shape {values.shape}; expected a matrix, or four axes.")
+    return values[:, :, None, None] if values.ndim == 2 else values
+
+
+def conv2d(
+    x: ArrayLike,
+    kernel: ArrayLike,
+    *,
+    strides: int | Pair = 1,
+    padding: Padding = "valid",
+    dilation_rate: int | Pair = 1,
+    flip: bool = False,
+) -> Floats:
+    """Slides a kernel of (height, width, in, out) over x. `flip` gives the true convolution."""
+    taps = _kernel(kernel)
+    height, width, _, filters = taps.shape
+    layer = layers.Conv2D(
+        filters, (height, width), strides, padding, dilation_rate=dilation_rate, use_bias=False
+    )
+    return _apply(layer, numbers("x", x), taps[::-1, ::-1] if flag("flip", flip) else taps)
+
+
+def conv2d_transpose(
+    x: ArrayLike,
+    kernel: ArrayLike,
+    *,
+    strides: int | Pair = 1,
+    padding: Padding = "valid",
+    dilation_rate: int | Pair = 1,
+) -> Floats:
+    """Stamps a kernel of (height, width, out, in), scaled by each pixel of x, `strides` apart."""
+    taps = _kernel(kernel)
+    height, width, filters, _ = taps.shape
+    layer = layers.Conv2DTranspose(
+        filters, (height, width), strides, padding, dilation_rate=dilation_rate, use_bias=False
+    )
+    return _apply(layer, numbers("x", x), taps)
+
+
+def max_pool2d(
+    x: ArrayLike,
+    pool_size: int | Pair = 2,
+    *,
+    strides: int | Pair | None = None,
+    padding: Padding = "valid",
+) -> Floats:
+    """The largest value of each window. `strides` defaults to `pool_size`."""
+    return _apply(layers.MaxPooling2D(pool_size, strides, padding), numbers("x", x))
+
+
+def avg_pool2d(
+    x: ArrayLike,
+    pool_size: int | Pair = 2,
+    *,
+    strides: int | Pair | None = None,
+    padding: Padding = "valid",
+) -> Floats:
+    """The mean of each window, padding not counted. `strides` defaults to `pool_size`."""
+    return _apply(layers.AveragePooling2D(pool_size, strides, padding), numbers("x", x))

@@ -1,0 +1,166 @@
+"""Optimizers and learning-rate schedules, with Keras's arithmetic.
+
+An optimizer holds only settings; its running state lives in the model. `learning_rate` is a
+number or a schedule, and can be changed between any two steps.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+from .arguments import choice, flag, number, whole
+from .engine.state import UpdateRule
+
+Schedule = Callable[[int], float]  # from the number of updates so far to a learning rate
+
+
+@dataclass(frozen=True)
+class CosineDecay:
+    """Falls along half a cosine over `decay_steps`, to `alpha` times its peak.
+
+    With `warmup_target`, it first climbs there in a straight line over `warmup_steps`.
+    """
+
+    initial_learning_rate: float
+    decay_steps: int
+    alpha: float = 0.0
+    _: KW_ONLY
+    warmup_target: float | None = None
+    warmup_steps: int = 0
+
+    def __post_init__(self) -> None:
+        number("initial_learning_rate", self.initial_learning_rate, 0)
+        whole("decay_steps", self.decay_steps)
+        number("alpha", self.alpha, 0)
+        if whole("warmup_steps", self.warmup_steps, 0) or self.warmup_target is not None:
+            number("warmup_target", self.warmup_target, 0)
+
+    def __call__(self, step: int) -> float:
+        """The rate after that many updates."""
+        start = self.initial_learning_rate
+        peak = start if self.warmup_target is None else self.warmup_target
+        if step < self.warmup_steps:
+            return start + (peak - start) * step / self.warmup_steps
+        progress = min(1, (step - self.warmup_steps) / self.decay_steps)
+        return peak * (self.alpha + (1 - self.alpha) * (1 + math.cos(math.pi * progress)) / 2)
+
+
+@dataclass(frozen=True)
+class StepDecay:
+    """Multiplies the rate by `decay_rate` after every `decay_steps` updates."""
+
+    initial_learning_rate: float
+    decay_steps: int
+    decay_rate: float = 0.1
+
+    def __post_init__(self) -> None:
+        number("initial_learning_rate", self.initial_learning_rate, 0)
+        whole("decay_steps", self.decay_steps)
+        number("decay_rate", self.decay_rate, 0, 1)
+
+    def __call__(self, step: int) -> float:
+        """The rate after that many updates."""
+        return self.initial_learning_rate * self.decay_rate ** (step // self.decay_steps)
+
+
+@dataclass
+class Optimizer:
+    """The base of all optimizers. Each step first shrinks a weight by `weight_decay` × the rate."""
+
+    learning_rate: float | Schedule = 0.001
+    _: KW_ONLY
+    weight_decay: float | None = None
+
+    name: ClassVar[str]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "learning_rate":
+            value = value if callable(value) else number(name, value, 0)
+        elif name == "weight_decay":
+            value = None if value is None else number(name, value, 0)
+        elif name == "epsilon":
+            value = number(name, value, 1e-30)
+        elif name == "nesterov":
+            value = flag(name, value)
+        elif name in self.__dataclass_fields__:
+            value = number(name, value, 0, 1)
+        else:
+            raise AttributeError(f"{type(self).__name__} has no setting {name!r}.")
+        super().__setattr__(name, value)
+
+    def rate_at(self, step: int) -> float:
+        """The learning rate after that many updates."""
+        rate = self.learning_rate
+        return number("The scheduled learning rate", rate(step), 0) if callable(rate) else rate
+
+    def rule(self) -> UpdateRule:
+        """The settings, as the kernels take them."""
+        raise NotImplementedError
+
+
+@dataclass
+class SGD(Optimizer):
+    """velocity = momentum · velocity + rate · gradient; weight -= velocity."""
+
+    learning_rate: float | Schedule = 0.01
+    momentum: float = 0.0
+    nesterov: bool = False
+
+    name = "sgd"
+
+    def rule(self) -> UpdateRule:
+        decay = self.weight_decay or 0
+        return UpdateRule(
+            "sgd", self.momentum > 0, False, self.momentum, 0, 0, decay, self.nesterov
+        )
+
+
+@dataclass
+class RMSprop(Optimizer):
+    """Divides the gradient by the root of its running mean square, which decays by `rho`."""
+
+    rho: float = 0.9
+    momentum: float = 0.0
+    epsilon: float = 1e-7
+
+    name = "rmsprop"
+
+    def rule(self) -> UpdateRule:
+        settings = self.momentum, self.rho, self.epsilon, self.weight_decay or 0
+        return UpdateRule("rmsprop", self.momentum > 0, True, *settings)
+
+
+@dataclass
+class Adam(Optimizer):
+    """Divides the gradient's running mean by the root of its running mean square."""
+
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-7
+
+    name = "adam"
+
+    def rule(self) -> UpdateRule:
+        settings = self.beta_1, self.beta_2, self.epsilon, self.weight_decay or 0
+        return UpdateRule("adam", True, True, *settings)
+
+
+@dataclass
+class AdamW(Adam):
+    """Adam with weight decay, which it takes as its second argument."""
+
+    weight_decay: float | None = 0.004
+
+    name = "adamw"
+
+
+BY_NAME: dict[str, type[Optimizer]] = {kind.name: kind for kind in (SGD, Adam, AdamW, RMSprop)}
+
+
+def get(optimizer: Any) -> Optimizer:
+    """An optimizer from its name, or the optimizer itself."""
+    if isinstance(optimizer, Optimizer) and hasattr(optimizer, "name"):
+        return optimizer
+    name = optimizer.lower() if isinstance(optimizer, str) else optimizer
+    return BY_NAME[choice("optimizer", name, BY_NAME)]()

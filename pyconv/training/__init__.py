@@ -1,0 +1,1 @@
+"""Training and evaluation: objectives, single steps and the loop."""

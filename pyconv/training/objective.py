@@ -1,0 +1,218 @@
+"""Matches the loss, the last layer and the labels, and refuses any contradiction among them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import layers, losses
+from ..arguments import counted, number, numbers, show, whole
+from ..engine.loss import Criterion
+from ..engine.program import readable
+from ..inputs import span_of
+from ..network import Network
+
+Rows = NDArray[np.int64] | None
+
+
+class Objective(NamedTuple):
+    """A criterion with targets that are valid for it."""
+
+    criterion: Criterion
+    targets: NDArray[Any]
+    has_accuracy: bool
+    has_classes: bool  # exactly one class for each sample or pixel
+
+    def terms(self, rows: Rows) -> int:
+        """How many samples or pixels among these rows (None for all) the loss averages over."""
+        targets, (_, sparse, ignored, _) = self.targets, self.criterion
+        if sparse and ignored is not None:
+            return int(np.count_nonzero((targets if rows is None else targets[rows]) != ignored))
+        each = targets.size // len(targets) // (1 if sparse else targets.shape[-1])
+        return int(each * len(targets if rows is None else rows))
+
+
+def last_activation(model: Network) -> str:
+    """The activation that the model's output has just passed through, or "linear"."""
+    tensor = model.output
+    while getattr(tensor.layer, "activation", None) == "linear" and isinstance(
+        tensor.layer, layers.Activation
+    ):
+        (tensor,) = tensor.inputs
+    return str(getattr(tensor.layer, "activation", "linear"))
+
+
+def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
+    """The loss that fits the last layer, or the given one if it does."""
+    activation, units = last_activation(model), model.output.dims[-1]
+    outputs = counted(units, "output")
+    head = f"The last layer, {model.output.name}, has {outputs} and a {activation} activation"
+    if activation == "softmax" and units == 1:
+        raise ValueError(
+            f"{head}, which always gives 1. For two classes use one sigmoid, or a softmax of two."
+        )
+    if isinstance(loss, losses.MeanSquaredError):
+        return loss
+    if activation not in ("softmax", "sigmoid", "linear"):
+        raise ValueError(
+            f"{head}. For classes use softmax, sigmoid or no activation; for regression, "
+            "compile with loss='mse'."
+        )
+    if loss is None:
+        binary = activation == "sigmoid" or units == 1
+        return losses.BinaryCrossentropy() if binary else losses.SparseCategoricalCrossentropy()
+    if isinstance(loss, losses.Crossentropy):
+        if activation not in (loss.activation, "linear") or (loss.activation, units) == (
+            "softmax",
+            1,
+        ):
+            raise ValueError(
+                f"{head}, which does not fit the loss {loss.name}. Leave the loss out and it "
+                "follows the layer: softmax for one class among several, sigmoid for yes or no."
+            )
+        if loss.from_logits not in (None, activation == "linear"):
+            raise ValueError(
+                f"{head}, but from_logits is {loss.from_logits}. Leave from_logits out."
+            )
+    return loss
+
+
+def default_criterion(model: Network, loss: losses.Loss | None) -> Criterion:
+    """The criterion for whole rows of targets; squared error if no other fits the last layer."""
+    classifies = loss is not None or last_activation(model) in ("softmax", "sigmoid", "linear")
+    return Criterion(
+        (resolve_loss(model, loss) if classifies else losses.MeanSquaredError).kernel, False
+    )
+
+
+def _check_labels(labels: NDArray[Any], rows: Rows, units: int, ignored: int | None) -> None:
+    classes = max(2, units)
+    least, greatest = span_of(labels, rows, "y")
+    if least >= 0 and greatest < classes and labels.dtype.kind != "f":
+        return
+    for value in np.unique(labels if rows is None else labels[rows]).tolist():
+        if value == ignored or (0 <= value < classes and value == int(value)):
+            continue
+        if value != int(value):
+            remedy = "For regression, compile with loss='mse'."
+        elif least == 1 and greatest == classes:
+            remedy = "Classes count from 0: subtract 1 from the labels."
+        else:
+            remedy = (
+                "Number the classes from 0 and give the last layer an output for each, or name "
+                "this label as the loss's ignore_class. For regression, compile with loss='mse'."
+            )
+        raise ValueError(
+            f"y holds the label {value:g}, but with {counted(units, 'output')} the labels "
+            f"are whole numbers from 0 to {classes - 1}. {remedy}"
+        )
+
+
+def _check_probabilities(targets: NDArray[Any], rows: Rows, exclusive: bool) -> None:
+    least, greatest = span_of(targets, rows, "y")
+    if least < 0 or greatest > 1:
+        raise ValueError(
+            f"y runs from {least:g} to {greatest:g}, but class targets lie between 0 and 1. "
+            "For regression, compile with loss='mse'."
+        )
+    if exclusive:
+        least, greatest = span_of(targets.sum(axis=-1, dtype=np.float32), rows, "y")
+        if least < 0.99 or greatest > 1.01:
+            raise ValueError(
+                f"A row of y adds up to {least if least < 0.99 else greatest:g}, but a softmax "
+                "needs rows that add up to 1. For several labels on one sample use a sigmoid; "
+                "for regression, compile with loss='mse'."
+            )
+
+
+def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -> tuple[float, ...]:
+    if isinstance(given, str) and given == "balanced":
+        present = (labels if rows is None else labels[rows]).ravel()
+        counts = np.bincount(
+            present[(present >= 0) & (present < classes)].astype(np.int64), minlength=classes
+        )
+        return tuple((counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)).tolist())
+    if not isinstance(given, Mapping):
+        raise TypeError(
+            f"class_weight is {given!r}; expected {{class number: weight}} or 'balanced'."
+        )
+    weights = [1.0] * classes
+    for label, weight in given.items():
+        weights[whole("A key of class_weight", label, 0, classes - 1)] = number(
+            "A class weight", weight, 0
+        )
+    if not any(weights):
+        raise ValueError("Every class weight is 0; expected at least one above it.")
+    return tuple(weights)
+
+
+def objective_for(
+    model: Network,
+    given: losses.Loss | None,
+    images: NDArray[Any],
+    y: Any,
+    rows: Rows = None,
+    class_weight: Any = None,
+) -> Objective:
+    """Checks the labels of some rows (None for all) of the images."""
+    loss, activation = resolve_loss(model, given), last_activation(model)
+    dims = model.output_dims(images.shape[1:])
+    if y is None:
+        raise TypeError("y is missing. Give the labels, or a Dataset as x.")
+    targets, units = readable(numbers("y", y)), dims[-1]
+    if targets.shape[:1] != images.shape[:1]:
+        raise ValueError(
+            f"x has {len(images)} samples, but y has shape {targets.shape}. Give a label for each."
+        )
+    if len(images if rows is None else rows) == 0:
+        raise ValueError("There are no samples: x has 0 rows. Give at least one.")
+
+    regression = isinstance(loss, losses.MeanSquaredError) and activation not in (
+        "softmax",
+        "sigmoid",
+    )
+    exclusive = activation == "softmax" or (
+        activation == "linear"
+        and units > 1
+        and not regression
+        and not isinstance(loss, losses.BinaryCrossentropy)
+    )
+    one_each = targets.shape[1:] in (dims[:-1], (*dims[:-1], 1))
+    if not (targets.shape[1:] == dims or (one_each and (exclusive or units == 1))):
+        remedy = (
+            "For one class for each sample, end the model with a softmax."
+            if one_each
+            else "For one label for each image, put Flatten or a global pool before the last layer."
+            if len(dims) == 3 and targets.ndim < 3
+            else "Give class numbers, or one target for each output."
+        )
+        raise ValueError(
+            f"y has shape {targets.shape}, but the model gives {show(dims)} a sample. {remedy}"
+        )
+
+    sparse = one_each and not regression
+    if sparse and units == 1 and (activation == "sigmoid" or given is not None):
+        # Soft targets for one output are rows of one value, and not labels.
+        sparse = targets.dtype.kind != "f" or bool((targets == np.rint(targets)).all())
+    if sparse:
+        _check_labels(targets, rows, units, loss.ignore_class)
+    elif isinstance(loss, losses.MeanSquaredError):
+        span_of(targets, rows, "y")
+    else:
+        _check_probabilities(targets, rows, exclusive)
+    if not sparse:
+        targets = targets.reshape(len(targets), *dims)
+    if not sparse and (class_weight is not None or loss.ignore_class is not None):
+        if not exclusive or span_of(targets.max(axis=-1), rows, "y")[0] < 1:
+            raise ValueError(
+                "class_weight and ignore_class need one class for each sample or pixel."
+            )
+        targets, sparse = targets.argmax(axis=-1), True
+    weights = (
+        None if class_weight is None else _class_weights(class_weight, targets, rows, max(2, units))
+    )
+    criterion = Criterion(loss.kernel, sparse, loss.ignore_class, weights)
+    return Objective(
+        criterion, targets, not regression, not regression and (exclusive or units == 1)
+    )
