@@ -14,7 +14,7 @@ from .keras_style import build
 class Pyconv(Engine):
     """The engine that is measured against the others."""
 
-    version = pyconv.__version__
+    version = str(pyconv.info()).removeprefix("pyconv ")
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
