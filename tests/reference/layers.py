@@ -128,7 +128,9 @@ def concatenate(run, layer, *xs):
     return np.concatenate(xs, axis=-1), lambda dy: np.split(dy, ends[:-1], axis=-1)
 
 
-def batch_norm(run, layer, x, gamma, beta, mean, variance):
+def batch_norm(run, layer, x, *weights):
+    *learned, mean, variance = weights
+    gamma, beta = learned[0] if layer.scale else 1.0, learned[-1] if layer.center else 0.0
     from_batch = run.training and layer.trainable
     if from_batch:
         mean, variance = _rows(x).mean(axis=0), _rows(x).var(axis=0)
@@ -140,7 +142,7 @@ def batch_norm(run, layer, x, gamma, beta, mean, variance):
         dgamma, dbeta = _rows(dy * unit).sum(axis=0), _rows(dy).sum(axis=0)
         if from_batch:
             dy = dy - (dbeta + unit * dgamma) / len(_rows(x))
-        return [dy * gamma / deviation, dgamma, dbeta]
+        return [dy * gamma / deviation, *[dgamma] * layer.scale, *[dbeta] * layer.center]
 
     return unit * gamma + beta, backward
 

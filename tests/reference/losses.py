@@ -50,14 +50,15 @@ def binary_crossentropy(logits, y, class_weight=None, ignore_class=None):
 
 
 def dice(logits, y, ignore_class=None):
-    """One output is a sigmoid; several are a softmax over classes."""
-    classes = logits.shape[-1]
-    p = sigmoid(logits) if classes == 1 else np.exp(log_softmax(logits))
+    """One output is a sigmoid, which stands for two classes; several are a softmax."""
+    if logits.shape[-1] == 1:
+        loss, gradient = dice(np.concatenate([0 * logits, logits], axis=-1), y, ignore_class)
+        return loss, gradient[..., 1:]
+    classes, p = logits.shape[-1], np.exp(log_softmax(logits))
     counted = (y != ignore_class)[..., None]
-    targets = counted * (y[..., None] if classes == 1 else _one_hot(y, classes))
+    targets = counted * _one_hot(y, classes)
     pixels = tuple(range(logits.ndim - 1))
     overlap = 2 * (p * targets).sum(axis=pixels) + SMOOTHING
     total = (p * counted + targets).sum(axis=pixels) + SMOOTHING
     dp = counted * (overlap / total - 2 * targets) / total / classes
-    inner = dp * (1 - p) if classes == 1 else dp - (dp * p).sum(axis=-1, keepdims=True)
-    return 1 - (overlap / total).mean(), p * inner
+    return 1 - (overlap / total).mean(), p * (dp - (dp * p).sum(axis=-1, keepdims=True))

@@ -1,0 +1,87 @@
+"""Optimizers against the twin, and schedules against their formulas."""
+
+import numpy as np
+import pytest
+from compare import INSTRUCTION_SETS, assert_close, chain, randomize, running_on
+from reference import Twin
+from reference import optimizers as twins
+
+from pyconv import layers, optimizers
+
+SETTINGS = [
+    ("SGD", {}),
+    ("SGD", {"momentum": 0.9}),
+    ("SGD", {"momentum": 0.8, "nesterov": True}),
+    ("Adam", {}),
+    ("Adam", {"learning_rate": 0.05, "beta_1": 0.7, "beta_2": 0.9, "epsilon": 0.01}),
+    ("AdamW", {"learning_rate": 0.05}),
+    ("AdamW", {"learning_rate": 0.05, "weight_decay": 0.5}),
+    ("RMSprop", {}),
+    ("RMSprop", {"learning_rate": 0.01, "rho": 0.7, "epsilon": 0.01}),
+    ("RMSprop", {"momentum": 0.5}),
+]
+
+
+def check_training(optimizer, make_twin, rates=None, set_rates=False):
+    """Two epochs of batches of 4, 4 and 2, on a smooth network with a frozen layer inside."""
+    rng = np.random.default_rng(0)
+    model = chain(
+        (5, 4, 2),
+        layers.Conv2D(7, 3, activation="tanh"),
+        layers.Dense(3, trainable=False),
+        layers.Flatten(),
+        layers.Dense(5),
+    )
+    randomize(model, rng).compile(optimizer, "mse")
+    x, y = rng.normal(size=(10, 5, 4, 2)), rng.normal(size=(10, 5))
+    twin, start, states = Twin(model), model.get_weights(), {}
+    for step, record in enumerate(model.fit_steps(x, y, epochs=2, batch_size=4, shuffle=False)):
+        batch = slice(step % 3 * 4, step % 3 * 4 + 4)
+        loss, gradients = twin.loss_and_gradients(x[batch], y[batch])
+        assert_close(record.loss, loss)
+        for name, parts in gradients.items():
+            for index, gradient in enumerate(parts):
+                state = states.setdefault((name, index), make_twin())
+                if rates:
+                    state.learning_rate = rates[step]
+                twin.weights[name][index] = state.update(twin.weights[name][index], gradient)
+        if set_rates and step < 5:
+            model.optimizer.learning_rate = rates[step + 1]
+    assert model.step == 6
+    expected = [weight for weights in twin.weights.values() for weight in weights]
+    for ours, theirs, first in zip(model.get_weights(), expected, start, strict=True):
+        assert_close(ours - first, theirs - first, floor=0.005)
+
+
+@pytest.mark.parametrize("instruction_set", INSTRUCTION_SETS)
+@pytest.mark.parametrize(("name", "settings"), SETTINGS, ids=str)
+def test_optimizer(name, settings, instruction_set):
+    with running_on(instruction_set, threads=2):
+        check_training(
+            getattr(optimizers, name)(**settings), lambda: getattr(twins, name)(**settings)
+        )
+
+
+@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop"])
+def test_optimizers_go_by_name(name):
+    check_training(name.lower(), getattr(twins, name))
+
+
+def test_the_learning_rate_can_change_mid_run():
+    rates = [0.01, 0.03, 0.001, 0.02, 0.02, 0.05]
+    check_training(optimizers.SGD(0.01, momentum=0.9), lambda: twins.SGD(momentum=0.9), rates, True)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates"),
+    [
+        (optimizers.StepDecay(0.04, 2, 0.5), [0.04, 0.04, 0.02, 0.02, 0.01, 0.01]),
+        (optimizers.CosineDecay(0.04, 3), [0.04, 0.03, 0.01, 0, 0, 0]),
+        (
+            optimizers.CosineDecay(0.01, 2, alpha=0.2, warmup_target=0.05, warmup_steps=2),
+            [0.01, 0.03, 0.05, 0.03, 0.01, 0.01],
+        ),
+    ],
+)
+def test_schedule(schedule, rates):
+    check_training(optimizers.Adam(schedule), twins.Adam, rates)

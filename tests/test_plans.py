@@ -1,0 +1,177 @@
+"""Each algorithm, fusion and split, forced, on odd shapes and short last batches."""
+
+import pytest
+from compare import Case, behind_a_conv, chain
+from networks import graph, residual, u_shaped, unpooling
+
+from pyconv import layers
+from pyconv.engine import forced
+
+ALGORITHMS = ["direct", "winograd2", "winograd4", "winograd6"]
+SPLITS = ["images", "rows", "channels"]
+WINOGRAD = [(3, 2), (3, 4), (3, 6), (5, 2), (5, 4), (7, 2)]
+
+
+@pytest.mark.parametrize(("size", "tile"), WINOGRAD)
+@pytest.mark.parametrize(
+    ("output", "channels", "filters", "padding"),
+    [
+        ((1, 1), 1, 1, "valid"),
+        ((1, 2), 4, 5, "same"),
+        ((3, 5), 15, 17, "valid"),
+        ((12, 12), 16, 32, "same"),
+        ((7, 13), 33, 7, "same"),
+        ((11, 25), 3, 33, "valid"),
+        ((9, 10), 8, 9, ((0, 2), (3, 1))),
+        ((4, 5), 130, 70, "same"),
+    ],
+)
+def test_winograd(size, tile, output, channels, filters, padding):
+    sides = [side + (size - 1) * (padding == "valid") for side in output]
+    case = Case(
+        lambda: behind_a_conv((*sides, channels), layers.Conv2D(filters, size, padding=padding))
+    )
+    with forced(algorithm=f"winograd{tile}"):
+        case.check_everywhere()
+
+
+def conv(activation=None, filters=17, size=3, **settings):
+    return layers.Conv2D(filters, size, activation=activation, **settings)
+
+
+def pool():
+    return layers.MaxPooling2D(2)
+
+
+def norm(trainable=True):
+    return layers.BatchNormalization(trainable=trainable)
+
+
+FUSIONS = {
+    "conv relu": lambda: [conv("relu")],
+    "conv ReLU": lambda: [conv(padding="same"), layers.ReLU()],
+    "conv LeakyReLU pool": lambda: [conv(), layers.LeakyReLU(0.1), pool()],
+    "conv pool": lambda: [conv(use_bias=False), pool()],
+    "conv pool ReLU": lambda: [conv(), pool(), layers.ReLU()],
+    "conv relu pool": lambda: [conv("relu"), pool()],
+    "conv tanh pool": lambda: [conv("tanh", padding="same"), pool()],
+    "conv sigmoid pool": lambda: [conv("sigmoid", filters=3), pool()],
+    "conv softmax pool": lambda: [conv("softmax", filters=3), pool()],
+    "conv tanh ReLU": lambda: [conv("tanh"), layers.ReLU()],
+    "5x5 relu pool": lambda: [conv("relu", 6, 5, padding="same"), pool()],
+    "strided relu pool": lambda: [conv("relu", strides=2), pool()],
+    "dilated relu pool": lambda: [conv("relu", dilation_rate=2), pool()],
+    "conv relu same pool": lambda: [conv("relu"), layers.MaxPooling2D(2, padding="same")],
+    "conv relu sliding pool": lambda: [conv("relu", 5), layers.MaxPooling2D(2, strides=1)],
+    "conv norm": lambda: [conv(), norm()],
+    "conv norm ReLU": lambda: [conv(padding="same"), norm(), layers.ReLU()],
+    "conv norm ReLU pool": lambda: [conv(use_bias=False), norm(), layers.ReLU(), pool()],
+    "conv relu norm pool": lambda: [conv("relu"), norm(), pool()],
+    "conv frozen ReLU pool": lambda: [conv(), norm(False), layers.ReLU(), pool()],
+    "all frozen": lambda: [conv(trainable=False, use_bias=False), norm(False), layers.ReLU()],
+    "frozen conv norm": lambda: [conv(trainable=False), norm(), layers.ReLU()],
+    "norm conv": lambda: [norm(), conv("relu", padding="same")],
+    "rescaling conv": lambda: [layers.Rescaling(2, offset=1), conv("relu", padding="same")],
+    "transposed norm ReLU": lambda: [layers.Conv2DTranspose(3, 2), norm(), layers.ReLU()],
+    "dense norm ReLU": lambda: [layers.Dense(9), norm(), layers.ReLU()],
+}
+
+
+def check_each_plan(case, splits=(None,)):
+    with forced(fusion=False):
+        case.check()
+    case.check_step()
+    for algorithm in ALGORITHMS:
+        for split in splits:
+            with forced(algorithm=algorithm, fusion=True, split=split):
+                try:
+                    case.check_everywhere() if split is None else case.check_threads()
+                except AssertionError as error:
+                    error.add_note(f"with {algorithm=} and {split=}")
+                    raise
+
+
+@pytest.mark.parametrize("name", FUSIONS)
+def test_fusion(name):
+    case = Case(lambda: behind_a_conv((9, 13, 5), *FUSIONS[name]()), batches=(3, 1))
+    check_each_plan(case, [None, *SPLITS])
+
+
+@pytest.mark.parametrize("name", ["conv relu pool", "5x5 relu pool", "conv norm ReLU pool"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_fusion_in_a_first_layer(name, channels):
+    case = Case(lambda: chain((7, 29, channels), *FUSIONS[name]()), batches=(3, 2))
+    check_each_plan(case, [None, *SPLITS])
+
+
+def whole_classifier(x):
+    x = pool()(conv("relu", 6, 5, padding="same")(x))
+    x = conv("relu", 18, padding="same")(x)
+    x = pool()(layers.ReLU()(norm()(conv(filters=7)(x))))
+    return layers.Dense(5)(layers.Dense(35, activation="relu")(layers.Flatten()(x)))
+
+
+def both_sides_of_a_fusion(x):
+    """Values that a fusion would drop are used again."""
+    raw = conv(filters=4, padding="same")(x)
+    normed = norm()(raw)
+    rectified = layers.ReLU()(normed)
+    total = layers.Add()([layers.UpSampling2D(2)(pool()(rectified)), rectified])
+    return layers.Concatenate()([raw, normed, layers.ReLU()(total), total])
+
+
+@pytest.mark.parametrize(
+    "connect", [whole_classifier, residual, u_shaped, unpooling, both_sides_of_a_fusion]
+)
+def test_whole_network(connect):
+    case = Case(lambda: graph((10, 14, 3), connect), batches=(5, 2))
+    check_each_plan(case, [None, *SPLITS])
+
+
+@pytest.mark.parametrize(
+    ("shape", "batch"), [((61, 67, 3), 2), ((28, 28, 1), 37), ((150, 9, 20), 1)], ids=str
+)
+def test_the_planners_own_choices_on_a_larger_network(shape, batch):
+    """Smooth layers, since this many values would always put one on a kink."""
+
+    def build():
+        return chain(
+            shape,
+            conv("tanh", 24),
+            conv(filters=40, padding="same"),
+            norm(),
+            layers.AveragePooling2D(2),
+            conv("tanh", 33, 5, padding="same"),
+            conv("tanh", 16, strides=2),
+            layers.Flatten(),
+            layers.Dense(70, activation="tanh"),
+        )
+
+    Case(build, [batch]).check_everywhere()
+
+
+def test_one_model_serves_more_batch_sizes_than_it_keeps_plans_for():
+    sizes = [1, 17, *range(2, 14), 33, 1, 17]
+    Case(lambda: chain((6, 7, 2), conv("relu", 3), pool(), layers.Dense(2)), sizes).check()
+
+
+@pytest.mark.parametrize("connect", [residual, u_shaped])
+def test_one_model_serves_any_image_size(connect):
+    def build():
+        return graph((None, None, 2), connect)
+
+    cases = [Case(build, shape=(*sides, 2)) for sides in [(4, 6), (14, 10), (6, 4)]]
+    model = cases[0].model()
+    for case in cases:
+        case.check(model)
+
+
+@pytest.mark.parametrize("frozen", [[0], [0, 1], [1, 3], [3, 4], [0, 1, 3, 4, 6, 7]], ids=str)
+def test_frozen_layers_have_no_gradients_and_keep_their_weights(frozen):
+    def build():
+        model = graph((7, 6, 2), residual)
+        for index in frozen:
+            model.layers[index].trainable = False
+        return model
+
+    check_each_plan(Case(build))
