@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+import time
 import venv
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -73,6 +74,15 @@ def proc_field(file: str, name: str) -> str:
     """Return a `name: value` entry of one of Linux's /proc files, or "" if it has none."""
     entries = (line.partition(":") for line in Path("/proc", file).read_text().splitlines())
     return next((value.strip() for key, _, value in entries if key.strip() == name), "")
+
+
+def others_cpu_seconds() -> float:
+    """Read a clock that runs while other processes compute on this one's cores."""
+    cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}
+    lines = map(str.split, Path("/proc/stat").read_text().splitlines())
+    # The first three columns are user, nice and system time.
+    ticks = sum(sum(map(int, columns[:3])) for name, *columns in lines if name in cores)
+    return ticks / os.sysconf("SC_CLK_TCK") - time.process_time()
 
 
 def describe_machine() -> str:

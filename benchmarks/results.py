@@ -22,6 +22,8 @@ class Row:
     network: str = ""
     error: float | None = None
     """The largest relative difference from PyTorch, if it was checked."""
+    disturbed: bool = False
+    """Whether other processes were computing during a round that counted."""
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Result:
         if self.summarised and len(ratios) == len(self.rows) > 1:
             mean = statistics.geometric_mean(ratios)
             console.print(f"Geometric mean {mean:.2f}×, least {min(ratios):.2f}×.")
+        if disturbed := [row.name for row in self.rows if row.disturbed]:
+            console.print(f"NOT A FAIR RACE: other processes ran during {'; '.join(disturbed)}.")
         versions = (f"{name} {version}" for name, version in self.versions.items())
         console.print("; ".join([self.machine, *versions]) + "\n")
 

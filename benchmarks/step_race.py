@@ -14,6 +14,7 @@ from .results import Result, Row, advantage
 
 ROUNDS = 3
 
+_MOST_CORES_TAKEN = 0.2
 _OUTPUT_TOLERANCE = 1e-4
 # Rounding flips a few ReLUs and pool winners among millions, and each flip moves a gradient.
 # PyTorch's own float32 gradients of the U-Net are 1.2e-2 from its float64 ones.
@@ -46,10 +47,7 @@ def race_steps(
         judge = None
         if referee:
             judge = remotes.get(referee.engine) or stack.enter_context(closing(Remote(referee)))
-        versions = {
-            contenders[name].launcher.engine: remote.call("version")
-            for name, remote in remotes.items()
-        }
+        versions = {name: remote.call("version") for name, remote in remotes.items()}
         tasks = {name: contender.task for name, contender in contenders.items()}
         rows = [_race(network, remotes, tasks, judge, seconds) for network in networks]
     return Result(f"{title}, ms", rows, versions=versions)
@@ -64,7 +62,7 @@ def _race(
 ) -> Row:
     print(f"{network.name} ({network})", flush=True)
     row = Row(network.name, dict.fromkeys(remotes), network=str(network))
-    medians: dict[str, list[float]] = {name: [] for name in remotes}
+    medians: dict[str, list[tuple[float, float]]] = {name: [] for name in remotes}
 
     @contextmanager
     def dropping_on_failure(name: str) -> Iterator[None]:
@@ -87,8 +85,10 @@ def _race(
     for _ in range(ROUNDS):
         for name in list(medians):
             with dropping_on_failure(name):
-                medians[name].append(remotes[name].call("median_ms", seconds))
-    row.values.update({name: min(rounds) for name, rounds in medians.items()})
+                medians[name].append(remotes[name].call("run_round", seconds))
+    for name, rounds in medians.items():
+        row.values[name], cores_taken = min(rounds)
+        row.disturbed |= cores_taken > _MOST_CORES_TAKEN
     row.ratio = advantage(row.values)
     return row
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .engines import engine_class
+from .environment import others_cpu_seconds
 from .network import Array, Network
 
 _ROTATING_BATCHES = 8
@@ -63,11 +64,13 @@ class Worker:
             self._batches = itertools.cycle(converted)
         self._time_calls(0, fewest=2)
 
-    def median_ms(self, seconds: float) -> float:
-        """Run one round, and return its median time for a batch."""
+    def run_round(self, seconds: float) -> tuple[float, float]:
+        """Return the median ms for a batch, and how many cores other processes used meanwhile."""
+        start, others = time.perf_counter(), others_cpu_seconds()
         self._time_calls(_WARM_UP_SECONDS, fewest=1)
         times = self._time_calls(seconds, _FEWEST_CALLS)
-        return 1e3 * statistics.median(times) / self._steps_in_a_call
+        cores_taken = (others_cpu_seconds() - others) / (time.perf_counter() - start)
+        return 1e3 * statistics.median(times) / self._steps_in_a_call, cores_taken
 
     def _time_calls(self, seconds: float, fewest: int) -> list[float]:
         times: list[float] = []
