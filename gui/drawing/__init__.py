@@ -1,0 +1,1 @@
+"""Colours, heat maps, numbers and icons: how the views look."""

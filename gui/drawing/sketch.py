@@ -1,0 +1,212 @@
+"""A painter that speaks in maps, numbers and labels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
+from PyQt6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPainterPath, QPen, qGray
+
+from . import pictures
+from .grid import Grid
+from .numbers import cell_texts, number
+from .theme import Theme
+
+CENTRE = Qt.AlignmentFlag.AlignCenter
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+SMALL = 0.85
+_READABLE = 8  # pixels of font size
+_MOST_NUMBERS = 400
+
+
+class Label(NamedTuple):
+    """A piece of text that was drawn. Its `role` says what it stands for."""
+
+    role: str
+    text: str
+    rect: QRectF
+
+
+class Sketch:
+    """Draws in a theme. Lengths are in `em`, the font's size, so all grows with the text."""
+
+    def __init__(self, painter: QPainter, theme: Theme, font: QFont, em: float) -> None:
+        self.painter, self.theme, self.em = painter, theme, em
+        self.labels: list[Label] = []
+        self._font = font
+        self._fonts: dict[tuple[int, bool], tuple[QFont, QFontMetricsF]] = {}
+
+    def width(self, text: str, size: float = 1, *, bold: bool = False) -> float:
+        """How wide `text` would be."""
+        return self._face(size, bold)[1].horizontalAdvance(text)
+
+    def text(
+        self,
+        rect: QRectF,
+        text: str,
+        align: Qt.AlignmentFlag = CENTRE,
+        colour: str | None = None,
+        size: float = 1,
+        *,
+        bold: bool = False,
+        role: str = "",
+    ) -> None:
+        """One line of plain text, cut short if it is wider than `rect`."""
+        font, metrics = self._face(size, bold)
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width() + 1)
+        self.painter.setFont(font)
+        self.painter.setPen(QColor(colour or self.theme.text))
+        self.painter.drawText(rect, align | Qt.TextFlag.TextDontClip, text)
+        self.labels.append(Label(role, text, rect))
+
+    def note(
+        self, rect: QRectF, text: str, align: Qt.AlignmentFlag = CENTRE, role: str = ""
+    ) -> None:
+        """Small, quiet text."""
+        self.text(rect, text, align, self.theme.muted, SMALL, role=role)
+
+    def fill(self, rect: QRectF, colour: str, opacity: float = 1) -> None:
+        """A flat rectangle."""
+        tint = QColor(colour)
+        tint.setAlphaF(opacity)
+        self.painter.fillRect(rect, tint)
+
+    def hatch(self, rect: QRectF, opacity: float = 0.55) -> None:
+        """Stripes, for cells that are not part of the data."""
+        tint = QColor(self.theme.muted)
+        tint.setAlphaF(opacity)
+        self.painter.save()
+        self.painter.setClipRect(rect, Qt.ClipOperation.IntersectClip)
+        self.painter.setPen(QPen(tint, 1))
+        top, bottom, height = rect.top(), rect.bottom(), rect.height()
+        starts = range(int(rect.left() - height - (rect.left() + top) % 7), int(rect.right()), 7)
+        self.painter.drawLines([QLineF(x, bottom, x + height, top) for x in starts])
+        self.painter.restore()
+
+    def outline(self, rect: QRectF, colour: str | None = None, width: int = 1) -> None:
+        """A frame just outside `rect`."""
+        pen = QPen(QColor(colour or self.theme.line), width)
+        pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
+        self.painter.setPen(pen)
+        half = width / 2
+        self.painter.drawRect(rect.adjusted(-half, -half, half, half))
+
+    def mark(self, rect: QRectF) -> None:
+        """The frame that says “this one”."""
+        if rect.width() > 3 * self.em:
+            self.outline(rect.adjusted(1, 1, -1, -1), self.theme.panel, 5)  # a halo, for any ground
+        self.outline(rect, self.theme.marker, 3 if rect.width() > 3 * self.em else 2)
+
+    def stroke(self, path: QPainterPath, colour: str, width: float = 1) -> None:
+        """A smooth line."""
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self.painter.strokePath(path, QPen(QColor(colour), width))
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, on=False)
+
+    def link(self, start: QPointF, end: QPointF, colour: str) -> None:
+        """A curve that leaves and arrives level."""
+        path, middle = QPainterPath(start), (start.x() + end.x()) / 2
+        path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
+        self.stroke(path, colour)
+
+    def arrow(self, start: QPointF, end: QPointF) -> None:
+        """A level arrow that points right."""
+        head = min(0.3 * self.em, end.x() - start.x())
+        path = QPainterPath(start)
+        path.lineTo(end)
+        path.moveTo(end + QPointF(-head, -head))
+        path.lineTo(end)
+        path.lineTo(end + QPointF(-head, head))
+        self.stroke(path, self.theme.muted, 1.2)
+
+    def picture(self, rect: QRectF, image: QImage) -> None:
+        """An image whose pixels enlarge as squares, and blend when they shrink."""
+        shrinks = image.width() > rect.width() * self.sharpness
+        self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrinks)
+        self.painter.drawImage(rect, image)
+
+    @property
+    def sharpness(self) -> float:
+        """Device pixels to one of ours."""
+        return self.painter.deviceTransform().m11()
+
+    def heat(self, grid: Grid, values: NDArray[Any], limit: float, table: list[int]) -> None:
+        """A map in colour."""
+        rect = grid.rect
+        values = pictures.thinned(values, max(rect.width(), rect.height()) * self.sharpness)
+        self.picture(rect, pictures.indexed(pictures.shades(values, limit), table))
+
+    def cells(
+        self,
+        grid: Grid,
+        values: NDArray[Any],
+        limit: float,
+        table: list[int],
+        role: str = "",
+        shown: NDArray[np.bool_] | None = None,
+    ) -> None:
+        """A map in colour, with its numbers if they are readable; only where `shown`, if given."""
+        self.heat(grid, values, limit, table)
+        if grid.cell >= 12:
+            self.rule(grid)
+        if grid.cell < 1.4 * _READABLE or values.size > _MOST_NUMBERS:
+            return
+        texts = cell_texts(values)
+        widest = max(self.width(text) for text in set(texts) if len(text) == max(map(len, texts)))
+        size = min((0.8 * grid.cell + 3.5) / widest, 0.5 * grid.cell / self.em + 0.2, 1.5)
+        if size * self.em < _READABLE:
+            return
+        self.painter.setFont(self._face(size, bold=False)[0])
+        entries = pictures.shades(values, limit).ravel().tolist()
+        for index in range(values.size) if shown is None else np.flatnonzero(shown).tolist():
+            rect = grid.box(*divmod(index, grid.columns))
+            self.painter.setPen(QColor("#10141c" if qGray(table[entries[index]]) > 132 else "#fff"))
+            self.painter.drawText(rect, CENTRE, texts[index])
+            self.labels.append(Label(role, texts[index], rect))
+
+    def rule(self, grid: Grid) -> None:
+        """Thin lines between the cells."""
+        rect = grid.rect
+        xs = (rect.left() + grid.cell * column for column in range(1, grid.columns))
+        ys = (rect.top() + grid.cell * row for row in range(1, grid.rows))
+        lines = [QLineF(x, rect.top(), x, rect.bottom() - 1) for x in xs]
+        lines += [QLineF(rect.left(), y, rect.right() - 1, y) for y in ys]
+        if lines:
+            self.painter.setPen(QColor(128, 128, 128, 70))
+            self.painter.drawLines(lines)
+
+    def legend(self, room: QRectF, limit: float | None, table: list[int]) -> None:
+        """A colour bar with the values of its ends, in the middle of `room`."""
+        high = (
+            "+" if limit is None else number(float(f"{limit:.2g}") if limit < 100 else round(limit))
+        )
+        low = "−" if limit is None else f"−{high}"
+        side = self.width(low, SMALL) + 0.3 * self.em
+        length = min(room.width() - 2 * side, 7 * self.em)
+        if length < self.em:
+            return
+        centre, top, height = room.center(), room.top(), room.height()
+        bar = QRectF(centre.x() - length / 2, centre.y() - 0.22 * self.em, length, 0.45 * self.em)
+        self.picture(bar, pictures.indexed(np.arange(1, 256, dtype=np.uint8)[None], table))
+        self.note(QRectF(bar.left() - side, top, side, height), low, LEFT)
+        self.note(QRectF(bar.right() + 0.3 * self.em, top, side, height), high, LEFT)
+
+    def _face(self, size: float, bold: bool) -> tuple[QFont, QFontMetricsF]:
+        key = (max(1, int(size * self.em)), bold)
+        if key not in self._fonts:
+            font = QFont(self._font)
+            font.setPixelSize(key[0])
+            font.setBold(bold)
+            self._fonts[key] = (font, QFontMetricsF(font))
+        return self._fonts[key]
+
+
+def above(rect: QRectF, height: float, wider: float = 0) -> QRectF:
+    """A strip on top of `rect`, reaching `wider` past each side."""
+    return QRectF(rect.left() - wider, rect.top() - height, rect.width() + 2 * wider, height)
+
+
+def below(rect: QRectF, height: float, wider: float = 0) -> QRectF:
+    """A strip under `rect`, reaching `wider` past each side."""
+    return QRectF(rect.left() - wider, rect.bottom(), rect.width() + 2 * wider, height)

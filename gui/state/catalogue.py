@@ -1,0 +1,132 @@
+"""The data and the networks that the app can open."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyconv
+from pyconv import Model, models
+from pyconv.data import Dataset
+
+SEED = 0
+VALIDATION_SPLIT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """An open data set, already split.
+
+    `source` and `options` are what `pyconv.data.load` was given, and `code` is an expression
+    that makes the whole set again, for exported scripts.
+    """
+
+    name: str
+    train: Dataset
+    validation: Dataset
+    code: str
+    source: str | Path | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    split: float | None = None  # the share held out, unless the data came with its own split
+
+    @classmethod
+    def of(
+        cls, name: str, whole: Dataset, code: str, split: float = VALIDATION_SPLIT, **origin: Any
+    ) -> "Data":
+        """Split `whole`, unless it carries a validation part."""
+        if whole.validation is not None:
+            return cls(name, whole, whole.validation, code, **origin)
+        return cls(name, *whole.split(split), code, split=split, **origin)
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether each pixel has a label, and not each image."""
+        return self.train.labels.ndim == 3
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        """The names of the classes, or their numbers."""
+        return self.train.class_names or [str(n) for n in range(int(self.train.labels.max()) + 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Where a model comes from. Each call of `make` gives a new one, as it was before training.
+
+    `code` is an expression that does the same, for exported scripts.
+    """
+
+    name: str
+    make: Callable[[], Model]
+    code: str
+    learned: bool = False  # it comes with weights that are worth keeping
+    path: Path | None = None
+
+
+def _loaded(name: str) -> Data:
+    return Data.of(name, pyconv.data.load(name), f"pyconv.data.load({name!r})", source=name)
+
+
+def digits() -> Data:
+    """The data that the app opens with."""
+    return _loaded("digits")
+
+
+def two_shapes() -> Data:
+    """Two classes at 60×60×3, for which the small CNN is the network known as rgb60."""
+    code = "pyconv.data.shapes(2000, size=60, classes=2, seed=0)"
+    return Data.of("two shapes", pyconv.data.shapes(2000, size=60, classes=2, seed=0), code)
+
+
+BUILT_IN: dict[str, Callable[[], Data]] = {
+    "Digits": digits,
+    "Fashion": lambda: _loaded("fashion"),
+    "Shapes": lambda: _loaded("shapes"),
+    "Two shapes at 60×60 (rgb60)": two_shapes,
+}
+
+
+@dataclass(frozen=True)
+class ReadyMade:
+    """A function of `pyconv.models`, to be sized for some data."""
+
+    name: str
+    function: str
+    masks: bool = False
+    pretrained: bool = False
+    own_classes: bool = False  # keeps ImageNet's classes: to be looked at, not trained
+
+    def fits(self, data: Data) -> bool:
+        """Whether it gives the kind of answer that the data's labels are."""
+        return self.own_classes or self.masks == data.has_masks
+
+    def network(self, data: Data) -> Network:
+        """The network for this data's image size and classes."""
+        height, width, channels = data.train.image_shape
+        sizes = (
+            (None, None, channels) if self.masks else (height, width, channels),
+            len(data.class_names),
+        )
+        arguments = () if self.own_classes else sizes
+        options = {"seed": SEED, **({"weights": "imagenet"} if self.pretrained else {})}
+        spelled = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
+        return Network(
+            self.name,
+            lambda: getattr(models, self.function)(*arguments, **options),
+            f"pyconv.models.{self.function}({', '.join(spelled)})",
+            learned=self.pretrained,
+        )
+
+
+SMALL_CNN = ReadyMade("Small CNN", "convnet")
+U_NET = ReadyMade("U-Net", "unet", masks=True)
+READY_MADE = (
+    SMALL_CNN,
+    ReadyMade("LeNet-5", "lenet5"),
+)
+
+
+def propose(data: Data) -> Network:
+    """A network that fits the data and needs no download."""
+    return (U_NET if data.has_masks else SMALL_CNN).network(data)

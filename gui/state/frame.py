@@ -1,0 +1,187 @@
+"""What the network does with one image at one step."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyconv import Model, explain, layers
+
+from .outline import Node, Outline
+from .probe import Probe
+from .run import Run
+from .snapshots import copy_of
+
+Floats = NDArray[np.float32]
+
+_EASING = 0.15
+_SAMPLE = 4096
+# These only move or drop values, so they are drawn in the range of what they are given.
+_KEEP_RANGE = (
+    layers.MaxPooling2D,
+    layers.AveragePooling2D,
+    layers.GlobalMaxPooling2D,
+    layers.MaxUnpooling2D,
+    layers.UpSampling2D,
+    layers.ZeroPadding2D,
+    layers.Cropping2D,
+    layers.Flatten,
+    layers.Dropout,
+    layers.ReLU,
+    layers.LeakyReLU,
+)
+
+
+class Mode(Enum):
+    """What the maps of the network view show."""
+
+    AFTER = "Activations"
+    BEFORE = "Before ReLU"
+    KERNELS = "Kernels"
+    GRADIENTS = "Gradients"
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the user asks to see. `step` picks a snapshot; None is the model as it is now."""
+
+    probe: Probe
+    layer: str | None = None
+    mode: Mode = Mode.AFTER
+    step: int | None = None
+
+
+@dataclass(frozen=True)
+class Maps:
+    """One layer's values as (height, width, channels), with the magnitude at full colour."""
+
+    values: Floats
+    limit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The answer to a `Look`. `shown` follows its mode, and lacks the layers that have nothing."""
+
+    run: Run
+    look: Look
+    step: int
+    outline: Outline
+    activations: dict[str, Maps]
+    shown: dict[str, Maps]
+    dead: dict[str, NDArray[np.bool_]]  # the maps that ReLU leaves all zero for this image
+    scan: explain.Scan
+
+    @property
+    def class_names(self) -> list[str]:
+        """A name for each class that the network tells apart."""
+        units = self.outline.output.dims[-1]
+        for names in (self.run.model.class_names, self.run.plan.data.class_names):
+            if names and len(names) in (units, max(units, 2)):
+                return list(names)
+        return [str(unit) for unit in range(units)]
+
+    @property
+    def caption(self) -> str:
+        """What the image is."""
+        probe = self.look.probe
+        if probe.class_index is None:
+            return probe.caption
+        return f"label: {self.run.plan.data.class_names[probe.class_index]}"
+
+
+class Inspector:
+    """Makes frames on the worker's thread, between batches."""
+
+    def __init__(self) -> None:
+        self._last: Frame | None = None
+        self._past: tuple[Model, Model] | None = None  # a snapshot, and the copy that runs
+
+    def inspect(self, run: Run, look: Look) -> Frame:
+        """Run the probe through the model. This changes nothing about its training."""
+        model = self._model(run, look.step)
+        image = look.probe.shifted(look.probe.image)
+        last = self._last if self._last and self._last.run is run else None
+        same_shape = last and last.outline.input.dims == image.shape
+        outline = last.outline if last and same_shape else Outline(run.model, image.shape)
+        after = explain.activations(model, image)
+        before = explain.activations(model, image, before_activation=True)
+
+        easing = last if last and last.look == look and run.playing else None
+        activations: dict[str, Maps] = {}
+        for name, node in outline.nodes.items():
+            if isinstance(node.layer, _KEEP_RANGE) or _is_plain_relu(node):
+                limit = activations[node.inputs[0]].limit
+            elif node.activation in ("softmax", "sigmoid", "tanh"):
+                limit = 1.0
+            else:
+                limit = _eased(_limit(before[name]), easing.activations[name] if easing else None)
+            activations[name] = Maps(after[name].reshape(node.maps), limit)
+
+        shown = activations
+        if look.mode is Mode.BEFORE:
+            shown = {
+                name: Maps(before[name].reshape(node.maps), activations[name].limit)
+                if node.activation in ("linear", "relu", "leaky_relu")
+                else Maps(before[name].reshape(node.maps), _limit(before[name]))
+                for name, node in outline.nodes.items()
+            }
+        elif look.mode is not Mode.AFTER:
+            found = _kernels(model)
+            shown = {
+                name: Maps(
+                    values.reshape((1,) * (3 - values.ndim) + values.shape),
+                    _eased(_limit(values), easing.shown[name] if easing else None),
+                )
+                for name, values in found.items()
+            }
+        dead = {
+            name: np.asarray(~after[name].any(axis=(0, 1)))
+            for name, node in outline.nodes.items()
+            if node.activation == "relu" and len(node.dims) == 3
+        }
+        scan = explain.Scan(model, outline.resolve(look.layer).name, after, before)
+        self._last = Frame(run, look, model.step, outline, activations, shown, dead, scan)
+        return self._last
+
+    def _model(self, run: Run, step: int | None) -> Model:
+        snapshot = None if step is None else run.snapshots.models.get(step)
+        if snapshot is None:
+            self._past = None
+            return run.model
+        if self._past is None or self._past[0] is not snapshot:
+            self._past = (snapshot, copy_of(snapshot))
+        return self._past[1]
+
+
+def _is_plain_relu(node: Node) -> bool:
+    return isinstance(node.layer, layers.Activation) and "relu" in node.activation
+
+
+def _limit(values: Floats) -> float:
+    """A magnitude that few values pass, so that one outlier does not wash out the rest."""
+    flat = values.reshape(-1)
+    # A stride that shares no factor with the usual channel counts visits every channel.
+    stride = 1 if flat.size < 4 * _SAMPLE else flat.size // _SAMPLE // 30 * 30 + 7
+    sample = np.abs(flat[::stride])
+    sample = sample[np.isfinite(sample) & (sample > 0)]
+    if not sample.size:
+        return 1.0
+    rank = int(0.99 * sample.size)
+    return float(np.partition(sample, rank)[rank])
+
+
+def _eased(limit: float, last: Maps | None) -> float:
+    return last.limit + _EASING * (limit - last.limit) if last else limit
+
+
+def _kernels(model: Model) -> dict[str, Floats]:
+    """Each filter's slice for the first input channel."""
+    return {
+        str(layer.name): np.take(
+            layer.get_weights()[0], 0, axis=2 if isinstance(layer, layers.Conv2D) else 3
+        )
+        for layer in model.layers
+        if isinstance(layer, layers.Conv2D | layers.Conv2DTranspose)
+    }

@@ -1,0 +1,73 @@
+"""A model's shape, as plain values that views can read while it trains."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import cast
+
+from pyconv import Model, explain, layers
+
+Dims = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    """One layer, or the input, which has no `layer`."""
+
+    name: str
+    layer: layers.Layer | None  # for its settings only: it may be training
+    inputs: tuple[str, ...]
+    dims: Dims
+    parameters: int
+    field: tuple[int, int] | None  # the receptive field; None is the whole image
+
+    @property
+    def maps(self) -> Dims:
+        """The shape as (height, width, channels); a vector is one pixel."""
+        return (1,) * (3 - len(self.dims)) + self.dims
+
+    @property
+    def activation(self) -> str:
+        """The function that the layer ends with."""
+        return getattr(self.layer, "activation", "linear")
+
+
+class Outline:
+    """The nodes of a model at one image size, by name and in running order."""
+
+    def __init__(self, model: Model, input_dims: Dims) -> None:
+        dims = cast(dict[str, Dims], model.dims_for(input_dims))  # no side is left free
+        self.fields = explain.ReceptiveFields(model, input_dims)
+        self.nodes = {
+            tensor.name: Node(
+                tensor.name,
+                tensor.layer,
+                tuple(source.name for source in tensor.inputs),
+                dims[tensor.name],
+                tensor.layer.count_params() if tensor.layer else 0,
+                self.fields.size(tensor.name),
+            )
+            for tensor in model.graph
+        }
+        self.input, *_, self.output = self.nodes.values()
+        self.parameters = sum(node.parameters for node in self.nodes.values())
+
+    def resolve(self, name: str | None) -> Node:
+        """The named layer if there is one, or else the first that slides a window."""
+        _, *nodes = self.nodes.values()
+        named = [node for node in nodes if node.name == name]
+        sliding = [node for node in nodes if isinstance(node.layer, layers.Sliding)]
+        return (named or sliding or nodes)[0]
+
+
+def settings_of(layer: layers.Layer) -> dict[str, object]:
+    """The arguments that make a layer, apart from its name and whether it trains."""
+    return {
+        field.name: getattr(layer, field.name)
+        for field in dataclasses.fields(layer)
+        if field.name not in ("name", "trainable")
+    }
+
+
+def shape_text(dims: tuple[int | None, ...]) -> str:
+    """A shape as people write it: 26×26×32."""
+    return "×".join(map(str, dims))

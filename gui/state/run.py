@@ -1,0 +1,184 @@
+"""One model training on one data set, a batch at a time."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pyconv import DivergenceError, Model, Progress, optimizers
+from pyconv.data import Dataset
+
+from .catalogue import Data, Network
+from .curve import Curve
+from .design import Design
+from .snapshots import Snapshots
+
+OPTIMIZERS = ("Adam", "AdamW", "SGD", "RMSprop")
+# Adam's steps are bounded, so its loss can explode and still never reach infinity.
+_EXPLOSION = 50
+_REMEDY = "Lower the learning rate, then click the curve to go back to an earlier step, or reset."
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to train, apart from the learning rate, which changes mid-run."""
+
+    epochs: int = 10
+    batch_size: int = 32
+    optimizer: str | None = None  # one of OPTIMIZERS; None keeps the model's own
+    limit: int | None = None  # train on only this many images
+    class_weight: Any = None
+    augment: Any = None
+
+    def training_set(self, data: Data) -> Dataset:
+        """The images to train on."""
+        if self.limit is None or self.limit >= len(data.train):
+            return data.train
+        return data.train.split(self.limit / len(data.train))[1]
+
+    def fit_arguments(self, data: Data) -> dict[str, Any]:
+        """The keyword arguments of the `fit` that trains the same way."""
+        optional = {"class_weight": self.class_weight, "augment": self.augment}
+        return {
+            "epochs": self.epochs,
+            "batch_size": self.batch_size,
+            "validation_data": data.validation,
+            **{key: value for key, value in optional.items() if value is not None},
+        }
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run is made from. `design` is None until the user edits the network."""
+
+    data: Data
+    network: Network
+    settings: Settings = Settings()
+    design: Design | None = None
+
+    def initial_model(self) -> Model:
+        """The model before any training here."""
+        model = self.network.make()
+        if self.design is None:
+            return model
+        return self.design.build(model, keep_weights=self.network.learned)
+
+
+class Run:
+    """Making one is slow, so it happens in a job. After that only the worker calls `advance`.
+
+    The app's thread sets `playing`, `target` and `learning_rate`, and reads the rest.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        model: Model,
+        name: str,
+        *,
+        learning_rate: float | None = None,
+        parent: "Run | None" = None,
+        from_start: bool = True,
+    ) -> None:
+        """With a `parent`, `model` is a copy of one of its snapshots, and they share a past."""
+        self.plan, self.model = plan, model
+        self.from_start = from_start  # it began at plan.initial_model(), so a script can repeat it
+        self.design = Design.of(model)
+        self.step = self.target = self.saved_step = model.step
+        self.playing = False
+        self.training = False  # a batch is in hand
+        self.progress: Progress | None = None
+        self.images_per_second = 0.0
+        self.obstacle: str | None = None  # why this model cannot train on this data
+        self._steps: Iterator[Progress] | None = None
+        self._first_loss: float | None = None
+        self._exploded = False
+        self._meter = (0.0, 0)
+        try:
+            wanted = plan.settings.optimizer
+            if wanted and wanted != type(model.optimizer).__name__:
+                model.compile(getattr(optimizers, wanted)(), model.loss)
+            self._steps = self._start()
+        except ValueError as error:
+            self.obstacle = f"This network cannot train on {plan.data.name}. {error}"
+        self.optimizer = type(model.optimizer).__name__
+        self._rate = model.optimizer.rate_at(model.trainer.steps)
+        self.learning_rate: float = learning_rate or self._rate
+        if parent is None:
+            self.curve = Curve(name, self.step, self._rate)
+            self.snapshots = Snapshots(model)
+        else:
+            self.curve = parent.curve.until(self.step, name)
+            self.snapshots = Snapshots(model, parent.snapshots.until(self.step))
+
+    @property
+    def wants_step(self) -> bool:
+        """Whether a batch is due."""
+        return self.playing or self.step < self.target
+
+    @property
+    def seconds_left(self) -> float | None:
+        """The time to the last planned epoch's end, at the present speed."""
+        progress = self.progress
+        if progress is None or not self.playing or not self.images_per_second:
+            return None
+        batches = (progress.epochs - progress.epoch + 1) * progress.batches - progress.batch
+        return batches * self.plan.settings.batch_size / self.images_per_second
+
+    def pause(self) -> None:
+        """Stop after the batch in hand."""
+        self.playing, self.target = False, 0
+        self._meter = (0.0, 0)
+
+    def advance(self) -> str | None:
+        """Train one batch. If that goes wrong, pause and return what to tell the user."""
+        if (rate := self.learning_rate) != self._rate:
+            self.model.optimizer.learning_rate = self._rate = rate
+            earlier = tuple(change for change in self.curve.rates if change[0] < self.step)
+            self.curve.rates = (*earlier, (self.step, rate))
+        try:
+            self._steps = self._steps or self._start()
+            progress = next(self._steps)
+        except (DivergenceError, ValueError, MemoryError) as error:
+            self._steps = None
+            self.pause()
+            if isinstance(error, DivergenceError):
+                return (
+                    f"Training diverged at step {self.step + 1}: the numbers overflowed. {_REMEDY}"
+                )
+            return self.obstacle or str(error)
+        self.curve.add(progress)
+        self.snapshots.offer(self.model)
+        self._measure(progress.samples)
+        if progress.ends_epoch and progress.epoch == progress.epochs:
+            next(self._steps, None)  # lets the library finish its run
+            self._steps = None
+            self.pause()
+        self.progress, self.step = progress, progress.step
+        return self._explosion(progress)
+
+    def _start(self) -> Iterator[Progress]:
+        settings, data = self.plan.settings, self.plan.data
+        return self.model.fit_steps(settings.training_set(data), **settings.fit_arguments(data))
+
+    def _measure(self, samples: int) -> None:
+        now = time.perf_counter()
+        since, count = self._meter
+        if not since or not self.playing:
+            self._meter = (now if self.playing else 0.0, 0)
+        elif now - since < 1:
+            self._meter = (since, count + samples)
+        else:
+            self.images_per_second = (count + samples) / (now - since)
+            self._meter = (now, 0)
+
+    def _explosion(self, progress: Progress) -> str | None:
+        if self._first_loss is None:
+            self._first_loss = max(progress.loss, 1.0)
+        if progress.loss < self._first_loss:
+            self._exploded = False
+        if self._exploded or progress.loss < _EXPLOSION * self._first_loss:
+            return None
+        self._exploded = True
+        self.pause()
+        return f"Training diverged at step {self.step}: the loss is {progress.loss:.3g}. {_REMEDY}"

@@ -1,0 +1,345 @@
+"""What is open, and everything that the user can do with it."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from pyconv import Model
+
+from . import catalogue
+from .catalogue import Data, Network, ReadyMade
+from .curve import Curve
+from .design import Design, Misfit
+from .frame import Frame, Look
+from .jobs import Job, Jobs
+from .outline import Node
+from .playhead import Playhead
+from .probe import Probe
+from .run import Plan, Run, Settings
+from .scene import is_vector
+from .snapshots import copy_of, footprint
+
+T = TypeVar("T")
+
+PACES = (1, 2, 5, 10, 20, 50, 100, None)  # batches a second; None is full speed
+_EARLIER_CURVES = 5
+_UNDO_STEPS = 30
+_UNDO_BYTES = 512 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Notice:
+    """Something to tell the user."""
+
+    text: str
+    problem: bool = True
+
+
+class Session:
+    """Its methods belong to the app's thread. The worker reads `subject`, and sets `frame`."""
+
+    def __init__(self) -> None:
+        self.jobs = Jobs(self.tell)
+        self.subject: tuple[Run, Look] | None = None  # one value, so that the two always match
+        self.frame: Frame | None = None
+        self.answered: tuple[Run, Look, int] | None = None  # the last subject seen, and its step
+        self.pace: int | None = 20
+        self.channel = 0
+        self.playhead = Playhead(place=0.3)
+        self.earlier: tuple[Curve, ...] = ()
+        self.misfit: Misfit | None = None  # an edit that could not be built
+        self.notice: Notice | None = None
+        self.question: Callable[[], object] | None = None  # waits for "discard the training?"
+        self.bugs: deque[Exception] = deque()
+        self.untouched = True  # still the demo, which is never worth asking about
+        self._fork_rate = 0.0
+        self._history: list[tuple[Run, Misfit | None]] = []
+        self._runs = 0
+        self._select_next: str | None = None
+
+    @property
+    def run(self) -> Run | None:
+        """The present run; None until the first has opened."""
+        return self.subject and self.subject[0]
+
+    @property
+    def look(self) -> Look | None:
+        """What the user is looking at."""
+        return self.subject and self.subject[1]
+
+    @property
+    def rewound(self) -> int | None:
+        """The earlier step that the views show, if they do."""
+        return self.look.step if self.look else None
+
+    @property
+    def settled(self) -> bool:
+        """Whether every job is done, and `frame` answers the last thing asked of the worker."""
+        if self.jobs.active or self.subject is None:
+            return not self.jobs.active
+        run, answered = self.subject[0], self.answered
+        if answered is None or answered[:2] != self.subject:
+            return False
+        return run.playing or not (run.training or run.wants_step or answered[2] != run.step)
+
+    def poll(self) -> None:
+        """Take in what other threads have finished; raise here what went wrong there."""
+        self.jobs.poll()
+        if self.bugs:
+            raise self.bugs.popleft()
+
+    def tell(self, text: str, *, problem: bool = True) -> None:
+        """Show a message. Any thread may call this."""
+        self.notice = Notice(text, problem)
+
+    # Opening
+
+    def open(
+        self, title: str, choose: Callable[[Job], tuple[Data, Network]], *, play: bool = False
+    ) -> None:
+        """Start afresh on what `choose` returns, which runs in the background.
+
+        Unsaved training is asked about first. If it fails or is cancelled, nothing changes.
+        """
+        kept = self.run.plan.settings if self.run else Settings()
+
+        def make(job: Job) -> Run:
+            data, network = choose(job)
+            same_data = self.run is not None and self.run.plan.data is data
+            plan = Plan(data, network, replace(kept, optimizer=None) if same_data else Settings())
+            job.report(0, 0)
+            return Run(plan, plan.initial_model(), network.name)
+
+        self.unless_unsaved(lambda: self._replace(title, make, play=play, undoable=False))
+
+    def open_data(self, title: str, load: Callable[[Job], Data], *, play: bool = False) -> None:
+        """Open other data, with a network that fits it."""
+        self.open(title, lambda job: (data := load(job), catalogue.propose(data)), play=play)
+
+    def open_built_in(self, load: Callable[[], Data]) -> None:
+        """Open one of `catalogue.BUILT_IN`, and train on it if the last run was training."""
+        self.open_data("Loading", lambda job: load(), play=self.run is None or self.run.playing)
+
+    def open_ready_made(self, ready: ReadyMade) -> None:
+        """Put another network on the present data."""
+        if run := self.run:
+            chosen = (run.plan.data, ready.network(run.plan.data))
+            self.open(f"Making {ready.name}", lambda job: chosen, play=run.playing)
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether closing now would lose training that the user set up."""
+        run = self.run
+        return run is not None and not self.untouched and run.step != run.saved_step
+
+    def unless_unsaved(self, action: Callable[[], object]) -> None:
+        """Do `action` now, or once the user agrees to lose the unsaved training."""
+        if self.unsaved:
+            self.question = action
+        else:
+            action()
+
+    def with_model(
+        self,
+        title: str,
+        work: Callable[[Model, Job], T],
+        then: Callable[[T], object] | None = None,
+        *,
+        key: str | None = None,
+    ) -> None:
+        """Run `work` in the background on a copy of the model that the views show."""
+        if run := self.run:
+            model = self._shown_model(run)
+            self.jobs.start(title, lambda job: work(copy_of(model), job), then, key=key)
+
+    def see(self, **changes: Any) -> None:
+        """Change fields of the `Look`."""
+        if self.subject:
+            self.subject = (self.subject[0], replace(self.subject[1], **changes))
+
+    def select(self, node: Node, row: int, column: int, channel: int) -> None:
+        """Pin the sliding window on one value of a layer."""
+        self.see(layer=node.name)
+        if is_vector(node.maps):
+            self.playhead.resize(1, node.maps[2])
+            self.playhead.pin(0, channel)
+        else:
+            self.channel = channel
+            self.playhead.resize(*node.maps[:2])
+            self.playhead.pin(row, column)
+
+    # Training
+
+    def toggle(self) -> None:
+        """Play or pause. From an earlier step, playing forks a new run."""
+        if (run := self.run) and run.playing:
+            run.pause()
+        elif self.rewound is not None:
+            self.fork(play=True)
+        elif run and self._may_train(run):
+            run.playing = True
+
+    def step(self) -> None:
+        """Pause, and train one batch."""
+        if (run := self.run) and self._may_train(run):
+            self.see(step=None)
+            run.playing, run.target = False, max(run.target, run.step) + 1
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate of the next batch: of the fork to come, while looking back."""
+        return (
+            self._fork_rate if self.rewound is not None or not self.run else self.run.learning_rate
+        )
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self.untouched = False
+        if self.rewound is not None:
+            self._fork_rate = rate
+        elif self.run:
+            self.run.learning_rate = rate
+
+    def rewind(self, step: float) -> None:
+        """Pause, and show the network at the snapshot nearest to `step`."""
+        if run := self.run:
+            run.pause()
+            nearest = min([run.step, *run.snapshots.models], key=lambda at: abs(at - step))
+            rates = run.curve.rates
+            self._fork_rate = [rates[0], *(each for each in rates if each[0] < nearest)][-1][1]
+            self.see(step=None if nearest == run.step else nearest)
+
+    def fork(self, *, play: bool = False) -> None:
+        """Start a new run from the step that the views show."""
+        if run := self.run:
+            model, rate, name = self._shown_model(run), self.learning_rate, f"From {self.rewound}"
+            self._replace(
+                "Forking",
+                lambda job: Run(
+                    run.plan,
+                    copy_of(model),
+                    name,
+                    learning_rate=rate,
+                    parent=run,
+                    from_start=False,
+                ),
+                play=play,
+            )
+
+    def reset(self, settings: Settings | None = None) -> None:
+        """Start a new run from the untrained network. Undo brings this one back."""
+        if run := self.run:
+            plan, rate = (
+                replace(run.plan, settings=settings or run.plan.settings),
+                run.learning_rate,
+            )
+            self._replace(
+                "Resetting",
+                lambda job: Run(plan, plan.initial_model(), plan.network.name, learning_rate=rate),
+                play=run.playing,
+            )
+
+    def configure(self, settings: Settings) -> None:
+        """Go on from the present weights with other settings."""
+        if run := self.run:
+            self._continue(run, replace(run.plan, settings=settings), copy_of, "New settings")
+
+    # Editing
+
+    @property
+    def design(self) -> Design | None:
+        """The layers as the user last left them."""
+        return self.misfit.design if self.misfit else self.run.design if self.run else None
+
+    def edit(self, design: Design, name: str, select: str | None = None) -> None:
+        """Go on with other layers, and the weights that still fit them, as the run `name`."""
+        if not self.subject:
+            return
+        run, look = self.subject
+        if misfit := design.misfit(look.probe.image.shape):
+            self._remember(run)
+            run.pause()
+            self.misfit = misfit
+            self.tell(misfit.message)
+        else:
+            plan = replace(run.plan, design=design)
+            self._continue(run, plan, lambda model: design.build(model, keep_weights=True), name)
+            self._select_next = select
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether there is an edit, a reset or a fork to take back."""
+        return bool(self._history)
+
+    def undo(self) -> None:
+        """Bring back the run before the last edit, reset or fork, with its weights."""
+        if self._history:
+            self.jobs.cancel("run")
+            run, misfit = self._history.pop()
+            self._adopt(run)
+            self.misfit = misfit
+
+    def _may_train(self, run: Run) -> bool:
+        obstacle = self.misfit.message if self.misfit else run.obstacle
+        self.notice = Notice(obstacle) if obstacle else None
+        return not obstacle
+
+    def _shown_model(self, run: Run) -> Model:
+        step = self.rewound
+        return run.model if step is None else run.snapshots.models.get(step, run.model)
+
+    def _continue(self, run: Run, plan: Plan, derive: Callable[[Model], Model], name: str) -> None:
+        same_rule = plan.settings.optimizer in (None, run.optimizer)
+        play, rate = run.playing, run.learning_rate if same_rule else None
+        run.pause()
+
+        def make(job: Job) -> Run:
+            fresh = run.from_start and not len(run.curve.batches)
+            model = plan.initial_model() if fresh else derive(run.model)
+            made = Run(plan, model, name, learning_rate=rate, from_start=fresh)
+            if run.step != run.saved_step:
+                made.saved_step = -1  # it carries that training
+            return made
+
+        self.untouched = False
+        self._replace("Rebuilding the network", make, play=play)
+
+    def _replace(
+        self, title: str, make: Callable[[Job], Run], *, play: bool, undoable: bool = True
+    ) -> None:
+        def adopt(run: Run) -> None:
+            if self.run and undoable:
+                self._remember(self.run)
+            elif self.run:
+                self._history.clear()
+                self.untouched = False
+            self._runs += 1
+            run.curve.name = f"{self._runs}. {run.curve.name}"
+            self._adopt(run)
+            run.playing = self._may_train(run) and play
+
+        self.jobs.start(title, make, adopt, key="run")
+
+    def _remember(self, run: Run) -> None:
+        self._history.append((run, self.misfit))
+        room = max(1, min(_UNDO_STEPS, _UNDO_BYTES // max(2 * footprint(run.model), 1)))
+        del self._history[:-room]
+        for older, _ in self._history[:-1]:
+            if older is not run:
+                older.snapshots.keep_first()
+
+    def _adopt(self, run: Run) -> None:
+        look = Look(Probe.from_set(run.plan.data.validation, 0))
+        curves: tuple[Curve, ...] = ()
+        if self.subject:
+            old, seen = self.subject
+            old.pause()
+            look = Look(look.probe, self._select_next or seen.layer, seen.mode)
+            if old.plan.data is run.plan.data:
+                curves = (*self.earlier, old.curve) if len(old.curve.batches) else self.earlier
+                if old.model.input_shape == run.model.input_shape:
+                    look = replace(look, probe=seen.probe)
+        self.earlier = tuple(curve for curve in curves if curve is not run.curve)[-_EARLIER_CURVES:]
+        self.misfit = self.notice = self._select_next = None
+        self.subject = (run, look)

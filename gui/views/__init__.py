@@ -1,0 +1,1 @@
+"""Thin views of the state, one to a file."""

@@ -1,0 +1,64 @@
+import copy
+import importlib.util
+
+import numpy as np
+import pytest
+from PyQt6.QtCore import Qt
+
+from pyconv_gui import __main__, requirements
+from pyconv_gui.state import catalogue
+
+
+def test_the_demo_opens_training_and_its_three_views_move(launch):
+    user = launch()
+    user.session.open_built_in(catalogue.digits)
+    user.settle()
+    window = user.window
+    assert window.windowTitle() == "Small CNN on digits – pyconv"
+    assert (window.width(), window.height()) == (1280, 720)
+    for widget in (window.network.canvas, window.sliding.canvas, window.curves.loss.viewport()):
+        assert widget.visibleRegion().boundingRect() == widget.rect()
+        first = widget.grab().toImage()
+        user.wait_until(lambda widget=widget, first=first: widget.grab().toImage() != first)
+    assert window.close(), "the untouched demo never asks"
+
+
+def test_the_default_passes_95_percent(user):
+    user.train()
+    run = user.session.run
+    assert run.curve.epochs[-1].logs["val_accuracy"] > 0.95
+    assert user.window.bar.status.text().startswith("epoch 10/10 · validation 9")
+    assert user.texts(user.window.network.canvas, "best") == [user.session.frame.caption[-1]]
+
+
+def test_step_trains_one_batch_and_reset_restores_the_first_weights(user):
+    start = copy.deepcopy(user.session.run.model.get_weights())
+    for step in (1, 2):
+        user.click(user.window.bar.step)
+        assert user.session.frame.step == step
+    user.press(Qt.Key.Key_R, Qt.KeyboardModifier.ControlModifier)
+    assert user.session.frame.step == 0
+    np.testing.assert_equal(user.session.run.model.get_weights(), start)
+    user.press(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert user.session.frame.step == 2
+
+
+def test_with_no_display_it_says_so_and_trains_in_the_terminal(monkeypatch, capsys):
+    monkeypatch.setattr(requirements, "has_display", lambda: False)
+    assert __main__.main([]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert "no display" in lines[0]
+    assert float(lines[-1].split()[-1].rstrip("%")) > 95
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "absent", "advice"),
+    [
+        (importlib.util, "find_spec", lambda name: None, "pip install PyQt6 pyqtgraph"),
+        (requirements, "missing_packages", lambda: ["libegl1"], "apt-get install libegl1"),
+    ],
+)
+def test_what_is_missing_is_named(monkeypatch, capsys, owner, name, absent, advice):
+    monkeypatch.setattr(owner, name, absent)
+    assert __main__.main([]) == 1
+    assert advice in capsys.readouterr().err
