@@ -14,7 +14,8 @@ from .training.trainer import DivergenceError
 from .version import __version__
 
 if TYPE_CHECKING:
-    from . import data, explain, models, ops
+    from . import data, explain, formats, models, ops
+    from .formats import load_model
 
 __all__ = [
     "DivergenceError",
@@ -29,8 +30,10 @@ __all__ = [
     "callbacks",
     "data",
     "explain",
+    "formats",
     "info",
     "layers",
+    "load_model",
     "losses",
     "metrics",
     "models",
@@ -39,9 +42,13 @@ __all__ = [
     "set_num_threads",
 ]
 
+_ON_USE = {"load_model": ".formats"}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in ("data", "explain", "models", "ops"):
+        if name in ("data", "explain", "formats", "models", "ops"):
             return import_module(f".{name}", __name__)
+        if name in _ON_USE:
+            return getattr(import_module(_ON_USE[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import losses, metrics, optimizers
 from .arguments import choice, whole
@@ -47,6 +51,8 @@ class Model(Network):
         optimizer, loss: As `compile` set them. A loss of None follows the last layer.
         step: How many updates it has had.
         history: The scores of all its epochs.
+        trained_keys: The sorted keys of the samples that `fit` has trained it on.
+        notes: Any JSON values, which are saved with it.
     """
 
     def __init__(self, inputs: Any, outputs: Any, *, seed: int | None = None) -> None:
@@ -56,6 +62,8 @@ class Model(Network):
     def _start(self, seed: int | None) -> None:
         Network.__init__(self, seed)
         self.step, self.history, self.stop_training = 0, History(), False
+        self.trained_keys: NDArray[np.uint64] = np.empty(0, np.uint64)
+        self.notes: dict[str, Any] = {}
         self.compile()
 
     @property
@@ -166,6 +174,18 @@ class Model(Network):
         samples = samples_of(self, as_dataset(self, x, y), self.class_names)
         warn_of_scale(samples.images, self.input_range, stacklevel=2)
         return evaluate(self, samples, batch_size, verbose)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.pyconv` file, from which `pyconv.load_model` goes on exactly where this is."""
+        from .formats import save
+
+        save(self, path)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes an ONNX file that takes and gives the same arrays as `predict`."""
+        from .formats import export_onnx
+
+        export_onnx(self, path)
 
     def summary(self) -> None:
         """Prints each layer's output shape, parameters, receptive field and multiply-adds."""

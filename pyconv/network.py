@@ -8,7 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +23,9 @@ from .graph import INPUT, Dims, Tensor, ancestors
 from .inputs import Span, as_images, warn_of_scale
 from .layers import Layer
 from .layers.base import Lowering, known
+
+if TYPE_CHECKING:
+    from .data import Recipe
 
 _BATCH_VALUES = 1 << 22  # inputs in one batch of a prediction, unless batch_size says otherwise
 _MOST_BATCH = 256
@@ -72,6 +75,7 @@ class Network:
         seed: Decides the starting weights, the shuffling and the dropout.
         class_names: The name of each class, if known.
         input_range: The least and greatest value of the data that it was trained on, if known.
+        recipe: How a file becomes its input, if known.
     """
 
     def __init__(self, seed: int | None) -> None:
@@ -79,6 +83,7 @@ class Network:
         self.seed = drawn if seed is None else whole("seed", seed, 0, 2**63 - 1)
         self.class_names: list[str] | None = None
         self.input_range: Span | None = None
+        self.recipe: Recipe | None = None
         self.layers: list[Layer] = []
         self._graph: list[Tensor] = []
         self._reset_runtime()

@@ -104,7 +104,7 @@ def _check_labels(labels: NDArray[Any], rows: Rows, units: int, ignored: int | N
                 "this label as the loss's ignore_class. For regression, compile with loss='mse'."
             )
         raise ValueError(
-            f"y holds the label {value:g}, but with {counted(units, 'output')} the labels "
+            f"y holds the label {value:.15g}, but with {counted(units, 'output')} the labels "
             f"are whole numbers from 0 to {classes - 1}. {remedy}"
         )
 
@@ -140,10 +140,10 @@ def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -
     weights = [1.0] * classes
     for label, weight in given.items():
         weights[whole("A key of class_weight", label, 0, classes - 1)] = number(
-            "A class weight", weight, 0
+            "A value of class_weight", weight, 0
         )
     if not any(weights):
-        raise ValueError("Every class weight is 0; expected at least one above it.")
+        raise ValueError("Every value of class_weight is 0; expected at least one above it.")
     return tuple(weights)
 
 
