@@ -87,15 +87,18 @@ class Case:
         rng = np.random.default_rng(seed)
         model = randomize(build(), rng)
         self.weights, self.twin = model.get_weights(), Twin(model)
-        self.batches = [self._draw((n, *(shape or model.input_shape[1:])), rng) for n in batches]
+        drawn = [self.draw((n, *(shape or model.input_shape[1:])), rng) for n in batches]
+        self.batches = [
+            (x, y, self.twin.predict(x), *self.twin.loss_and_gradients(x, y)) for x, y in drawn
+        ]
 
-    def _draw(self, shape, rng):
+    def draw(self, shape, rng):
+        """Give inputs of that shape, and targets."""
         for _ in range(300):
             x = rng.standard_normal(shape, np.float32)
-            if self.twin.run(x, training=True).margin > MARGIN:
-                prediction = self.twin.predict(x)
-                y = rng.standard_normal(prediction.shape, np.float32)
-                return x, y, prediction, *self.twin.loss_and_gradients(x, y)
+            run = self.twin.run(x, training=True)
+            if run.margin > MARGIN:
+                return x, rng.standard_normal(run.output.shape, np.float32)
         raise AssertionError("every draw came too near a kink: make the case smaller")
 
     def model(self, optimizer="adam"):
@@ -136,7 +139,7 @@ class Case:
 
     def check_step(self):
         """Compare the weights after a step of plain descent, then what the model predicts."""
-        x, y, _, loss, gradients = self.batches[0]
+        x, y, prediction, loss, gradients = self.batches[0]
         model = self.model(pyconv.optimizers.SGD(learning_rate=0.5))
         model.predict(x, verbose=0)
         assert_close(model.train_on_batch(x, y), loss, "loss")
@@ -149,4 +152,6 @@ class Case:
                 expected[index] = 0.9 * expected[index] + 0.1 * value
             for ours, theirs in zip(layer.get_weights(), expected, strict=True):
                 assert_close(ours, theirs, f"weights of {layer.name}", floor=0.1)
-        assert_close(model.predict(x, verbose=0), Twin(model).predict(x), "prediction after a step")
+        # A step may leave a ReLU almost shut, and its output tiny beside the sums behind it.
+        floor = np.abs(prediction).max()
+        assert_close(model(x), Twin(model).predict(x), "prediction after a step", floor)

@@ -222,3 +222,29 @@ def test_what_cannot_fit_in_memory_names_its_size():
     )
     with refused(r"\d\s*[GTP]i?B", error=MemoryError):
         model(np.ones((1, 500, 500, 1)))
+
+
+@pytest.mark.parametrize(("units", "activation"), [(3, "softmax"), (1, "sigmoid")])
+@pytest.mark.parametrize(
+    "tail",
+    [
+        lambda: [layers.Flatten()],
+        lambda: [layers.GlobalAveragePooling2D()],
+        lambda: [layers.Flatten(), layers.Dropout(0.1)],
+    ],
+    ids=["flatten", "average", "dropout"],
+)
+def test_probabilities_are_never_trained_as_logits(units, activation, tail):
+    model = chain((8, 8, 1), layers.Conv2D(units, 8, activation=activation), *tail())
+    with refused(activation):
+        model.fit(X, Y % 2, verbose=0)
+
+
+def test_a_metric_is_reported_or_refused():
+    model = classifier()
+    try:
+        model.compile("adam", metrics=["iou"])
+        outcome = model.fit(X, Y, validation_data=(X, Y), verbose=0).history
+    except ValueError as error:
+        outcome = error
+    assert "iou" in str(outcome)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from compare import INSTRUCTION_SETS, assert_close, chain, randomize, running_on
+from networks import classifier, stripes
 from reference import Twin
 from reference import optimizers as twins
 
@@ -85,3 +86,18 @@ def test_the_learning_rate_can_change_mid_run():
 )
 def test_schedule(schedule, rates):
     check_training(optimizers.Adam(schedule), twins.Adam, rates)
+
+
+@pytest.mark.parametrize("change", ["thaw", "compile"])
+def test_adam_starts_afresh(change):
+    """Its first step moves each weight by the learning rate."""
+    x, y = stripes()
+    model = classifier()
+    model.layers[0].trainable = change != "thaw"
+    model.fit(x, y, epochs=20, verbose=0)
+    model.layers[0].trainable = True
+    if change == "compile":
+        model.compile("adam")
+    kernel = model.get_weights()[0]
+    model.train_on_batch(x, y)
+    assert abs(model.get_weights()[0] - kernel).max() == pytest.approx(0.001, rel=0.001)

@@ -1,8 +1,10 @@
 """Each algorithm, fusion and split, forced, on odd shapes and short last batches."""
 
+import numpy as np
 import pytest
 from compare import Case, behind_a_conv, chain
 from networks import graph, residual, u_shaped, unpooling
+from reference.windows import Winners
 
 from pyconv import layers
 from pyconv.engine import forced
@@ -148,6 +150,47 @@ def test_the_planners_own_choices_on_a_larger_network(shape, batch):
         )
 
     Case(build, [batch]).check_everywhere()
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_splits_of_wide_layers(algorithm, split):
+    case = Case(lambda: behind_a_conv((5, 6, 70), conv("tanh", 101), norm(), conv(filters=67)))
+    with forced(algorithm=algorithm, split=split):
+        case.check_threads()
+
+
+class LargePoolCase(Case):
+    """Ends in a ReLU and a pool over so many values that some are always on a kink.
+
+    There the target is the prediction itself, so that no gradient depends on the branch taken.
+    """
+
+    def draw(self, shape, rng):
+        x = rng.standard_normal(shape, np.float32)
+        run = self.twin.run(x, training=True)
+        winners = Winners(run.values[self.twin.graph[-3].name], (2, 2), (2, 2), "valid")
+        unsure = ((winners.leads < 1e-3).sum(axis=3) > 1) | (abs(winners.largest) < 1e-3)
+        return x, run.output + ~unsure * rng.normal(size=unsure.shape)
+
+
+@pytest.mark.parametrize(
+    ("shape", "batch", "make"),
+    [
+        ((75, 131, 3), 2, lambda: [conv(filters=32)]),
+        ((28, 28, 1), 35, lambda: [conv(filters=6, size=5, padding="same")]),
+        ((45, 51, 3), 2, lambda: [conv("tanh", 20), conv(filters=70, padding="same")]),
+        ((16, 16, 3), 21, lambda: [conv("tanh", 6), conv(filters=16, size=5)]),
+        ((35, 37, 3), 3, lambda: [conv("tanh", 33), conv(filters=40), norm()]),
+    ],
+    ids=["first", "thin", "inner", "5x5", "norm"],
+)
+def test_fused_pools_on_large_maps(shape, batch, make):
+    case = LargePoolCase(lambda: chain(shape, *make(), layers.ReLU(), pool()), [batch])
+    case.check_everywhere()
+    for algorithm in ALGORITHMS:
+        with forced(algorithm=algorithm):
+            case.check()
 
 
 def test_one_model_serves_more_batch_sizes_than_it_keeps_plans_for():
