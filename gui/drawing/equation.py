@@ -87,7 +87,8 @@ def _addends(scene: Scene, window: explain.Window, featured: list[int]) -> list[
     sums, count = window.channel_sums, len(window.channels)
     plain = window.bias == 0 and window.activation == "linear"
     if count == 1 and plain and 1 < window.products.size <= _MOST_PRODUCTS:
-        addends = [Term(number(value), role="term") for value in window.products.ravel().tolist()]
+        products = window.products[window.inside] if scene.scan.transposed else window.products
+        addends = [Term(number(value), role="term") for value in products.ravel().tolist() or [0]]
     elif count == 1:
         addends = [Term(number(float(sums[0])), "products", "term")]
     else:

@@ -52,8 +52,13 @@ def draw_maps(sketch: Sketch, frame: Frame, block: Block, channels: list[int]) -
 def _grid_for(slot: Grid, maps: Maps) -> Grid:
     """The cells of `maps` in a slot: a kernel has fewer than the map whose place it takes."""
     rows, columns, _ = maps.values.shape
+    inset = 0.06 * slot.rect.width()
     same = (rows, columns) == (slot.rows, slot.columns)
-    return slot if same else Grid.within(slot.rect, rows, columns)
+    return (
+        slot
+        if same
+        else Grid.within(slot.rect.adjusted(inset, inset, -inset, -inset), rows, columns)
+    )
 
 
 def draw_bars(sketch: Sketch, frame: Frame, block: Block) -> list[tuple[QRectF, int]]:

@@ -102,9 +102,9 @@ def _least_ems(node: Node, outline: Outline) -> float:
 
 def _few(node: Node, room: QRectF, em: float) -> int:
     height, width, channels = node.maps
-    across = max(1, int(room.width() / max(3.3 * em, room.height() / 5.5)))
+    across = max(1, int(room.width() / max(3.3 * em, room.height() / 8)))
     side = (room.width() + GUTTER) / across * min(height / width, 1.5)
-    return min(channels, across * max(1, round(room.height() / side)))
+    return min(channels, across * max(1, int(room.height() / side + 0.3)))
 
 
 def _slots(node: Node, room: QRectF, count: int) -> tuple[Grid, ...]:

@@ -10,7 +10,7 @@ from PyQt6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPainter
 from . import pictures
 from .grid import Grid
 from .numbers import cell_texts, number
-from .theme import Theme
+from .theme import GREYS, ZERO, Theme
 
 CENTRE = Qt.AlignmentFlag.AlignCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -148,7 +148,7 @@ class Sketch:
     ) -> None:
         """A map in colour, with its numbers if they are readable; only where `shown`, if given."""
         self.heat(grid, values, limit, table)
-        if grid.cell >= 12:
+        if grid.cell >= 16:
             self.rule(grid)
         if grid.cell < 1.4 * _READABLE or values.size > _MOST_NUMBERS:
             return
@@ -176,19 +176,23 @@ class Sketch:
             self.painter.setPen(QColor(128, 128, 128, 70))
             self.painter.drawLines(lines)
 
+    def table(self, *, photo: bool) -> list[int]:
+        """The colour table for values, or for the brightness of a photo."""
+        return GREYS if photo else self.theme.values
+
     def legend(self, room: QRectF, limit: float | None, table: list[int]) -> None:
         """A colour bar with the values of its ends, in the middle of `room`."""
         high = (
             "+" if limit is None else number(float(f"{limit:.2g}") if limit < 100 else round(limit))
         )
-        low = "−" if limit is None else f"−{high}"
+        low, first = ("0", ZERO) if table is GREYS else ("−" if limit is None else f"−{high}", 1)
         side = self.width(low, SMALL) + 0.3 * self.em
         length = min(room.width() - 2 * side, 7 * self.em)
         if length < self.em:
             return
         centre, top, height = room.center(), room.top(), room.height()
         bar = QRectF(centre.x() - length / 2, centre.y() - 0.22 * self.em, length, 0.45 * self.em)
-        self.picture(bar, pictures.indexed(np.arange(1, 256, dtype=np.uint8)[None], table))
+        self.picture(bar, pictures.indexed(np.arange(first, 256, dtype=np.uint8)[None], table))
         self.note(QRectF(bar.left() - side, top, side, height), low, LEFT)
         self.note(QRectF(bar.right() + 0.3 * self.em, top, side, height), high, LEFT)
 

@@ -11,6 +11,10 @@ from PyQt6.QtWidgets import QApplication, QWidget
 _Role = QPalette.ColorRole
 ZERO = 128  # the entry of a colour table that stands for zero
 
+GREYS = [
+    QColor(*[max(entry - ZERO, 0) * 255 // 127] * 3).rgb() for entry in range(256)
+]  # for photos
+
 
 @dataclass(frozen=True)
 class Theme:

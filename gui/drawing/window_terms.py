@@ -72,7 +72,7 @@ class TermGrids:
         weight_limit = float(np.abs(window.kernel).max())
         slides = scene.scan.geometry is not None
         parts = (
-            ("patch", window.patch, scene.x_limit, theme.values),
+            ("patch", window.patch, scene.x_limit, sketch.table(photo=scene.x_photo)),
             ("kernel", window.kernel, weight_limit, theme.weights),
             ("products", window.products, scene.x_limit * weight_limit, theme.values),
         )

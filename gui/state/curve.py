@@ -49,12 +49,12 @@ class Curve:
             self.epochs += (Epoch(progress.step, dict(progress.logs)),)
         if self._seen % self._every:
             return
-        count = len(self.batches)
+        count = len(self.batches) + 1
+        self._rows[count - 1] = (progress.step, progress.loss, loss, accuracy, hits)
         if count == _CAPACITY:
             self._rows = np.resize(self._rows[1::2], self._rows.shape)  # readers keep the old one
             self._every, count = self._every * 2, count // 2
-        self._rows[count] = (progress.step, progress.loss, loss, accuracy, hits)
-        self.batches = self._rows[: count + 1]
+        self.batches = self._rows[:count]
 
     def until(self, step: int, name: str) -> "Curve":
         """A new curve that starts as this one was at `step`."""

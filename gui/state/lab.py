@@ -24,6 +24,7 @@ CONVOLUTION, TRANSPOSED, MAX, AVERAGE = OPERATIONS = (
 PADDINGS = ("0", "1", "2", "3", "same", "full")
 LARGEST_KERNEL = 15
 _MOST_OUTPUTS = 1 << 22
+_PHOTO = 1024  # with more numbers than this, an input is a picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +70,18 @@ def carry_out(experiment: Experiment) -> Outcome:
             layer.set_weights([slices.reshape(like.shape)])
     scan = explain.Scan.of(model, experiment.image, model.output.name)
     source = "input" if experiment.depth == 1 else f"output of {stack[-2].name}"
+    photo = experiment.image.size > _PHOTO and 0 <= scan.x.min() <= scan.x.max() <= 255
+    # Blur and sharpen leave a photo; an edge detector, whose weights add up to 0, does not.
+    gain = 1 if experiment.pools else experiment.kernel.sum()
+    y_photo = bool(photo and gain > 0.5 and experiment.operation != TRANSPOSED)
+    x_limit = 255.0 if photo and scan.x.max() > 1 else _limit(scan.x)
     scene = Scene(
         scan,
         channel=0,
-        x_limit=float(np.abs(scan.x).max()) or 1,
-        y_limit=float(np.quantile(np.abs(scan.y), 1 if scan.y.size < 1000 else 0.995)) or 1,
+        x_limit=x_limit,
+        y_limit=x_limit if experiment.pools else _limit(scan.y),
+        x_photo=photo,
+        y_photo=y_photo,
         input_name=f"{source}, {shape_text(scan.x.shape[: 2 + (scan.x.shape[2] > 1)])}",
         output_name=f"output, {shape_text(scan.y.shape[:2])}",
         channel_names=colour_names(scan.x.shape[2]),
@@ -86,6 +94,12 @@ def resized(kernel: Floats, side: int) -> Floats:
     room = np.pad(kernel, ((side, side), (side, side), (0, 0)))
     top, left = ((length + side + 1) // 2 for length in kernel.shape[:2])
     return room[top : top + side, left : left + side]
+
+
+def _limit(values: Floats) -> float:
+    """Few numbers get a mild colour, to be read; many get a strong one, to be seen."""
+    sizes = np.abs(values)
+    return float(np.quantile(sizes, 0.995) if sizes.size > _PHOTO else 2 * sizes.max()) or 1
 
 
 def _check(experiment: Experiment) -> None:

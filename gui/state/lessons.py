@@ -24,8 +24,8 @@ _CROSS = "1 0 1; 0 1 0; 1 0 1"
 _FIVE = "1 2 1 0 2; 2 0 0 1 0; 1 0 2 1 0; 0 1 0 2 1; 0 2 1 0 2"
 _FOUR = "40 3 1 12; 21 9 14 0; 9 71 20 5; 3 2 10 9"
 _SMILEY = """
-0 0 0 0 0 0 0 0 0; 0 0 1 0 0 0 1 0 0; 0 0 0 0 0 0 0 0 0; 0 0 0 0 1 0 0 0 0; 0 0 0 1 1 1 0 0 0
-0 0 0 0 0 0 0 0 0; 0 1 0 0 0 0 0 1 0; 0 0 1 1 1 1 1 0 0; 0 0 0 0 0 0 0 0 0"""
+0 0 0 0 0 0 0 0 0; 0 1 0 0 0 0 0 1 0; 0 0 0 0 1 0 0 0 0; 0 0 0 1 0 1 0 0 0; 0 0 0 0 1 0 0 0 0
+0 1 0 0 0 0 0 1 0; 0 0 1 0 0 0 1 0 0; 0 0 0 1 1 1 0 0 0; 0 0 0 0 0 0 0 0 0"""
 
 
 @cache
@@ -96,9 +96,9 @@ LESSONS = {
         lambda: Experiment(parse(_FOUR), _ones(2, 2), AVERAGE, stride=2),
     ),
     "A nose detector": Lesson(
-        "A filter answers most where the input looks like it: 4 on the nose, and 0 with an eye "
-        "in its corner. Shift the face, and the peak moves with it.",
-        lambda: Experiment(parse(_SMILEY), parse("0 1 0; 1 1 1")),
+        "A filter answers most where the input looks like it: 4 on the nose, and 0 on an eye. "
+        "Shift the face, and the peak moves with it.",
+        lambda: Experiment(parse(_SMILEY), parse("0 1 0; 1 0 1; 0 1 0")),
     ),
     "A box over itself": Lesson(
         "The overlap of two unit boxes grows, then shrinks: a triangle from −1 to 1. True "

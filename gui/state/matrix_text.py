@@ -17,7 +17,8 @@ def parse(text: str) -> NDArray[np.float32]:
     """
     if len(text) > 16 * MOST_CELLS:
         raise ValueError(f"That is too much text: the lab takes {MOST_CELLS:,} numbers at most.")
-    text = re.sub(r"(np\.|numpy\.|torch\.)?(array|tensor)", "", text).replace("−", "-")
+    text = re.sub(r"(np\.|numpy\.|torch\.)?(array|tensor)|dtype=[\w.]+|[\ufeff&|\\]", " ", text)
+    text = text.replace("−", "-")
     blocks = [rows for block in re.split(r"\n\s*\n", text) if (rows := _rows(block))]
     if not blocks:
         raise ValueError("Type or paste rows of numbers, such as 1 0 1.")
@@ -50,14 +51,21 @@ def spell(values: NDArray[np.float32]) -> str:
 
 
 def _rows(block: str) -> list[list[float]]:
-    lines = re.split(r"[\n;\])}]", re.sub(r"[\[({]", " ", block))
-    return [_row(line) for each in lines if (line := each.strip().strip(","))]
+    # A semicolon ends a row in MATLAB, but between the numbers of several lines it is a CSV's comma.
+    ends = r"[\n\])}]" if _is_csv(block) else r"[\n;\])}]"
+    lines = re.split(ends, re.sub(r"[\[({]", " ", block))
+    return [row for line in lines if (row := _row(line.strip()))]
+
+
+def _is_csv(block: str) -> bool:
+    lines = block.strip().splitlines()
+    return len(lines) > 1 and all(re.search(r"\d;[-+.\d]", line) for line in lines)
 
 
 def _row(line: str) -> list[float]:
-    if re.search(r"\d,\d", line) and re.search(r"\d\s+[-+.\d]", line):
+    if re.search(r"\d,\d", line) and re.search(r"\d[\s;]+[-+.\d]", line):
         raise ValueError(f"“{line[:40]}” seems to have decimal commas. Write 0.5 for 0,5.")
-    return [_number(word) for word in re.split(r"[\s,]+", line) if word]
+    return [_number(word) for word in re.split(r"[\s,;]+", line) if word]
 
 
 def _number(word: str) -> float:

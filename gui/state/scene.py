@@ -22,6 +22,8 @@ class Scene:
     channel_names: tuple[str, ...] = ()
     flattens: bool = False
     show_reads: bool = False
+    x_photo: bool = False  # to be seen as brightness, and not as signed values
+    y_photo: bool = False
 
     @property
     def vector_in(self) -> bool:

@@ -148,13 +148,20 @@ def panel(layout: QLayout) -> QWidget:
 
 
 def split(name: str, direction: Qt.Orientation, *parts: tuple[QWidget, int]) -> QSplitter:
-    """Widgets in given proportions, which the user can drag. The window remembers it by name."""
+    """Widgets in given proportions, which the user can drag. The window remembers it by name.
+
+    A share of 0 keeps the widget at its own size.
+    """
     splitter = QSplitter(direction)
     splitter.setObjectName(name)
     splitter.setHandleWidth(6)
     for widget, _ in parts:
         splitter.addWidget(widget)
-    splitter.setSizes([100 * share for _, share in parts])
+    if all(share for _, share in parts):
+        splitter.setSizes([100 * share for _, share in parts])
+    else:
+        for place, (_, share) in enumerate(parts):
+            splitter.setStretchFactor(place, share)
     return splitter
 
 

@@ -65,7 +65,7 @@ class KernelLab(Player):
             if new_lesson or other_input:
                 large = outcome.scene.output.size > 400
                 self.playhead.resize(*outcome.scene.output.shape)
-                self.playhead.pin(*divmod(self.playhead.count // 2, self.playhead.columns))
+                self.playhead.pin(self.playhead.rows // 2, self.playhead.columns // 3)
                 if not large:
                     self.playhead.seek(0)
                 self.speed.setValue(int(0.85 * self.speed.maximum()) if large else 0)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PyQt6.QtCore import QSignalBlocker, Qt
+from PyQt6.QtCore import QSignalBlocker, QSize, Qt
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
 
@@ -63,6 +63,10 @@ class LayersView(View):
         self.setLayout(controls.column(header_row, self.table, controls.row(*tools, spacing=2)))
         self._names: list[str] = []
         self._chosen: str | None = None  # may name a layer that could not be built
+
+    def sizeHint(self) -> QSize:
+        """Room for the usual names and shapes, at any size of text."""
+        return QSize(int(25.2 * self.fontInfo().pixelSize()), super().sizeHint().height())
 
     def refresh(self) -> None:
         """List the layers again when they change."""

@@ -110,7 +110,8 @@ class WindowCanvas(Canvas):
                 self.inputs.append((grid, channel))
                 whole = whole.united(padded.rect)
         caption = "times each cell is read" if scene.show_reads else scene.input_name
-        _label(sketch, whole, room, caption, None if scene.show_reads else scene.x_limit)
+        table = None if scene.show_reads else sketch.table(photo=scene.x_photo)
+        _label(sketch, whole, room, caption, scene.x_limit, table)
         return [QPointF(whole.right(), mark.center().y()) for mark in marks]
 
     def _draw_output(self, sketch: Sketch, scene: Scene, room: QRectF) -> QPointF:
@@ -121,9 +122,9 @@ class WindowCanvas(Canvas):
         else:
             grid = Grid.within(room, playhead.rows, playhead.columns, 5 * sketch.em)
             _draw_bars(sketch, grid, values, scene.y_limit, playhead.uncovered)
-        self.output = grid
+        self.output, table = grid, sketch.table(photo=scene.y_photo)
         shown = np.arange(values.size).reshape(values.shape) < playhead.uncovered
-        sketch.cells(grid, values, scene.y_limit, sketch.theme.values, "output", shown)
+        sketch.cells(grid, values, scene.y_limit, table, "output", shown)
         row, column = divmod(playhead.uncovered, grid.columns)
         if row < grid.rows:
             for veil in (
@@ -134,7 +135,7 @@ class WindowCanvas(Canvas):
         sketch.outline(grid.rect)
         cell = grid.box(*divmod(playhead.index, grid.columns))
         sketch.mark(cell)
-        _label(sketch, grid.rect, room, scene.output_name, scene.y_limit)
+        _label(sketch, grid.rect, room, scene.output_name, scene.y_limit, table)
         return QPointF(grid.left, cell.center().y())
 
 
@@ -144,13 +145,15 @@ def _draw_input(
     scan, theme = scene.scan, sketch.theme
     if padded.rect != grid.rect:
         sketch.hatch(padded.rect)
-        if padded.cell >= 12:
+        if padded.cell >= 16:
             sketch.rule(padded)
     if scene.show_reads:
         sketch.cells(grid, scan.reads, scan.reads.max(), theme.weights, "reads")
     else:
         _draw_bars(sketch, grid, scan.x[..., channel], scene.x_limit, grid.columns)
-        sketch.cells(grid, scan.x[..., channel], scene.x_limit, theme.values, "input")
+        sketch.cells(
+            grid, scan.x[..., channel], scene.x_limit, sketch.table(photo=scene.x_photo), "input"
+        )
     if scan.geometry:
         unused = [
             grid.box(row, 0, 1, grid.columns) for row in np.flatnonzero(~scan.reads.any(1)).tolist()
@@ -179,7 +182,7 @@ def _draw_input(
 
 def _draw_bars(sketch: Sketch, grid: Grid, values: NDArray[Any], limit: float, count: int) -> None:
     """A signal of one row is also drawn as bars, over the cells' caption."""
-    if grid.rows == 1 and grid.columns > 4 and grid.top > 9 * sketch.em:
+    if grid.rows == 1 and grid.columns > 3 and grid.top > 9 * sketch.em:
         base, unit = grid.top - 2 * sketch.em, 6 * sketch.em / limit
         for column, value in enumerate(values[0, :count].clip(0, limit).tolist()):
             bar = QRectF(grid.box(0, column).left(), base - value * unit, grid.cell, value * unit)
@@ -191,8 +194,10 @@ def _folded(vector: NDArray[Any], room: QRectF, em: float) -> tuple[Grid, NDArra
     return Grid.within(room, *shape, 3.5 * em), pictures.folded(vector, *shape)
 
 
-def _label(sketch: Sketch, rect: QRectF, room: QRectF, caption: str, limit: float | None) -> None:
+def _label(
+    sketch: Sketch, rect: QRectF, room: QRectF, caption: str, limit: float, table: list[int] | None
+) -> None:
     wider = (room.width() - rect.width()) / 2 + 0.4 * sketch.em
     sketch.note(above(rect, 1.5 * sketch.em, wider), caption)
-    if limit is not None:
-        sketch.legend(below(rect, 1.5 * sketch.em, wider), limit, sketch.theme.values)
+    if table:
+        sketch.legend(below(rect, 1.5 * sketch.em, wider), limit, table)

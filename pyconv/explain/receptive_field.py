@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import layers
+from ..layers.base import known
 
 if TYPE_CHECKING:
     from ..network import Network
@@ -37,7 +38,7 @@ class ReceptiveFields:
     def __init__(self, model: Network, input_dims: Dims | None = None) -> None:
         if input_dims is None:
             input_dims = tuple(side or _FREE_SIDE for side in model.graph[0].dims)
-        self._dims: dict[str, Dims] = model.dims_for(tuple(input_dims))
+        self._dims = {name: known(dims) for name, dims in model.dims_for(input_dims).items()}
         self._input = model.graph[0].name
         self._steps = {
             tensor.name: (
@@ -90,8 +91,8 @@ class ReceptiveFields:
                 if any(first > last for first, last in box):
                     continue
             for source in sources:
-                known = boxes.get(source, box)
-                boxes[source] = (_joined(known[0], box[0]), _joined(known[1], box[1]))
+                found = boxes.get(source, box)
+                boxes[source] = (_joined(found[0], box[0]), _joined(found[1], box[1]))
         return boxes
 
 
@@ -131,7 +132,7 @@ def _reach(layer: layers.Layer | None, source: Dims, dims: dict[str, Dims]) -> R
         case layers.Sliding():
             return _window_reach(layer, source, transposed=False)
         case layers.MaxUnpooling2D():
-            return _window_reach(layer.pool_layer, dims[layer.name], transposed=True)
+            return _window_reach(layer.pool_layer, dims[str(layer.name)], transposed=True)
         case layers.UpSampling2D():
             return _upsampling_reach(layer)
         case layers.ZeroPadding2D() | layers.Cropping2D():

@@ -112,13 +112,15 @@ def _weighted(layer: layers.Layer, positions: Positions, depth: int) -> Rule:
     )
 
 
-def _affine(layer: layers.Rescaling | layers.Normalization | layers.BatchNormalization) -> tuple[ArrayLike, ArrayLike]:
+def _affine(
+    layer: layers.Rescaling | layers.Normalization | layers.BatchNormalization,
+) -> tuple[ArrayLike, ArrayLike]:
     """The scale and the shift that a normalising layer amounts to outside training."""
     if isinstance(layer, layers.Rescaling):
         return layer.scale, layer.offset
     if isinstance(layer, layers.Normalization):
-        mean, deviation = layer.statistics()
-        return 1 / deviation, -mean / deviation
+        centre, deviation = layer.statistics()
+        return 1 / deviation, -centre / deviation
     *learned, mean, variance = layer.get_weights()
     scale = (learned[0] if layer.scale else 1) / np.sqrt(variance + layer.epsilon)
     return scale, (learned[-1] if layer.center else 0) - mean * scale
