@@ -68,7 +68,8 @@ def test_form(form):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_fit_does_not_copy_the_images(dtype):
-    x, y = np.ones((8000, 64, 64 // np.dtype(dtype).itemsize, 1), dtype), np.arange(8000) % 2
+    count = 40_000 // np.dtype(dtype).itemsize
+    x, y = np.ones((count, 32, 32, 1), dtype), np.arange(count) % 2
     model = chain(x.shape[1:], layers.Normalization(), layers.Flatten(), layers.Dense(2))
     tracemalloc.start()
     try:
