@@ -63,6 +63,8 @@ class Scan:
         tensor = tensors[layer]
         inputs = [as_maps(after[source.name]) for source in tensor.inputs]
         self.layer = layer
+        height, width = np.min([x.shape[:2] for x in inputs], axis=0)  # a Concatenate may crop
+        inputs = [x[:height, :width] for x in inputs]
         self.x = inputs[0] if len(inputs) == 1 else np.concatenate(inputs, axis=-1)
         self.y = as_maps(after[layer])
         self.transposed = isinstance(tensor.layer, layers.Conv2DTranspose)

@@ -1,14 +1,16 @@
 """Layers that join the branches of a graph. They are called on a list of tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from typing import ClassVar
 
+from ..arguments import flag
 from ..engine import steps
 from ..engine.steps import Step
 from ..graph import Dims
 from .base import Layer, Lowering, known
+from .resizing import top_left
 
 
 def _shared(shapes: Sequence[Dims], what: str) -> Dims:
@@ -38,20 +40,30 @@ class Add(Layer):
 
 @dataclass(eq=False, repr=False)
 class Concatenate(Layer):
-    """Joins tensors along their last axis, the channels."""
+    """Joins tensors along their last axis, the channels.
+
+    With `crop`, images that differ in size lose rows at the bottom and columns at the right, down
+    to the smallest. A skip then fits its decoder even where a pool has rounded an odd size up.
+    """
 
     axis: int = -1
+    _: KW_ONLY
+    crop: bool = False
 
     merges: ClassVar[bool] = True
 
     def check_settings(self) -> None:
         if self.axis not in (-1, 3):
             raise ValueError(f"axis is {self.axis!r}; only the channels can be joined, with -1.")
-        self.axis = -1
+        self.axis, self.crop = -1, flag("crop", self.crop)
 
     def output_dims(self, *inputs: Dims) -> Dims:
         channels = sum(known(tuple(dims[-1] for dims in inputs)))
+        if self.crop and all(len(dims) == 3 for dims in inputs):
+            sides = zip(*(dims[:2] for dims in inputs), strict=True)
+            return (*(None if None in side else min(known(side)) for side in sides), channels)
         return (*_shared([dims[:-1] for dims in inputs], "height and width"), channels)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.Concatenate(inputs)
+        height, width = min(x.plane.height for x in inputs), min(x.plane.width for x in inputs)
+        return steps.Concatenate([top_left(x, height, width) for x in inputs])

@@ -13,6 +13,19 @@ from .base import Layer, Lowering
 from .sliding import MOST_WINDOW
 
 
+def _frame(length: int, before: int, size: int) -> AxisMap:
+    """`size` outputs, in which an axis of `length` starts at `before`."""
+    to = np.arange(max(0, before), min(size, length + before))
+    return AxisMap(size, to, to - before, np.ones(len(to)))
+
+
+def top_left(x: Step, height: int, width: int) -> Step:
+    """The step that keeps that corner of x, or x itself if that is all of it."""
+    if x.plane[:2] == (height, width):
+        return x
+    return steps.Resample(x, _frame(x.plane.height, 0, height), _frame(x.plane.width, 0, width))
+
+
 @dataclass(eq=False, repr=False)
 class _Resizing(Layer):
     needs_images: ClassVar[bool] = True
@@ -74,9 +87,7 @@ class _Reframing(_Resizing):
         return length + sum(self.margins(axis))
 
     def axis_map(self, axis: int, length: int) -> AxisMap:
-        (before, _), size = self.margins(axis), self.length(axis, length)
-        to = np.arange(max(0, before), min(size, length + before))
-        return AxisMap(size, to, to - before, np.ones(len(to)))
+        return _frame(length, self.margins(axis)[0], self.length(axis, length))
 
 
 @dataclass(eq=False, repr=False)

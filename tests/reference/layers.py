@@ -125,7 +125,16 @@ def add(run, layer, *xs):
 
 def concatenate(run, layer, *xs):
     ends = np.cumsum([x.shape[-1] for x in xs])
-    return np.concatenate(xs, axis=-1), lambda dy: np.split(dy, ends[:-1], axis=-1)
+    shared = np.min([x.shape for x in xs], axis=0)[:-1]
+    corner = tuple(map(slice, shared)) if layer.crop else ...
+
+    def backward(dy):
+        dxs = [np.zeros_like(x) for x in xs]
+        for dx, part in zip(dxs, np.split(dy, ends[:-1], axis=-1), strict=True):
+            dx[corner] = part
+        return dxs
+
+    return np.concatenate([x[corner] for x in xs], axis=-1), backward
 
 
 def batch_norm(run, layer, x, *weights):

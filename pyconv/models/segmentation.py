@@ -1,0 +1,83 @@
+"""Encoder-decoders, which give a class to every pixel of an image of any size."""
+
+from .. import layers
+from ..arguments import whole
+from ..graph import Tensor
+from ..model import Model
+from .head import head_for
+from .start import Shape, image_input
+
+_MOST_FILTERS = 2048  # twice the papers' widest layer
+
+
+def _widths(width: int, depth: int, levels_below: int) -> list[int]:
+    """The filters at each of `depth` scales, and at so many further ones."""
+    first, levels = whole("width", width), whole("depth", depth, 1, 10) + levels_below
+    widths = [first << level for level in range(levels)]
+    if widths[-1] > _MOST_FILTERS:
+        raise ValueError(
+            f"A width of {width} and a depth of {depth} give {widths[-1]:,} filters in the deepest "
+            f"layer; expected at most {_MOST_FILTERS:,}. Lower either."
+        )
+    return widths
+
+
+def _convolutions(x: Tensor, *widths: int) -> Tensor:
+    for filters in widths:
+        x = layers.Conv2D(filters, 3, padding="same", use_bias=False)(x)
+        x = layers.ReLU()(layers.BatchNormalization()(x))
+    return x
+
+
+def _pool() -> layers.MaxPooling2D:
+    # Rounding an odd side up loses no row, so the decoder can reach every pixel again.
+    return layers.MaxPooling2D(2, padding="same")
+
+
+def _per_pixel_head(x: Tensor, classes: int) -> Tensor:
+    filters, activation = head_for(classes)
+    return layers.Conv2D(filters, 1, activation=activation)(x)
+
+
+def unet(
+    input_shape: Shape, classes: int, *, width: int = 16, depth: int = 3, seed: int | None = None
+) -> Model:
+    """Ronneberger's U-Net, with padding and BatchNorm: each encoder scale is joined to the decoder.
+
+    Args:
+        input_shape: (height, width, channels). With (None, None, channels) it trains at one size
+            and predicts at any other. The output always has the input's height and width.
+        classes: How many, the background included. Two give one sigmoid, and more a softmax.
+        width: The filters at full resolution. They double after each pool.
+        depth: How many times the image is halved.
+        seed: As for `Model`.
+    """
+    *widths, bottom = _widths(width, depth, levels_below=1)
+    start = image_input(input_shape)
+    x, skips = layers.Normalization()(start), []
+    for filters in widths:
+        skips.append(_convolutions(x, filters, filters))
+        x = _pool()(skips[-1])
+    x = _convolutions(x, bottom, bottom)
+    for filters in reversed(widths):
+        x = layers.Conv2DTranspose(filters, 2, strides=2)(x)
+        x = _convolutions(layers.Concatenate(crop=True)([x, skips.pop()]), filters, filters)
+    return Model(start, _per_pixel_head(x, classes), seed=seed)
+
+
+def segnet(
+    input_shape: Shape, classes: int, *, width: int = 16, depth: int = 3, seed: int | None = None
+) -> Model:
+    """Badrinarayanan's SegNet: the decoder puts values back where the pools found their maxima.
+
+    The arguments are those of `unet`.
+    """
+    widths = _widths(width, depth, levels_below=0)
+    start = image_input(input_shape)
+    x, pools = layers.Normalization()(start), [_pool() for _ in widths]
+    for filters, pool in zip(widths, pools, strict=True):
+        x = pool(_convolutions(x, filters, filters))
+    for level in reversed(range(len(widths))):
+        x = layers.MaxUnpooling2D(pools[level])(x)
+        x = _convolutions(x, widths[level], widths[max(0, level - 1)])
+    return Model(start, _per_pixel_head(x, classes), seed=seed)
