@@ -19,7 +19,7 @@ check: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/cython-lint $(CYTHON)
+	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 format: .venv/has-dev
