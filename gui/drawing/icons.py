@@ -2,6 +2,7 @@
 
 from PyQt6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PyQt6.QtGui import (
+    QColor,
     QIcon,
     QIconEngine,
     QPainter,
@@ -9,6 +10,7 @@ from PyQt6.QtGui import (
     QPalette,
     QPen,
     QPixmap,
+    QPixmapCache,
     QPolygonF,
 )
 from PyQt6.QtWidgets import QApplication
@@ -40,6 +42,12 @@ def icon(name: str) -> QIcon:
     return QIcon(_Engine(name))
 
 
+def _ink(mode: QIcon.Mode) -> QColor:
+    groups = QPalette.ColorGroup
+    group = groups.Disabled if mode == QIcon.Mode.Disabled else groups.Active
+    return QApplication.palette().color(group, QPalette.ColorRole.ButtonText)
+
+
 class _Engine(QIconEngine):
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -49,19 +57,21 @@ class _Engine(QIconEngine):
         return _Engine(self._name)
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, pixmap.rect(), mode, state)
+        key = f"pyconv {self._name} {size.width()} {size.height()} {_ink(mode).rgba()}"
+        pixmap = QPixmapCache.find(key)
+        if pixmap is None or pixmap.isNull():
+            pixmap = QPixmap(size)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                self.paint(painter, pixmap.rect(), mode, state)
+            QPixmapCache.insert(key, pixmap)
         return pixmap
 
     def paint(
         self, painter: QPainter | None, rect: QRect, mode: QIcon.Mode, state: QIcon.State
     ) -> None:
         assert painter is not None
-        groups = QPalette.ColorGroup
-        group = groups.Disabled if mode == QIcon.Mode.Disabled else groups.Active
-        colour = QApplication.palette().color(group, QPalette.ColorRole.ButtonText)
+        colour = _ink(mode)
         pen = QPen(colour, 1.6, cap=Qt.PenCapStyle.RoundCap, join=Qt.PenJoinStyle.RoundJoin)
         path = QPainterPath()
         painter.save()

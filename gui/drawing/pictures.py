@@ -1,6 +1,7 @@
 """Arrays as Qt images."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,16 @@ def shades(values: NDArray[Any], limit: float) -> NDArray[np.uint8]:
 def indexed(entries: NDArray[np.uint8], table: list[int]) -> QImage:
     """An image of (height, width) entries of a colour table."""
     height, width = entries.shape
-    image = QImage(entries.tobytes(), width, height, width, QImage.Format.Format_Indexed8)
+    pixels = entries.tobytes()
+    image = QImage(pixels, width, height, width, QImage.Format.Format_Indexed8)
     image.setColorTable(table)
     return image.convertToFormat(QImage.Format.Format_RGB32)  # a copy that owns its pixels
+
+
+@cache
+def ramp(colours: tuple[int, ...]) -> QImage:
+    """A strip of colours, for a legend."""
+    return indexed(np.arange(len(colours), dtype=np.uint8)[None], list(colours))
 
 
 def photo(pixels: NDArray[Any]) -> QImage:

@@ -1,23 +1,24 @@
 """A painter that speaks in maps, numbers and labels."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPainterPath, QPen, qGray
+from PyQt6.QtGui import QColor, QFont, QImage, QPainter, QPainterPath, QPen, qGray
 
-from . import pictures
+from . import lettering, pictures
 from .grid import Grid
+from .lettering import Face
 from .numbers import cell_texts, number
 from .theme import GREYS, ZERO, Theme
 
-CENTRE = Qt.AlignmentFlag.AlignCenter
-LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+LEFT, CENTRE, RIGHT = 0.0, 0.5, 1.0  # how much of the spare width goes before the text
 SMALL = 0.85
 _READABLE = 8  # pixels of font size
 _MOST_NUMBERS = 400
+_colour = cache(QColor)
 
 
 class Label(NamedTuple):
@@ -34,18 +35,19 @@ class Sketch:
     def __init__(self, painter: QPainter, theme: Theme, font: QFont, em: float) -> None:
         self.painter, self.theme, self.em = painter, theme, em
         self.labels: list[Label] = []
-        self._font = font
-        self._fonts: dict[tuple[int, bool], tuple[QFont, QFontMetricsF]] = {}
+        self.sharpness = painter.deviceTransform().m11()  # device pixels to one of ours
+        self._family = font.family()
+        self._face_in_use: Face | None = None
 
     def width(self, text: str, size: float = 1, *, bold: bool = False) -> float:
         """How wide `text` would be."""
-        return self._face(size, bold)[1].horizontalAdvance(text)
+        return lettering.width(self._face(size, bold), text)
 
     def text(
         self,
         rect: QRectF,
         text: str,
-        align: Qt.AlignmentFlag = CENTRE,
+        align: float = CENTRE,
         colour: str | None = None,
         size: float = 1,
         *,
@@ -53,16 +55,12 @@ class Sketch:
         role: str = "",
     ) -> None:
         """One line of plain text, cut short if it is wider than `rect`."""
-        font, metrics = self._face(size, bold)
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width() + 1)
-        self.painter.setFont(font)
-        self.painter.setPen(QColor(colour or self.theme.text))
-        self.painter.drawText(rect, align | Qt.TextFlag.TextDontClip, text)
-        self.labels.append(Label(role, text, rect))
+        face = self._face(size, bold)
+        if lettering.width(face, text) > rect.width() + 1:
+            text = lettering.shortened(face, text, int(rect.width()) + 1)
+        self._write(rect, text, align, colour or self.theme.text, face, role)
 
-    def note(
-        self, rect: QRectF, text: str, align: Qt.AlignmentFlag = CENTRE, role: str = ""
-    ) -> None:
+    def note(self, rect: QRectF, text: str, align: float = CENTRE, role: str = "") -> None:
         """Small, quiet text."""
         self.text(rect, text, align, self.theme.muted, SMALL, role=role)
 
@@ -86,7 +84,7 @@ class Sketch:
 
     def outline(self, rect: QRectF, colour: str | None = None, width: int = 1) -> None:
         """A frame just outside `rect`."""
-        pen = QPen(QColor(colour or self.theme.line), width)
+        pen = QPen(_colour(colour or self.theme.line), width)
         pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
         self.painter.setPen(pen)
         half = width / 2
@@ -126,11 +124,6 @@ class Sketch:
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrinks)
         self.painter.drawImage(rect, image)
 
-    @property
-    def sharpness(self) -> float:
-        """Device pixels to one of ours."""
-        return self.painter.deviceTransform().m11()
-
     def heat(self, grid: Grid, values: NDArray[Any], limit: float, table: list[int]) -> None:
         """A map in colour."""
         rect = grid.rect
@@ -153,17 +146,16 @@ class Sketch:
         if grid.cell < 1.4 * _READABLE or values.size > _MOST_NUMBERS:
             return
         texts = cell_texts(values)
-        widest = max(self.width(text) for text in set(texts) if len(text) == max(map(len, texts)))
+        widest = self.width(max(texts, key=len))
         size = min((0.8 * grid.cell + 3.5) / widest, 0.5 * grid.cell / self.em + 0.2, 1.5)
         if size * self.em < _READABLE:
             return
-        self.painter.setFont(self._face(size, bold=False)[0])
+        face = self._face(size, bold=False)
         entries = pictures.shades(values, limit).ravel().tolist()
         for index in range(values.size) if shown is None else np.flatnonzero(shown).tolist():
             rect = grid.box(*divmod(index, grid.columns))
-            self.painter.setPen(QColor("#10141c" if qGray(table[entries[index]]) > 132 else "#fff"))
-            self.painter.drawText(rect, CENTRE, texts[index])
-            self.labels.append(Label(role, texts[index], rect))
+            ink = "#10141c" if qGray(table[entries[index]]) > 132 else "#ffffff"
+            self._write(rect, texts[index], CENTRE, ink, face, role)
 
     def rule(self, grid: Grid) -> None:
         """Thin lines between the cells."""
@@ -192,18 +184,25 @@ class Sketch:
             return
         centre, top, height = room.center(), room.top(), room.height()
         bar = QRectF(centre.x() - length / 2, centre.y() - 0.22 * self.em, length, 0.45 * self.em)
-        self.picture(bar, pictures.indexed(np.arange(first, 256, dtype=np.uint8)[None], table))
+        self.picture(bar, pictures.ramp(tuple(table[first::4])))
         self.note(QRectF(bar.left() - side, top, side, height), low, LEFT)
         self.note(QRectF(bar.right() + 0.3 * self.em, top, side, height), high, LEFT)
 
-    def _face(self, size: float, bold: bool) -> tuple[QFont, QFontMetricsF]:
-        key = (max(1, int(size * self.em)), bold)
-        if key not in self._fonts:
-            font = QFont(self._font)
-            font.setPixelSize(key[0])
-            font.setBold(bold)
-            self._fonts[key] = (font, QFontMetricsF(font))
-        return self._fonts[key]
+    def _face(self, size: float, bold: bool) -> Face:
+        return Face(self._family, int(size * self.em) or 1, bold)
+
+    def _write(
+        self, rect: QRectF, text: str, align: float, ink: str, face: Face, role: str
+    ) -> None:
+        font, _, line = lettering.font(face)
+        if face != self._face_in_use:
+            self.painter.setFont(font)
+            self._face_in_use = face
+        self.painter.setPen(_colour(ink))
+        x, y, width, height = rect.getRect()
+        x, y = x + align * (width - lettering.width(face, text)), y + (height - line) / 2
+        self.painter.drawStaticText(round(x), round(y), lettering.laid_out(face, text))
+        self.labels.append(Label(role, text, rect))
 
 
 def above(rect: QRectF, height: float, wider: float = 0) -> QRectF:

@@ -1,5 +1,7 @@
 """The sum behind each pixel of the selected map."""
 
+import time
+
 from PyQt6.QtWidgets import QWidget
 
 from pyconv import layers
@@ -9,6 +11,8 @@ from ..state.scene import Scene, colour_names, is_vector
 from ..state.session import Session
 from . import controls
 from .player import Player
+
+_READING_SECONDS = 0.5
 
 
 class SlidingWindow(Player):
@@ -29,14 +33,23 @@ class SlidingWindow(Player):
 
     def refresh(self) -> None:
         """Follow the newest frame."""
+        super().refresh()
         frame = self.session.frame
         current = frame and frame.look.layer == (self.session.look or frame.look).layer
-        if frame and current and self.changed("scene", frame, self.session.channel):
+        if frame and current and self._due(frame):
             scene = _scene(frame, self.session.channel)
             controls.show_value(self.map, scene.channel, frame.scan.y.shape[2] - 1)
             self.map.setEnabled(not scene.vector_out)
             self.present(scene)
-        super().refresh()
+
+    def _due(self, frame: Frame) -> bool:
+        """Whether to show this frame. Numbers that changed with every batch could not be read."""
+        asked = self.changed(
+            "asked", frame.run, frame.look, self.session.channel, frame.run.playing
+        )
+        moved = self.changed("moved", self.playhead.index, int(time.monotonic() / _READING_SECONDS))
+        hurried = frame.run.playing and not (asked or moved)
+        return not hurried and self.changed("scene", frame, self.session.channel)
 
     def _pick_map(self) -> None:
         self.session.channel = self.map.value()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,7 +31,7 @@ class Taps:
     bias: float = 0.0
 
 
-Rule = Callable[[int, int, int], Taps]  # of the output's row, column and channel
+Rule = Callable[[Any, Any, int], Taps]  # of the output's row, column and channel
 
 
 def as_maps(values: Floats) -> Floats:

@@ -135,8 +135,13 @@ class Scan:
     @cached_property
     def reads(self) -> NDArray[np.int64]:
         """How often each input pixel is read for one output map: the border least, some never."""
-        down = [self._rule(row, 0, 0).rows for row in range(self.y.shape[0])]
-        across = [self._rule(0, column, 0).columns for column in range(self.y.shape[1])]
+        rows, columns, _ = self.y.shape
+        if self.geometry:  # the rule of a sliding layer takes every row and column at once
+            taps = self._rule(np.arange(rows)[:, None], np.arange(columns)[:, None], 0)
+            down, across = [taps.rows], [taps.columns]
+        else:
+            down = [self._rule(row, 0, 0).rows for row in range(rows)]
+            across = [self._rule(0, column, 0).columns for column in range(columns)]
         return np.outer(_counts(down, self.x.shape[0]), _counts(across, self.x.shape[1]))
 
 
