@@ -121,7 +121,7 @@ class Layer:
         if any(x.names is not names for x in tensors):
             raise ValueError(f"{type(self).__name__} joins two Inputs, but a model has only one.")
         if self.name is None or (self.name in names and not self._named_by_user):
-            stem = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+            stem = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__).lower()
             self.name = names.unused(stem)
         references = self.references(tensors[0])
         dims = self.dims_after([(x.name, x.dims) for x in tensors + references])
