@@ -70,6 +70,8 @@ def randomize(model, rng):
         if isinstance(layer, layers.BatchNormalization):
             weights[0] += np.copysign(0.5, weights[0])
             weights[-1] = 0.5 + abs(weights[-1])
+        if isinstance(layer, layers.Normalization) and weights:
+            weights[1] = 0.5 + abs(weights[1])
         if weights:
             layer.set_weights(weights)
     return model

@@ -56,6 +56,12 @@ class ReceptiveFields:
         rows, columns = self._trace(layer, dims[0] // 2, dims[1] // 2, clip=False)[self._input]
         return rows[1] - rows[0] + 1, columns[1] - columns[0] + 1
 
+    def centre(self, layer: str, row: int, column: int) -> tuple[float, float]:
+        """The middle of what one pixel of `layer` sees, padding included, as a row and column."""
+        self._dims_of(layer)
+        rows, columns = self._trace(layer, row, column, clip=False)[self._input]
+        return sum(rows) / 2, sum(columns) / 2
+
     def region(self, layer: str, row: int, column: int) -> Region:
         """The part of the image that one pixel of `layer` sees."""
         return self.regions(layer, row, column).get(self._input, Region(0, 0, 0, 0))

@@ -33,7 +33,10 @@ class Run:
         self.margin = distances.min(where=distances > 1e-13, initial=self.margin)
 
     def backward(self, gradient, of_logits):
-        """Give {layer name: its weights' gradients} for the layers that are trainable."""
+        """Give {layer name: its weights' gradients} for the layers that are trainable.
+
+        It leaves the gradient of each layer's output in `gradients`.
+        """
         last = self.graph[-1]
         incoming, found = defaultdict(float, {last.name: gradient}), {}
         for tensor in reversed(self.graph[1:]):
@@ -44,6 +47,7 @@ class Run:
                 incoming[source.name] = incoming[source.name] + dx
             if tensor.layer.trainable:
                 found[tensor.name] = list(parts[len(tensor.inputs) :])
+        self.gradients = dict(incoming)
         return dict(reversed(found.items()))
 
 

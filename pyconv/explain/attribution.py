@@ -1,0 +1,158 @@
+"""Which values, and which parts of an image, a model's answer depends on."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import layers, network
+from ..arguments import flag, show
+from ..engine.runner import Batch
+from ..engine.storage import Floats
+from ..graph import INPUT, Dims, ancestors
+from ..inputs import span_of
+from ..layers.base import known
+from ..network import Network
+from .activations import one_image
+from .receptive_field import ReceptiveFields
+from .scores import Head, Target, tensor_named, values_of
+
+_PASSING_ON = (layers.MaxPooling2D, layers.AveragePooling2D, layers.Dropout)
+
+
+def _carry_back(
+    model: Network,
+    images: NDArray[Any],
+    keys: Mapping[str, Hashable],
+    target: Any,
+    where: ArrayLike | None,
+    loss: bool = False,
+) -> dict[str, Floats]:
+    """The gradient under each layer's key. Layers past the scores get the scores' own."""
+    span_of(images, None, "the image")
+    head, dims = Head(model), model.dims_for(images.shape[1:])
+    with model.lock:
+        (scores,) = values_of(model, images, head.layer, head.key)
+        dy = (
+            head.loss_gradient(scores, target)
+            if loss
+            else head.score_gradient(scores, target, where)
+        )
+        found = model.runner.gradients(Batch(images, dy[None]), list(keys.values()), head.key)
+        return {
+            name: found.get(key, dy).reshape(known(dims[name])).copy() for name, key in keys.items()
+        }
+
+
+def gradients(
+    model: Network,
+    image: ArrayLike,
+    target: Target | ArrayLike = None,
+    *,
+    where: ArrayLike | None = None,
+    loss: bool = False,
+    before_activation: bool = False,
+) -> dict[str, Floats]:
+    """`{layer name: the gradient of a class's score}`, with the shapes of `activations`.
+
+    The score is the logit: what goes into the last softmax or sigmoid, whose entry is therefore
+    the gradient before it. Dropout is off and BatchNorm uses its running statistics.
+
+    Args:
+        model: Any model.
+        image: One sample.
+        target: A class's number or name. By default the predicted one; for a mask, the commonest
+            after class 0.
+        where: For a mask, the pixels whose scores are averaged: (row, column) or a boolean mask.
+            By default, those predicted as the class, or all if there are none.
+        loss: Gives the gradient of the image's plain cross-entropy (squared error, for a
+            regression) instead. `target` is then its label or mask.
+        before_activation: As for `activations`.
+    """
+    if flag("loss", loss) and where is not None:
+        raise TypeError("where picks pixels for a score, but the loss covers all. Leave it out.")
+    keys: dict[str, Hashable] = {tensor.name: tensor.name for tensor in model.graph}
+    if before_activation:
+        keys |= {tensor.name: network.before_activation(tensor.name) for tensor in model.graph[1:]}
+    return _carry_back(model, one_image(model, image), keys, target, where, loss)
+
+
+def saliency(
+    model: Network, image: ArrayLike, target: Target = None, *, where: ArrayLike | None = None
+) -> Floats:
+    """How much the score moves with each pixel, as (height, width) from 0 to 1.
+
+    It is the gradient's largest magnitude among the channels. See `gradients` for the arguments.
+    """
+    images = _one_picture(model, image)
+    gradient = _carry_back(model, images, {INPUT: INPUT}, target, where)[INPUT]
+    return _up_to_one(np.abs(gradient).max(axis=-1))
+
+
+def grad_cam(
+    model: Network,
+    image: ArrayLike,
+    target: Target = None,
+    *,
+    layer: str | None = None,
+    where: ArrayLike | None = None,
+) -> Floats:
+    """Where the evidence for a class lies, as (height, width) from 0 to 1; all 0 if there is none.
+
+    It is max(0, Σ mean(gradient of map) · map) over the maps of `layer`, enlarged so that each
+    value lies at the centre of its receptive field. The default layer is a classifier's last with
+    maps, or an encoder-decoder's deepest. See `gradients` for the other arguments.
+    """
+    images = _one_picture(model, image)
+    dims = model.dims_for(images.shape[1:])
+    layer = _deepest_maps(model, dims) if layer is None else tensor_named(model, layer).name
+    if len(dims[layer]) != 3:
+        raise ValueError(
+            f"Layer {layer} gives {show(dims[layer])}; Grad-CAM needs one with maps, such as "
+            f"{_deepest_maps(model, dims)}."
+        )
+    with model.lock:
+        gradient = _carry_back(model, images, {layer: layer}, target, where)[layer]
+        (maps,) = values_of(model, images, layer, layer)
+    heat = np.maximum((maps * gradient.mean(axis=(0, 1))).sum(axis=-1), 0)
+    fields, (height, width) = ReceptiveFields(model, images.shape[1:]), heat.shape
+    first, last = fields.centre(layer, 0, 0), fields.centre(layer, height - 1, width - 1)
+    for axis in (0, 1):
+        heat = _enlarged(heat, axis, first[axis], last[axis], images.shape[1 + axis])
+    return _up_to_one(heat)
+
+
+def _one_picture(model: Network, image: ArrayLike) -> NDArray[Any]:
+    if len(model.input.dims) != 3:
+        raise ValueError(
+            f"The model takes {show(model.input.dims)} features, and no image to draw a map on. "
+            "explain.gradients gives the gradient of each feature."
+        )
+    return one_image(model, image)
+
+
+def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
+    before_head = ancestors(tensor_named(model, Head(model).layer))[:-1]
+    areas = {
+        tensor.name: math.prod(known(dims[tensor.name][:2]))
+        for tensor in reversed(before_head)
+        if len(tensor.dims) == 3 and not isinstance(tensor.layer, _PASSING_ON)
+    }
+    names = [name for name, area in areas.items() if area > 1] or [INPUT]
+    per_pixel = len(model.output.dims) == 3
+    return min(names, key=lambda name: areas.get(name, 0)) if per_pixel else names[0]
+
+
+def _enlarged(heat: Floats, axis: int, first: float, last: float, length: int) -> Floats:
+    """Linear interpolation along one axis, whose ends lie at pixels `first` and `last`."""
+    count = heat.shape[axis]
+    if count == length:
+        return heat
+    centres = np.linspace(first, last, count)
+    return np.apply_along_axis(lambda line: np.interp(np.arange(length), centres, line), axis, heat)
+
+
+def _up_to_one(heat: NDArray[Any]) -> Floats:
+    return np.asarray(heat / (heat.max() or 1), np.float32)
