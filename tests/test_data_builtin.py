@@ -64,7 +64,7 @@ def test_masks_lie_on_the_bright_shapes():
     [
         (lambda: data.load("digit"), FileNotFoundError, "digits, fashion, shapes"),
         (lambda: data.load("digits", split="test"), ValueError, r"split\(0.2\)"),
-        (lambda: data.load("digits", split=0.2), ValueError, "expected one of"),
+        (lambda: data.load("digits", split=0.2), TypeError, "expected one of"),
         (lambda: data.shapes(3, classes=4), ValueError, "2 or 3"),
         (lambda: data.shapes(0), ValueError, "count is 0"),
         (lambda: data.shapes(3, size=(32, 4)), ValueError, "at least 16"),

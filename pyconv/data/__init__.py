@@ -1,8 +1,48 @@
 """Data sets: the built-in ones, and readers for a user's own files."""
 
-from .builtin import photo
-from .dataset import Dataset
-from .loading import BUILT_IN, load
-from .synthetic import shapes
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["BUILT_IN", "Dataset", "load", "photo", "shapes"]
+from .augment import Augment
+from .dataset import Dataset
+from .recipe import Recipe, image_size, read_image
+
+if TYPE_CHECKING:
+    from .builtin import photo
+    from .gathering import MixedSizesError
+    from .listing import image_files
+    from .loading import BUILT_IN, Survey, load, survey
+    from .synthetic import shapes
+
+__all__ = [
+    "BUILT_IN",
+    "Augment",
+    "Dataset",
+    "MixedSizesError",
+    "Recipe",
+    "Survey",
+    "image_files",
+    "image_size",
+    "load",
+    "photo",
+    "read_image",
+    "shapes",
+    "survey",
+]
+
+if not TYPE_CHECKING:
+    # `import pyconv` comes through here, and the readers are slow to import.
+    _MODULES = {
+        "MixedSizesError": "gathering",
+        "image_files": "listing",
+        "photo": "builtin",
+        "shapes": "synthetic",
+    }
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_MODULES.get(name, 'loading')}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .splitting import choose_held_out
+from .keys import content_keys
+from .recipe import Recipe
+from .splitting import choose_held_out, choose_held_out_files
 
 
 class Dataset:
@@ -23,6 +25,9 @@ class Dataset:
         rows: Which of the N samples belong to this set, in order.
         class_names: The name of each class, if known.
         validation: The validation part that came with the data, if any.
+        recipe: How the images were prepared, if they were loaded.
+        names: The file of each of the N samples, from the data set's folder, if they have files.
+        skipped: The name of each file that gave no sample, with the reason.
     """
 
     def __init__(
@@ -33,6 +38,9 @@ class Dataset:
         class_names: Iterable[str] | None = None,
         validation: Dataset | None = None,
         rows: ArrayLike | None = None,
+        recipe: Recipe | None = None,
+        names: Iterable[str] | None = None,
+        keys: ArrayLike | None = None,
     ) -> None:
         self.images = _numbers(images, "images", "an array of pixel values")
         self.labels = _numbers(labels, "labels", "numbers; names go in class_names")
@@ -57,6 +65,16 @@ class Dataset:
         self.class_names = None if class_names is None else [str(name) for name in class_names]
         self.validation = validation
         self.rows = _row_numbers(rows, len(self.images))
+        if not isinstance(recipe, Recipe | None):
+            raise TypeError(f"recipe is {recipe!r}; expected a Recipe.")
+        self.recipe = recipe
+        self.names = None if names is None else [str(name) for name in names]
+        self.skipped: list[tuple[str, str]] = []
+        # A list, so that the parts of a split share the keys once any of them has made them.
+        self._keys = [] if keys is None else [np.asarray(keys, np.uint64)]
+        for what, given in (("names", self.names), *(("keys", k) for k in self._keys)):
+            if given is not None and len(given) != len(self.images):
+                raise ValueError(f"There are {len(self.images)} images, but {len(given)} {what}.")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -77,11 +95,25 @@ class Dataset:
             return self.images, self.labels
         return self.images[self.rows], self.labels[self.rows]
 
-    def split(self, fraction: float) -> tuple[Dataset, Dataset]:
+    def keys(self) -> NDArray[np.uint64]:
+        """Return a number for each of this set's samples, made from its file's or its own content.
+
+        A sample keeps its key when others are added, and when its file is renamed or moved.
+        """
+        if not self._keys:
+            self._keys.append(content_keys(self.images))
+        return self._keys[0][self.rows]
+
+    def split(
+        self, fraction: float, *, trained: ArrayLike | None = None
+    ) -> tuple[Dataset, Dataset]:
         """Hold out `fraction` of the samples, and return `(rest, held_out)`.
 
         The split is the same at every call and copies no image. Classes keep their shares, and
-        each that has two samples or more is on both sides.
+        each that has two samples or more is on both sides. Copies of one file stay together.
+
+        `trained` holds the `keys` of what a model has trained on, which is then not held out.
+        If it is the `rest` of an earlier split of the same data, that split comes back.
         """
         if not isinstance(fraction, Real):
             raise TypeError(f"The fraction to hold out is {fraction!r}; expected a number.")
@@ -91,11 +123,30 @@ class Dataset:
             )
         if len(self) < 2:
             raise ValueError(f"A split needs at least 2 samples, and this set has {len(self)}.")
-        held = choose_held_out(self.labels, self.rows, float(fraction))
+        held = self._held_out(float(fraction), None)
+        if trained is not None and (seen := np.asarray(trained, np.uint64)).size:
+            barred = np.isin(self.keys(), seen)
+            # Arrays can repeat a sample, so the first split may have had its twin on each side.
+            repeated = (
+                barred[~held].all()
+                and not np.isin(self.keys()[held & barred], self.keys()[~held], invert=True).any()
+            )
+            if barred[held].any() and not repeated:
+                held = self._held_out(float(fraction), barred)
+            if not held.any():
+                raise ValueError(
+                    "The model has trained on all of these samples, so none can be held out to "
+                    "score it fairly. Give other samples as validation_data, or start a new model."
+                )
         rest, held_out = copy.copy(self), copy.copy(self)
         rest.rows, held_out.rows = self.rows[~held], self.rows[held]
         held_out.validation = None
         return rest, held_out
+
+    def _held_out(self, fraction: float, barred: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
+        if self.names is None:
+            return choose_held_out(self.labels, self.rows, fraction, barred)
+        return choose_held_out_files(self.labels, self.rows, fraction, barred, self.keys())
 
 
 def _numbers(values: ArrayLike, name: str, expected: str) -> NDArray[Any]:

@@ -7,16 +7,21 @@ from numpy.typing import NDArray
 
 
 def choose_held_out(
-    labels: NDArray[Any], rows: NDArray[np.int64], fraction: float
+    labels: NDArray[Any],
+    rows: NDArray[np.int64],
+    fraction: float,
+    barred: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.bool_]:
     """Mark about `fraction` of `rows`, in proportion from each class.
 
     A class of two samples or more lands on both sides, and a class of one is not held out.
+    Nor is a `barred` sample, even if that leaves too few.
     """
     # NumPy keeps a bit generator's raw stream the same in every version, unlike its shuffles.
     luck = np.random.PCG64(0).random_raw(len(labels))[rows]
     classes = _classes(labels, rows)
-    order = np.lexsort((luck, classes))
+    barred = np.zeros(len(rows), np.bool_) if barred is None else barred
+    order = np.lexsort((luck, barred, classes))
     sizes = np.bincount(classes)
     size = sizes[classes]
     rank = np.empty_like(rows)
@@ -26,10 +31,28 @@ def choose_held_out(
     place = (rank + 0.5) / size
     place[rank == 0] = 0
     place[rank == size - 1] = 1
+    place[barred] = 1
     count = np.clip(round(fraction * len(rows)), np.sum(place == 0), np.sum(place < 1))
     held = np.zeros(len(rows), dtype=np.bool_)
     held[np.lexsort((luck, place))[:count]] = True
     return held
+
+
+def choose_held_out_files(
+    labels: NDArray[Any],
+    rows: NDArray[np.int64],
+    fraction: float,
+    barred: NDArray[np.bool_] | None,
+    keys: NDArray[np.uint64],
+) -> NDArray[np.bool_]:
+    """As `choose_held_out`, but copies of a file count once and land on one side."""
+    firsts = np.sort(np.unique(keys, return_index=True)[1])
+    chosen = choose_held_out(
+        labels, rows[firsts], fraction, None if barred is None else barred[firsts]
+    )
+    if not chosen.any():  # Each class is copies of one file.
+        return choose_held_out(labels, rows, fraction, barred)
+    return np.isin(keys, keys[firsts[chosen]])
 
 
 def _classes(labels: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[np.intp]:

@@ -1,0 +1,56 @@
+"""From a listing of image files to a Dataset."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .dataset import Dataset
+from .gathering import gather
+from .listing import Listing, Skipped, splits_to_read
+from .parallel import Report
+from .recipe import Recipe
+
+
+def load_listing(listing: Listing, split: str, recipe: Recipe, report: Report) -> Dataset:
+    """Decode a split. A validation part is decoded with it, so that both share one scale."""
+    splits = splits_to_read(listing.parts, split, listing.root)
+    names = [] if listing.masks else listing.class_names(split)
+    entries = [entry for part in splits for entry in listing.parts[part]]
+    recipe = replace(recipe, mask_values=(recipe.mask_values or ()) if listing.masks else None)
+    images, masks, keys, failures, recipe = gather(
+        str(listing.root.absolute()), split, entries, recipe, report
+    )
+    reasons = dict(failures)
+    kept = [entry for number, entry in enumerate(entries) if number not in reasons]
+    labels: NDArray[Any]
+    if masks is None:
+        numbers = {name: number for number, name in enumerate(names)}
+        labels = np.array([numbers[entry.label] for entry in kept], np.int32)
+    else:
+        labels, names = masks, [str(value) for value in recipe.mask_values or ()]
+
+    def part(rows: slice) -> Dataset:
+        return Dataset(
+            images[rows],
+            labels[rows],
+            class_names=names,
+            recipe=recipe,
+            names=[entry.name for entry in kept[rows]],
+            keys=np.array(keys[rows], np.uint64),
+        )
+
+    count = sum(number not in reasons for number in range(len(listing.parts[split])))
+    if not count:
+        raise ValueError(
+            f"No image of the {split} part can be read. The first is {entries[0].name!r}: "
+            f"{reasons[0]}."
+        )
+    data = part(slice(count))
+    data.validation = part(slice(count, None)) if len(kept) > count else None
+    # A validation folder without one usable sample is no part, but its files are still named.
+    for name in ("train", "validation") if split == "train" else (split,):
+        data.skipped += listing.skipped.get(name, [])
+    data.skipped += [Skipped(entries[number].name, reason) for number, reason in failures]
+    return data
