@@ -13,7 +13,7 @@ from .graph import Dims
 Span = tuple[float, float]
 
 _SCALE_GAP = 50  # 0-255 against 0-1 is 255; a dark photo against a bright one stays far below
-_SAMPLED_VALUES = 1 << 16  # enough to tell the scale of a batch
+_SAMPLED_VALUES = 12  # evenly spread, these tell the scale of nearly any batch
 _SCANNED_VALUES = 1 << 20  # at a time
 
 
@@ -45,6 +45,12 @@ def as_images(x: Any, dims: Dims) -> NDArray[Any]:
     )
 
 
+def centres(images: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """A view of the middle of each image, of at most that height and width."""
+    top, left = (max(0, images.shape[1 + axis] - shape[axis]) // 2 for axis in range(2))
+    return images[:, top : top + shape[0], left : left + shape[1]]
+
+
 def span_of(values: NDArray[Any], rows: NDArray[np.int64] | None, what: str) -> Span:
     """The least and the greatest value of some samples, which must be finite as float32."""
     count = len(values if rows is None else rows)
@@ -69,17 +75,15 @@ def warn_of_scale(images: NDArray[Any], trained: Span | None, stacklevel: int) -
     """Warns if the values are on another scale than the training data's."""
     if trained is None or images.size == 0:
         return
-    expected = max(map(abs, trained))
-
-    def span_if_odd(values: NDArray[Any]) -> Span | None:
-        low, high = float(values.min()), float(values.max())
-        size = max(-low, high)
-        odd = expected > 0 and size > 0 and not 1 / _SCALE_GAP < size / expected < _SCALE_GAP
-        return (low, high) if odd else None
-
+    expected, values = max(-trained[0], trained[1]), images.ravel()
+    least, most = expected / _SCALE_GAP, expected * _SCALE_GAP
     # A sample clears most batches quickly. Only the whole batch can show that all of it is small.
-    span = span_if_odd(images.reshape(-1)[:_SAMPLED_VALUES]) and span_if_odd(images)
-    if span:
+    sample = values[:: values.size // _SAMPLED_VALUES | 1].tolist()
+    if least < max(map(abs, sample)) < most:
+        return
+    span = float(values.min()), float(values.max())
+    size = max(-span[0], span[1])
+    if expected > 0 and size > 0 and not least < size < most:
         warnings.warn(
             f"These values run from {span[0]:g} to {span[1]:g}, but the model was trained on "
             f"{trained[0]:g} to {trained[1]:g}. Scale them as the training data was scaled.",

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import losses, metrics, optimizers
+from . import losses, optimizers
 from .arguments import choice, whole
 from .engine.runner import Batch
 from .engine.storage import Floats
 from .graph import Tensor
 from .inputs import warn_of_scale
+from .metrics import NAMES, Evaluation
 from .network import Network
 from .training.evaluation import evaluate
 from .training.loop import History, Progress, Run
-from .training.objective import objective_for, resolve_loss
-from .training.samples import as_dataset, samples_of
+from .training.objective import BatchLabels, check_metrics, resolve_loss
+from .training.samples import as_dataset, scored_samples
 from .training.trainer import Trainer, adapt_normalizations
 
 if TYPE_CHECKING:
+    from .data import Augment
     from .profiling import Timing
-
-_METRICS = metrics.NAMES
 
 
 def _one_tensor(name: str, value: Any) -> Tensor:
@@ -82,12 +82,15 @@ class Model(Network):
         `metrics` may name "accuracy", "iou" and "dice"; those that apply are always reported.
         """
         chosen = optimizers.get(optimizer), None if loss is None else losses.get(loss)
-        for metric in [metrics] if isinstance(metrics, str) else metrics or ():
-            choice("A metric", metric, _METRICS)
-        if chosen[1] is not None and self._graph:
-            resolve_loss(self, chosen[1])
+        given = [metrics] if isinstance(metrics, str) else metrics or ()
+        names = [choice("A metric", name, NAMES) for name in given]
+        if self._graph:
+            check_metrics(self, names, chosen[1])
+            if chosen[1] is not None:
+                resolve_loss(self, chosen[1])
         with self.lock:
-            (self.optimizer, self.loss), self.trainer = chosen, Trainer()
+            (self.optimizer, self.loss), self.metrics = chosen, names
+            self.trainer, self._labels = Trainer(), BatchLabels()
 
     def fit_steps(self, x: Any, y: Any = None, **settings: Any) -> Generator[Progress, None, None]:
         """`fit` as a generator, without `verbose`: each record that is asked for trains one batch.
@@ -103,12 +106,15 @@ class Model(Network):
         *,
         epochs: int = 1,
         batch_size: int = 32,
+        steps_per_epoch: int | None = None,
         validation_split: float = 0.0,
         validation_data: Any = None,
         callbacks: Iterable[Any] | None = None,
         class_weight: Any = None,
+        augment: Augment | None = None,
         shuffle: bool = True,
         verbose: int | str = 1,
+        comm: Any = None,
     ) -> History:
         """Trains for `epochs` more epochs on arrays or a `Dataset`, and returns their scores.
 
@@ -117,12 +123,17 @@ class Model(Network):
             y: Class numbers, one-hot rows, masks or regression targets.
             epochs: Passes over the data, from where the model stands.
             batch_size: Samples in each step.
+            steps_per_epoch: Makes an epoch this many full batches, and not one pass. It suits
+                crops from a few large images.
             validation_split: The share to hold out: stratified, and the same at every call.
             validation_data: `(x, y)` or a Dataset. By default, a Dataset's own validation part.
             callbacks: See `pyconv.callbacks`.
             class_weight: `{class number: weight}`, or "balanced".
+            augment: Random changes to each training image; see `pyconv.data.Augment`.
             shuffle: Whether each epoch takes the samples in a new order.
             verbose: 0 is silent, 1 shows a progress bar, 2 prints only a line for each epoch.
+            comm: An mpi4py communicator. Every rank makes this same call with all the data, and
+                takes its share of each batch. Rank 0 alone prints and writes files.
         """
         level = 1 if verbose in ("auto", True) else whole("verbose", verbose or 0, 0, 2)
         records: Iterator[Progress] = self.fit_steps(
@@ -130,13 +141,16 @@ class Model(Network):
             y,
             epochs=epochs,
             batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
             validation_split=validation_split,
             validation_data=validation_data,
             callbacks=callbacks,
             class_weight=class_weight,
+            augment=augment,
             shuffle=shuffle,
+            comm=comm,
         )
-        if level:
+        if level and (comm is None or comm.rank == 0):
             from .training.display import displayed
 
             records = displayed(records, with_bar=level == 1)
@@ -148,11 +162,13 @@ class Model(Network):
 
     def _step(self, x: Any, y: Any, class_weight: Any, *, update: bool) -> float:
         images = self.images_of(x)
-        objective = objective_for(self, self.loss, images, y, None, class_weight)
-        if update and self.trainer.steps == 0:
-            adapt_normalizations(self, images, None)
-        batch, terms = Batch(images, objective.targets), objective.terms(None)
-        return self.trainer.step(self, batch, objective.criterion, terms, update=update).loss
+        with self.lock:
+            targets, criterion, terms = self._labels.check(self, self.loss, images, y, class_weight)
+            if update and self.trainer.steps == 0:
+                adapt_normalizations(self, images, None)
+            return self.trainer.step(
+                self, Batch(images, targets), criterion, terms, update=update
+            ).loss
 
     def train_on_batch(self, x: Any, y: Any, *, class_weight: Any = None) -> float:
         """One update from these samples. Returns their loss before it."""
@@ -169,9 +185,9 @@ class Model(Network):
 
     def evaluate(
         self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
-    ) -> metrics.Evaluation:
+    ) -> Evaluation:
         """The loss, the accuracy and the per-class scores on arrays or a `Dataset`."""
-        samples = samples_of(self, as_dataset(self, x, y), self.class_names)
+        samples = scored_samples(self, as_dataset(self, x, y), self.class_names)
         warn_of_scale(samples.images, self.input_range, stacklevel=2)
         return evaluate(self, samples, batch_size, verbose)
 

@@ -230,7 +230,11 @@ class Network:
         images = self.images_of(x if rows is None else x.images)
         warn_of_scale(images, self.input_range, stacklevel=2)
         count = len(images if rows is None else rows)
-        outputs = np.empty((count, *self.output_dims(images.shape[1:])), np.float32)
+        shape = (count, *self.output_dims(images.shape[1:]))
+        if count == 1 and batch_size is None and not verbose:  # where microseconds show
+            with self.lock:
+                return self.runner.values(Batch(images, None, rows))[OUTPUT].reshape(shape).copy()
+        outputs = np.empty(shape, np.float32)
         batches = self.batches(images, rows, batch_size)
         if verbose:
             from .terminal import tracked

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,15 +11,21 @@ import numpy as np
 
 from ..arguments import flag, number, whole
 from ..callbacks import Callback, Logs
-from ..data.dataset import Dataset
 from ..engine.runner import Batch
 from ..engine.shapes import ceil_div
+from ..engine.storage import Floats
 from .evaluation import evaluate
-from .samples import as_dataset, samples_of
-from .trainer import adapt_normalizations
+from .feed import Feed
+from .objective import check_metrics
+from .samples import as_dataset, cropping, parts_of, samples_of, scored_samples
+from .team import team_of
+from .trainer import Outcome, adapt_normalizations
 
 if TYPE_CHECKING:
+    from ..data import Augment
     from ..model import Model
+
+_STOP_VOTES = 1  # a spare place in a step's measurements, after the fault flag
 
 
 class Progress(NamedTuple):
@@ -54,20 +61,14 @@ class History:
         return list(range(len(self.history.get("loss", ()))))
 
 
-def _parts(model: Model, data: Dataset, split: float, given: Any) -> tuple[Dataset, Dataset | None]:
-    if given is not None and split:
-        raise ValueError("Both validation_data and validation_split were given. Choose one.")
-    if split:
-        return data.split(split)
-    if given is None:
-        return data, data.validation
-    if isinstance(given, Dataset):
-        return data, given
-    if not isinstance(given, tuple | list) or len(given) != 2:
-        raise TypeError(
-            f"validation_data is a {type(given).__name__}; expected (x, y) or a Dataset."
-        )
-    return data, as_dataset(model, *given)
+def _callbacks(given: Iterable[Callback] | None, rank: int) -> list[Callback]:
+    callbacks = [given] if isinstance(given, Callback) else list(given or ())
+    for callback in callbacks:
+        if not isinstance(callback, Callback):
+            raise TypeError(
+                f"callbacks holds {callback!r}; expected pyconv.callbacks.Callback objects."
+            )
+    return [each for each in callbacks if rank == 0 or not getattr(each, "writes_files", False)]
 
 
 class Run:
@@ -81,29 +82,64 @@ class Run:
         *,
         epochs: int = 1,
         batch_size: int = 32,
+        steps_per_epoch: int | None = None,
         validation_split: float = 0.0,
         validation_data: Any = None,
         callbacks: Iterable[Callback] | None = None,
         class_weight: Any = None,
+        augment: Augment | None = None,
         shuffle: bool = True,
+        comm: Any = None,
     ) -> None:
-        self.model, self.shuffle = model, flag("shuffle", shuffle)
-        self.epochs, self.batch_size = whole("epochs", epochs, 0), whole("batch_size", batch_size)
-        self.callbacks = [callbacks] if isinstance(callbacks, Callback) else list(callbacks or ())
-        for callback in self.callbacks:
-            if not isinstance(callback, Callback):
-                raise TypeError(
-                    f"callbacks holds {callback!r}; expected pyconv.callbacks.Callback objects."
-                )
-        split = number("validation_split", validation_split, 0, 1)
-        training, validation = _parts(model, as_dataset(model, x, y), split, validation_data)
-        names = model.class_names or training.class_names
-        self.training = samples_of(model, training, names, class_weight)
-        self.validation = None if validation is None else samples_of(model, validation, names)
-        with model.lock:
+        self.model, self.team = model, team_of(comm)
+        with self.team.preparing():
+            self.epochs, batch_size = whole("epochs", epochs, 0), whole("batch_size", batch_size)
+            self.callbacks, shuffle = (
+                _callbacks(callbacks, self.team.rank),
+                flag("shuffle", shuffle),
+            )
+            split = number("validation_split", validation_split, 0, 1)
+            training, validation = parts_of(model, as_dataset(model, x, y), split, validation_data)
+            augment, crop = cropping(model, training, augment)
+            names = model.class_names or training.class_names
+            samples = samples_of(model, training, names, class_weight, crop)
+            self.validation = None
+            if validation is not None:
+                self.validation = scored_samples(model, validation, names, crop)
+            check_metrics(model, model.metrics, model.loss)
+            epoch_size = len(training)
+            if steps_per_epoch is not None:
+                epoch_size = whole("steps_per_epoch", steps_per_epoch) * batch_size
+            self.feed = Feed(samples, batch_size, epoch_size, shuffle, augment)
             model.trainer.state_for(model)
-            adapt_normalizations(model, self.training.images, self.training.rows)
-            model.class_names, model.input_range = names and list(names), self.training.span
+        if self.team.size > 1:
+            self._check_agreement()
+        with self.team.working(), model.lock:
+            adapt_normalizations(model, samples.images, samples.rows, crop)
+            model.class_names, model.input_range = names and list(names), samples.span
+            self.team.follow_first(model)
+
+    def _check_agreement(self) -> None:
+        samples, *settings = self.feed
+        mine = {
+            "layers": [w.value.shape for w in self.model.trainer.state_for(self.model).weights],
+            "optimizer": self.model.optimizer.rule(),
+            "data": (
+                samples.span,
+                zlib.crc32(samples.rows.data),
+                zlib.crc32(samples.objective.targets.data),
+            ),
+            "validation data": self.validation and len(self.validation.rows),
+            "epochs": self.epochs,
+            "batches": settings,
+        }
+        first, *others = self.team.gather(mine)
+        for rank, theirs in enumerate(others, 1):
+            if differing := [name for name in first if first[name] != theirs[name]]:
+                raise ValueError(
+                    f"Ranks 0 and {rank} differ in their {differing[0]}. Make the same call on "
+                    "every rank, with all the data: fit gives each its share of every batch."
+                )
 
     def _tell(self, hook: str, *arguments: Any) -> None:
         for callback in self.callbacks:
@@ -115,51 +151,87 @@ class Run:
         model.stop_training = False
         for callback in self.callbacks:
             callback.model = model
-        self._tell("on_train_begin", {})
-        logs: Logs = {}
-        for epoch in range(self.epochs):
-            if model.stop_training:
-                break
-            self._tell("on_epoch_begin", epoch, {})
-            for progress in self._epoch(epoch):
-                logs = progress.logs
-                yield progress
-        self._tell("on_train_end", logs)
+        with self.team.working():
+            self._tell("on_train_begin", {})
+            logs: Logs = {}
+            for epoch in range(self.epochs):
+                if self._agree_to_stop():
+                    break
+                self._tell("on_epoch_begin", epoch, {})
+                logs = yield from self._epoch(epoch)
+            self._tell("on_train_end", logs)
+            self.team.follow_first(model)
 
-    def _epoch(self, epoch: int) -> Generator[Progress, None, None]:
-        model, (images, rows, objective, _) = self.model, self.training
-        if self.shuffle:
-            rows = np.random.default_rng([model.seed, 1, model.epoch]).permutation(rows)
-        batches = ceil_div(len(rows), self.batch_size)
+    def _agree_to_stop(self) -> bool:
+        """Whether any rank's callbacks want to stop. Rank 0's also set the learning rate."""
+        optimizer = self.model.optimizer
+        rate = None if callable(optimizer.learning_rate) else optimizer.learning_rate
+        wishes = self.team.gather((self.model.stop_training, rate))
+        if self.team.rank and wishes[0][1] is not None:
+            optimizer.learning_rate = wishes[0][1]
+        return any(stop for stop, _ in wishes)
+
+    def _shared_step(self, batch: Batch, terms: int) -> tuple[Outcome, bool]:
+        """Trains on this rank's share of the batch. Also returns whether any rank wants to stop."""
+        model, team, rows = self.model, self.team, batch.samples
+        assert rows is not None
+        mine, stop = rows[team.shard(len(rows))], False
+
+        def combine(measured: Floats) -> None:
+            nonlocal stop
+            if not len(mine):
+                measured.fill(0)
+            measured[_STOP_VOTES] = model.stop_training
+            team.add_up(measured)
+            stop = bool(measured[_STOP_VOTES])
+
+        # A rank with no sample still has to update, so it measures a stand-in and discards that.
+        outcome = model.trainer.step(
+            model,
+            batch._replace(samples=mine if len(mine) else rows[:1]),
+            self.feed.samples.objective.criterion,
+            terms,
+            share=len(mine) / len(rows),
+            combine=combine,
+            rank=team.rank,
+        )
+        return outcome, stop
+
+    def _epoch(self, epoch: int) -> Generator[Progress, None, Logs]:
+        model, feed, alone = self.model, self.feed, self.team.size == 1
+        criterion, _, has_accuracy, _ = feed.samples.objective
+        batches = ceil_div(feed.epoch_size, feed.batch_size)
         loss_sum = right_sum = terms_sum = 0.0
-        for index in range(batches):
-            self._tell("on_train_batch_begin", index, {})
-            chosen = rows[index * self.batch_size : (index + 1) * self.batch_size]
-            terms = objective.terms(chosen)
-            batch = Batch(images, objective.targets, chosen)
-            loss, right = model.trainer.step(model, batch, objective.criterion, terms)
-            loss_sum, right_sum, terms_sum = (
-                loss_sum + loss * terms,
-                right_sum + right,
-                terms_sum + terms,
-            )
-            logs = {"loss": loss_sum / max(1, terms_sum)}
+        for index, rows in enumerate(feed.rows_of(model.seed, model.epoch)):
+            if self.callbacks:
+                self._tell("on_train_batch_begin", index, {})
+            batch, terms = feed.batch(rows, model.seed, model.step)
+            if alone:
+                loss, right = model.trainer.step(model, batch, criterion, terms)
+            else:
+                (loss, right), stop = self._shared_step(batch, terms)
+            loss_sum += loss * terms
+            right_sum += right
+            terms_sum += terms
+            logs = {"loss": loss_sum / (terms_sum or 1)}
             accuracy = None
-            if objective.has_accuracy:
-                accuracy, logs["accuracy"] = right / max(1, terms), right_sum / max(1, terms_sum)
-            self._tell("on_train_batch_end", index, logs)
-            ends = index + 1 == batches or model.stop_training
+            if has_accuracy:
+                accuracy, logs["accuracy"] = right / (terms or 1), right_sum / (terms_sum or 1)
+            if self.callbacks:
+                self._tell("on_train_batch_end", index, logs)
+            ends = index + 1 == batches or (model.stop_training if alone else stop)
             if ends:
                 self._end_epoch(epoch, logs)
-            place = (epoch + 1, self.epochs, index + 1, batches, len(chosen))
+            place = (epoch + 1, self.epochs, index + 1, batches, len(rows))
             yield Progress(model.step, *place, loss, accuracy, logs, ends)
             if ends:
-                return
+                break
+        return logs
 
     def _end_epoch(self, epoch: int, logs: Logs) -> None:
         model = self.model
         if self.validation is not None:
-            scores = evaluate(model, self.validation, None).logs()
+            scores = evaluate(model, self.validation, None, team=self.team).logs()
             logs.update({f"val_{key}": value for key, value in scores.items()})
         model.history.record(logs)
         self._tell("on_epoch_end", epoch, logs)

@@ -1,6 +1,6 @@
 """Matches the loss, the last layer and the labels, and refuses any contradiction among them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +10,13 @@ from .. import layers, losses
 from ..arguments import counted, number, numbers, show, whole
 from ..engine.loss import Criterion
 from ..engine.program import readable
+from ..graph import Tensor
 from ..inputs import span_of
 from ..network import Network
 
 Rows = NDArray[np.int64] | None
+
+_MOST_REMEMBERED = 512  # labels in a batch; beyond this, the full check is as quick
 
 
 class Objective(NamedTuple):
@@ -33,14 +36,27 @@ class Objective(NamedTuple):
         return int(each * len(targets if rows is None else rows))
 
 
+def _activation_of(tensor: Tensor) -> str:
+    return str(getattr(tensor.layer, "activation", "linear"))
+
+
 def last_activation(model: Network) -> str:
     """The activation that the model's output has just passed through, or "linear"."""
     tensor = model.output
-    while getattr(tensor.layer, "activation", None) == "linear" and isinstance(
-        tensor.layer, layers.Activation
-    ):
+    while _activation_of(tensor) == "linear" and isinstance(tensor.layer, layers.Activation):
         (tensor,) = tensor.inputs
-    return str(getattr(tensor.layer, "activation", "linear"))
+    return _activation_of(tensor)
+
+
+def _probabilities_behind(tensor: Tensor) -> Tensor | None:
+    """The softmax or sigmoid whose values this tensor only moves, drops or pools, if any."""
+    while _activation_of(tensor) == "linear":
+        layer = tensor.layer
+        scales = isinstance(layer, layers.Rescaling | layers.Normalization)
+        if layer is None or layer.weights or layer.merges or scales:
+            return None
+        tensor = tensor.inputs[0]
+    return tensor if _activation_of(tensor) in ("softmax", "sigmoid") else None
 
 
 def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
@@ -59,6 +75,12 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
             f"{head}. For classes use softmax, sigmoid or no activation; for regression, "
             "compile with loss='mse'."
         )
+    if activation == "linear" and (squashed := _probabilities_behind(model.output)):
+        raise ValueError(
+            f"The {_activation_of(squashed)} of {squashed.name} is followed by "
+            f"{model.output.name}, so its probabilities would be trained as logits. Make it the "
+            "last layer, with layers.Activation; for regression, compile with loss='mse'."
+        )
     if loss is None:
         binary = activation == "sigmoid" or units == 1
         return losses.BinaryCrossentropy() if binary else losses.SparseCategoricalCrossentropy()
@@ -76,6 +98,23 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
                 f"{head}, but from_logits is {loss.from_logits}. Leave from_logits out."
             )
     return loss
+
+
+def _regresses(model: Network, loss: losses.Loss | None) -> bool:
+    squashes = last_activation(model) in ("softmax", "sigmoid")
+    return isinstance(loss, losses.MeanSquaredError) and not squashes
+
+
+def check_metrics(model: Network, names: Collection[str], loss: losses.Loss | None) -> None:
+    """Refuses a metric that `fit` would not report."""
+    for name in names:
+        if _regresses(model, loss):
+            raise ValueError(f"metrics names {name!r}, but regression has only its loss.")
+        if name != "accuracy" and len(model.output.dims) != 3:
+            raise ValueError(
+                f"metrics names {name!r}, which is for masks, but the model gives one answer for "
+                f"each sample. Leave it out; evaluate(...).{name} has it for each class."
+            )
 
 
 def default_criterion(model: Network, loss: losses.Loss | None) -> Criterion:
@@ -150,28 +189,25 @@ def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -
 def objective_for(
     model: Network,
     given: losses.Loss | None,
-    images: NDArray[Any],
+    dims: tuple[int, ...],
+    count: int,
     y: Any,
     rows: Rows = None,
     class_weight: Any = None,
 ) -> Objective:
-    """Checks the labels of some rows (None for all) of the images."""
+    """Checks the labels of some rows (None for all) of `count` samples with outputs of `dims`."""
     loss, activation = resolve_loss(model, given), last_activation(model)
-    dims = model.output_dims(images.shape[1:])
     if y is None:
         raise TypeError("y is missing. Give the labels, or a Dataset as x.")
     targets, units = readable(numbers("y", y)), dims[-1]
-    if targets.shape[:1] != images.shape[:1]:
+    if targets.shape[:1] != (count,):
         raise ValueError(
-            f"x has {len(images)} samples, but y has shape {targets.shape}. Give a label for each."
+            f"x has {count} samples, but y has shape {targets.shape}. Give a label for each."
         )
-    if len(images if rows is None else rows) == 0:
+    if (count if rows is None else len(rows)) == 0:
         raise ValueError("There are no samples: x has 0 rows. Give at least one.")
 
-    regression = isinstance(loss, losses.MeanSquaredError) and activation not in (
-        "softmax",
-        "sigmoid",
-    )
+    regression = _regresses(model, loss)
     exclusive = activation == "softmax" or (
         activation == "linear"
         and units > 1
@@ -216,3 +252,30 @@ def objective_for(
     return Objective(
         criterion, targets, not regression, not regression and (exclusive or units == 1)
     )
+
+
+class BatchLabels:
+    """Checks the labels of single batches, in a microsecond if it has seen their like before."""
+
+    def __init__(self) -> None:
+        self._kind: tuple[Any, ...] = ()
+        self._valid: set[Any] = set()
+        self._checked: tuple[Criterion, int]
+
+    def check(
+        self, model: Network, loss: losses.Loss | None, images: NDArray[Any], y: Any, weights: Any
+    ) -> tuple[NDArray[Any], Criterion, int]:
+        """The targets, their criterion, and how many terms the loss averages."""
+        plain = type(y) is np.ndarray and y.size <= _MOST_REMEMBERED and weights is None
+        if plain:
+            kind = (model.output, loss, images.shape, y.shape, y.dtype)
+            if kind == self._kind and self._valid.issuperset(y.ravel().tolist()):
+                return readable(y), *self._checked
+        dims = model.output_dims(images.shape[1:])
+        objective = objective_for(model, loss, dims, len(images), y, None, weights)
+        checked = objective.criterion, objective.terms(None)
+        if plain and objective.criterion.sparse and objective.criterion.ignored is None:
+            known = self._valid if kind[:2] == self._kind[:2] else set()
+            self._kind, self._checked = kind, checked
+            self._valid = known.union(y.ravel().tolist())
+        return objective.targets, *checked

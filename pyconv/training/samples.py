@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import numbers
 from ..data.dataset import Dataset
-from ..inputs import Span, span_of
+from ..engine.program import readable
+from ..inputs import Span, centres, span_of
+from ..tiling import labels_pixels, tile_size
 from .objective import Objective, objective_for
 
 if TYPE_CHECKING:
+    from ..data import Augment
     from ..model import Model
+
+Shape = tuple[int, ...]
 
 
 class Samples(NamedTuple):
@@ -22,6 +29,7 @@ class Samples(NamedTuple):
     rows: NDArray[np.int64]
     objective: Objective
     span: Span
+    tile: tuple[int, int] | None = None  # the size to score them in, unless it is their own
 
 
 def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
@@ -30,10 +38,32 @@ def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
         if y is not None:
             raise TypeError("x is a Dataset, which has its own labels. Leave y out.")
         return x
-    images = model.images_of(x)
+    # A batch of images may yet be cropped or tiled to fit, so its size is checked later.
+    is_batch = isinstance(x, np.ndarray) and x.ndim == 4 and y is not None
+    is_grey = isinstance(x, np.ndarray) and x.ndim == 3 and x.shape == getattr(y, "shape", None)
+    images = numbers("x", x) if is_batch or is_grey else model.images_of(x)
     if y is None:
         raise TypeError("y is missing. Give the labels, or a Dataset as x.")
     return Dataset(images, y)
+
+
+def parts_of(
+    model: Model, data: Dataset, split: float, given: Any
+) -> tuple[Dataset, Dataset | None]:
+    """The training part and the validation part, if any."""
+    if given is not None and split:
+        raise ValueError("Both validation_data and validation_split were given. Choose one.")
+    if split:
+        return data.split(split)
+    if given is None:
+        return data, data.validation
+    if isinstance(given, Dataset):
+        return data, given
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise TypeError(
+            f"validation_data is a {type(given).__name__}; expected (x, y) or a Dataset."
+        )
+    return data, as_dataset(model, *given)
 
 
 def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> NDArray[Any]:
@@ -54,11 +84,64 @@ def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> 
     return labels
 
 
+def _tile_for(model: Model, data: Dataset) -> tuple[int, int] | None:
+    """The size at which the model labels these images' pixels, unless it takes them whole."""
+    size = data.image_shape[:2]
+    if not model.layers or data.labels.shape[1:] not in (size, (*size, 1)) or len(size) < 2:
+        return None
+    tile = tile_size(model, size)
+    return None if tile == size else tile
+
+
+def cropping(model: Model, data: Dataset, augment: Any) -> tuple[Augment | None, Shape | None]:
+    """The augmentation, and the shape of its crops if it takes any.
+
+    Images with masks are never resized: if the model cannot take them whole, it trains on crops.
+    """
+    if augment is None and _tile_for(model, data) is None:
+        return None, None
+    from ..data import Augment
+
+    if not isinstance(augment, Augment | None):
+        raise TypeError(f"augment is {augment!r}; expected pyconv.data.Augment(...).")
+    if augment is None or augment.crop is None:
+        tile = _tile_for(model, data)
+        if tile is None or tile[0] > data.image_shape[0] or tile[1] > data.image_shape[1]:
+            return augment, None
+        augment = replace(augment or Augment(), crop=tile)
+    return augment, augment.output_shape(data.image_shape)
+
+
 def samples_of(
-    model: Model, data: Dataset, class_names: list[str] | None, class_weight: Any = None
+    model: Model,
+    data: Dataset,
+    class_names: list[str] | None,
+    class_weight: Any = None,
+    part: Shape | None = None,
 ) -> Samples:
-    """Checks every image and label of the set."""
-    images = model.images_of(data.images)
+    """Checks every image and label. With `part`, the model is to see pieces of that shape."""
+    if part is None:
+        images = model.images_of(data.images)
+        dims = model.output_dims(images.shape[1:])
+    else:
+        images = readable(data.images)
+        model.images_of(np.broadcast_to(np.uint8(0), (1, *part)))
+        dims = model.output_dims(part)
+        dims = (*images.shape[1:3], dims[-1]) if dims[:-1] == part[:2] else dims
     labels = _relabelled(data, class_names, model.loss.ignore_class if model.loss else None)
-    objective = objective_for(model, model.loss, images, labels, data.rows, class_weight)
+    objective = objective_for(model, model.loss, dims, len(images), labels, data.rows, class_weight)
     return Samples(images, data.rows, objective, span_of(images, data.rows, "x"))
+
+
+def scored_samples(
+    model: Model, data: Dataset, class_names: list[str] | None, crop: Shape | None = None
+) -> Samples:
+    """As `samples_of`, for scoring. Masks count whole; a classifier sees the centre `crop`."""
+    if tile := _tile_for(model, data):
+        samples = samples_of(model, data, class_names, part=(*tile, data.image_shape[2]))
+        if samples.objective.criterion.sparse:
+            return samples._replace(tile=tile)
+    elif crop and not labels_pixels(model) and None not in model.input.dims:
+        images = centres(data.images, crop)[data.rows]
+        data = Dataset(images, data.labels[data.rows], class_names=data.class_names)
+    return samples_of(model, data, class_names)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from .. import layers
 from ..engine.loss import Criterion
 from ..engine.planner import UPDATE
+from ..engine.program import readable
 from ..engine.runner import Batch
 from ..engine.state import TrainingState
 from ..engine.storage import Floats, mark_changed
-from ..inputs import span_of
+from ..inputs import centres, span_of
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -34,9 +35,15 @@ class Outcome(NamedTuple):
 
 
 def adapt_normalizations(
-    model: Model, images: NDArray[Any], rows: NDArray[np.int64] | None
+    model: Model,
+    images: NDArray[Any],
+    rows: NDArray[np.int64] | None,
+    crop: tuple[int, ...] | None = None,
 ) -> None:
-    """Gives each unset Normalization the statistics of what reaches it from these images."""
+    """Gives each unset Normalization the statistics of what reaches it from these images.
+
+    A model that trains on crops may take no other size, and so is shown the images' centres.
+    """
     for tensor in model.graph:
         layer = tensor.layer
         if not isinstance(layer, layers.Normalization) or not layer.is_unset:
@@ -49,6 +56,8 @@ def adapt_normalizations(
         name = tensor.inputs[0].name
         with model.lock:
             batches = model.batches(images, chosen)
+            if crop is not None:
+                batches = model.batches(readable(centres(images, crop)[chosen]), None)
             layer.adapt_to(model.runner.values(batch, [name])[name] for _, batch in batches)
 
 
@@ -94,11 +103,13 @@ class Trainer:
         update: bool = True,
         share: float = 1.0,
         combine: Callable[[Floats], None] | None = None,
+        rank: int = 0,
     ) -> Outcome:
         """One step on a batch whose loss averages over `terms` samples or pixels.
 
         Across processes, the batch is a `share` of the whole, `terms` counts the whole, and
-        `combine` sums the state's measurements in place before the update.
+        `combine` sums the state's measurements in place before the update. Each `rank` drops
+        out other units.
         """
         with model.lock:
             state = self.state_for(model)
@@ -107,7 +118,9 @@ class Trainer:
                 model.runner.workspace,
             )
             # The dropout's seed follows the model's own count, which no `compile` resets.
-            seed = (model.seed + model.step * 0x9E3779B97F4A7C15) % 2**64
+            seed = (
+                model.seed + model.step * 0x9E3779B97F4A7C15 + rank * 0xD1B54A32D192ED03
+            ) % 2**64
             rate = model.optimizer.rate_at(self.steps)
             controls = (*batch, state.updates + 1, seed, rate, 1 / max(1, terms), share)
             state.fault[0] = 0
