@@ -5,6 +5,7 @@ number or a schedule, and can be changed between any two steps.
 """
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
@@ -64,6 +65,32 @@ class StepDecay:
         return self.initial_learning_rate * self.decay_rate ** (step // self.decay_steps)
 
 
+@dataclass(frozen=True)
+class UnsavedSchedule:
+    """Stands in a loaded model for a user's own schedule, since a file holds no code.
+
+    It keeps to the last `rate` that the schedule gave, if any, until `learning_rate` is set again.
+    """
+
+    name: str
+    rate: float | None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            number("rate", self.rate, 0)
+
+    def __call__(self, step: int) -> float:
+        """The last rate, with a warning."""
+        message = (
+            f"This model's learning rate came from the function {self.name!r}, which a file "
+            "cannot hold. Set model.optimizer.learning_rate to it again, or to a number."
+        )
+        if self.rate is None:
+            raise ValueError(message)
+        warnings.warn(f"{message} Until then the rate stays at {self.rate:g}.", stacklevel=2)
+        return self.rate
+
+
 @dataclass
 class Optimizer:
     """The base of all optimizers. Each step first shrinks a weight by `weight_decay` × the rate."""
@@ -77,6 +104,7 @@ class Optimizer:
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "learning_rate":
             value = value if callable(value) else number(name, value, 0)
+            self.__dict__["_last_rate"] = None
         elif name == "weight_decay":
             value = None if value is None else number(name, value, 0)
         elif name == "epsilon":
@@ -92,7 +120,16 @@ class Optimizer:
     def rate_at(self, step: int) -> float:
         """The learning rate after that many updates."""
         rate = self.learning_rate
-        return number("The scheduled learning rate", rate(step), 0) if callable(rate) else rate
+        if callable(rate):
+            rate = number("The scheduled learning rate", rate(step), 0)
+            self.__dict__["_last_rate"] = rate
+        return rate
+
+    @property
+    def last_rate(self) -> float | None:
+        """What the schedule gave when it was last asked, if it has been."""
+        rate: float | None = self.__dict__["_last_rate"]
+        return rate
 
     def rule(self) -> UpdateRule:
         """The settings, as the kernels take them."""

@@ -1,0 +1,79 @@
+"""What all callbacks share."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from ..arguments import choice, number
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+Logs = dict[str, float]
+
+
+class Callback:
+    """Override any of these hooks. Epochs and batches count from 0 in each `fit`, as in Keras.
+
+    `self.model` is the model in training; set its `stop_training` to end the run.
+    """
+
+    model: Model
+    writes_files: ClassVar[bool] = False  # if so, only the first MPI rank runs it
+
+    def on_train_begin(self, logs: Logs) -> None:
+        """Before the first step."""
+
+    def on_epoch_begin(self, epoch: int, logs: Logs) -> None:
+        """Before each epoch."""
+
+    def on_train_batch_begin(self, batch: int, logs: Logs) -> None:
+        """Before each step."""
+
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        """After each step, with the epoch's running means."""
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        """After each epoch and its validation."""
+
+    def on_train_end(self, logs: Logs) -> None:
+        """After the last epoch, with its logs."""
+
+
+@dataclass
+class Monitor(Callback):
+    """A callback that follows one score. With mode "auto", a loss should fall and others rise."""
+
+    monitor: str = "val_loss"
+    _: KW_ONLY
+    min_delta: float = 0.0
+    mode: str = "auto"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.monitor, str):
+            raise TypeError(f"monitor is {self.monitor!r}; expected a key such as 'val_loss'.")
+        number("min_delta", self.min_delta, 0)
+        choice("mode", self.mode, ("auto", "min", "max"))
+        falls = self.mode == "min" or (self.mode == "auto" and self.monitor.endswith("loss"))
+        self._sign = -1 if falls else 1
+        self.reset()
+
+    def on_train_begin(self, logs: Logs) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets the epochs that it has seen."""
+        self.best, self.wait = -self._sign * math.inf, 0
+
+    def improved(self, logs: Logs) -> bool:
+        """Whether this epoch is the best so far; counts the epochs since one was in `wait`."""
+        if self.monitor not in logs:
+            raise ValueError(
+                f"{type(self).__name__} monitors {self.monitor!r}, but the logs have only "
+                f"{', '.join(logs)}. Monitor one of those, or give fit some validation data."
+            )
+        better = self._sign * (logs[self.monitor] - self.best) > self.min_delta
+        self.best, self.wait = (logs[self.monitor], 0) if better else (self.best, self.wait + 1)
+        return better
