@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import callbacks, layers, losses, metrics, optimizers
+from .answers import Classification
 from .engine.shapes import Geometry
 from .graph import Input, Tensor
 from .model import Model
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .formats import load_model
 
 __all__ = [
+    "Classification",
     "DivergenceError",
     "Geometry",
     "History",

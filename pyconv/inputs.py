@@ -14,7 +14,7 @@ Span = tuple[float, float]
 
 _SCALE_GAP = 50  # 0-255 against 0-1 is 255; a dark photo against a bright one stays far below
 _SAMPLED_VALUES = 12  # evenly spread, these tell the scale of nearly any batch
-_SCANNED_VALUES = 1 << 20  # at a time
+_SCANNED_VALUES = 1 << 17  # at a time, so that the second look finds them in cache
 
 
 def _fits(shape: tuple[int, ...], dims: Dims) -> bool:
@@ -53,6 +53,8 @@ def centres(images: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
 
 def span_of(values: NDArray[Any], rows: NDArray[np.int64] | None, what: str) -> Span:
     """The least and the greatest value of some samples, which must be finite as float32."""
+    if rows is not None and np.array_equal(rows, np.arange(len(values))):
+        rows = None  # which spares a copy of each block
     count = len(values if rows is None else rows)
     step = max(1, _SCANNED_VALUES // max(1, values[0].size))
     least, greatest = np.inf, -np.inf

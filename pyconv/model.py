@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import losses, optimizers
+from . import answers, losses, optimizers
 from .arguments import choice, whole
 from .engine.runner import Batch
 from .engine.storage import Floats
@@ -190,6 +190,23 @@ class Model(Network):
         samples = scored_samples(self, as_dataset(self, x, y), self.class_names)
         warn_of_scale(samples.images, self.input_range, stacklevel=2)
         return evaluate(self, samples, batch_size, verbose)
+
+    def prepare(self, image: answers.Picture) -> NDArray[Any]:
+        """An image file, or the `(h, w, c)` array of one, as training would have given it.
+
+        A model that trained on arrays from 0 to 1 gets 8-bit and 16-bit pixels on that scale.
+        """
+        return answers.prepare(self, image)
+
+    def classify(self, image: answers.Picture) -> answers.Classification:
+        """The likeliest class of an image file, or of the array of one."""
+        answers.check_answers(self, masks=False)
+        return answers.classify(self, self.prepare(image)[None])[0]
+
+    def segment(self, image: answers.Picture) -> NDArray[Any]:
+        """An image's mask, at the image's own size and in the values of the training masks."""
+        answers.check_answers(self, masks=True)
+        return answers.segment(self, self.prepare(image), answers.size_of(image))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.pyconv` file, from which `pyconv.load_model` goes on exactly where this is."""

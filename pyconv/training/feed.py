@@ -1,18 +1,14 @@
 """The batches of a run: which samples each step takes, and how they are augmented."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data import Augment
 from ..engine.runner import Batch
 from .samples import Samples
-
-if TYPE_CHECKING:
-    from ..data import Augment
 
 _SHUFFLING, _AUGMENTING = 1, 2  # streams of the model's seed
 
@@ -43,11 +39,18 @@ class Feed(NamedTuple):
             yield order[:size]
             order, left = order[size:], left - size
 
-    def batch(self, rows: NDArray[np.int64], seed: int, step: int) -> tuple[Batch, int]:
-        """Those rows as that step sees them, and how many samples or pixels its loss averages."""
+    def batch(
+        self, rows: NDArray[np.int64], seed: int, step: int, part: slice = slice(None)
+    ) -> tuple[Batch, int]:
+        """A part of that step's batch, and how many samples or pixels the whole one averages."""
         images, objective = self.samples.images, self.samples.objective
-        if self.augment is not None:
-            random = np.random.default_rng([seed, _AUGMENTING, step])
-            images, targets = self.augment.apply(images, objective.targets, rows, random)
-            objective, rows = objective._replace(targets=targets), np.arange(len(rows))
-        return Batch(images, objective.targets, rows), objective.terms(rows)
+        if self.augment is None:
+            return Batch(images, objective.targets, rows[part]), objective.terms(rows)
+        random = np.random.default_rng([seed, _AUGMENTING, step])
+        # How many pixels are ignored shows only once all the masks have moved.
+        warped = part if objective.criterion.ignored is None else slice(None)
+        images, targets = self.augment.apply(images, objective.targets, rows, random, warped)
+        terms = objective._replace(targets=targets).terms(None) * len(rows) // len(targets)
+        if warped is not part:
+            images, targets = images[part], targets[part]
+        return Batch(images, targets), terms

@@ -8,21 +8,21 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arguments import flag, number, whole
 from ..callbacks import Callback, Logs
-from ..engine.runner import Batch
+from ..data import Augment
 from ..engine.shapes import ceil_div
 from ..engine.storage import Floats
 from .evaluation import evaluate
 from .feed import Feed
 from .objective import check_metrics
-from .samples import as_dataset, cropping, parts_of, samples_of, scored_samples
+from .samples import as_dataset, cropping, parts_of, recipe_after, samples_of, scored_samples
 from .team import team_of
 from .trainer import Outcome, adapt_normalizations
 
 if TYPE_CHECKING:
-    from ..data import Augment
     from ..model import Model
 
 _STOP_VOTES = 1  # a spare place in a step's measurements, after the fault flag
@@ -68,7 +68,7 @@ def _callbacks(given: Iterable[Callback] | None, rank: int) -> list[Callback]:
             raise TypeError(
                 f"callbacks holds {callback!r}; expected pyconv.callbacks.Callback objects."
             )
-    return [each for each in callbacks if rank == 0 or not getattr(each, "writes_files", False)]
+    return [each for each in callbacks if rank == 0 or not each.writes_files]
 
 
 class Run:
@@ -116,6 +116,7 @@ class Run:
             self._check_agreement()
         with self.team.working(), model.lock:
             adapt_normalizations(model, samples.images, samples.rows, crop)
+            self.training, model.recipe = training, recipe_after(model, training)
             model.class_names, model.input_range = names and list(names), samples.span
             self.team.follow_first(model)
 
@@ -157,6 +158,9 @@ class Run:
             for epoch in range(self.epochs):
                 if self._agree_to_stop():
                     break
+                if epoch == 0:
+                    keys = np.sort(np.concatenate([model.trained_keys, self.training.keys()]))
+                    model.trained_keys = keys[np.r_[True, keys[1:] != keys[:-1]]]
                 self._tell("on_epoch_begin", epoch, {})
                 logs = yield from self._epoch(epoch)
             self._tell("on_train_end", logs)
@@ -171,31 +175,27 @@ class Run:
             optimizer.learning_rate = wishes[0][1]
         return any(stop for stop, _ in wishes)
 
-    def _shared_step(self, batch: Batch, terms: int) -> tuple[Outcome, bool]:
-        """Trains on this rank's share of the batch. Also returns whether any rank wants to stop."""
-        model, team, rows = self.model, self.team, batch.samples
-        assert rows is not None
-        mine, stop = rows[team.shard(len(rows))], False
+    def _shared_step(self, rows: NDArray[np.int64]) -> tuple[Outcome, int, bool]:
+        """Trains on this rank's share. Also returns the terms, and whether any rank would stop."""
+        model, team, stop = self.model, self.team, False
+        mine = team.shard(len(rows))
+        share = len(rows[mine]) / len(rows)
+        # A rank with no sample still has to update, so it measures a stand-in and discards that.
+        batch, terms = self.feed.batch(rows, model.seed, model.step, mine if share else slice(1))
 
         def combine(measured: Floats) -> None:
             nonlocal stop
-            if not len(mine):
+            if not share:
                 measured.fill(0)
             measured[_STOP_VOTES] = model.stop_training
             team.add_up(measured)
             stop = bool(measured[_STOP_VOTES])
 
-        # A rank with no sample still has to update, so it measures a stand-in and discards that.
+        criterion = self.feed.samples.objective.criterion
         outcome = model.trainer.step(
-            model,
-            batch._replace(samples=mine if len(mine) else rows[:1]),
-            self.feed.samples.objective.criterion,
-            terms,
-            share=len(mine) / len(rows),
-            combine=combine,
-            rank=team.rank,
+            model, batch, criterion, terms, share=share, combine=combine, rank=team.rank
         )
-        return outcome, stop
+        return outcome, terms, stop
 
     def _epoch(self, epoch: int) -> Generator[Progress, None, Logs]:
         model, feed, alone = self.model, self.feed, self.team.size == 1
@@ -205,11 +205,11 @@ class Run:
         for index, rows in enumerate(feed.rows_of(model.seed, model.epoch)):
             if self.callbacks:
                 self._tell("on_train_batch_begin", index, {})
-            batch, terms = feed.batch(rows, model.seed, model.step)
             if alone:
+                batch, terms = feed.batch(rows, model.seed, model.step)
                 loss, right = model.trainer.step(model, batch, criterion, terms)
             else:
-                (loss, right), stop = self._shared_step(batch, terms)
+                (loss, right), terms, stop = self._shared_step(rows)
             loss_sum += loss * terms
             right_sum += right
             terms_sum += terms

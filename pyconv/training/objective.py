@@ -100,7 +100,8 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
     return loss
 
 
-def _regresses(model: Network, loss: losses.Loss | None) -> bool:
+def regresses(model: Network, loss: losses.Loss | None) -> bool:
+    """Whether its outputs are plain numbers, and not classes."""
     squashes = last_activation(model) in ("softmax", "sigmoid")
     return isinstance(loss, losses.MeanSquaredError) and not squashes
 
@@ -108,7 +109,7 @@ def _regresses(model: Network, loss: losses.Loss | None) -> bool:
 def check_metrics(model: Network, names: Collection[str], loss: losses.Loss | None) -> None:
     """Refuses a metric that `fit` would not report."""
     for name in names:
-        if _regresses(model, loss):
+        if regresses(model, loss):
             raise ValueError(f"metrics names {name!r}, but regression has only its loss.")
         if name != "accuracy" and len(model.output.dims) != 3:
             raise ValueError(
@@ -207,7 +208,7 @@ def objective_for(
     if (count if rows is None else len(rows)) == 0:
         raise ValueError("There are no samples: x has 0 rows. Give at least one.")
 
-    regression = _regresses(model, loss)
+    regression = regresses(model, loss)
     exclusive = activation == "softmax" or (
         activation == "linear"
         and units > 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arguments import numbers
-from ..data.dataset import Dataset
+from ..data import Augment, Dataset, Recipe
 from ..engine.program import readable
 from ..inputs import Span, centres, span_of
 from ..tiling import labels_pixels, tile_size
 from .objective import Objective, objective_for
 
 if TYPE_CHECKING:
-    from ..data import Augment
     from ..model import Model
 
 Shape = tuple[int, ...]
@@ -47,6 +47,36 @@ def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
     return Dataset(images, y)
 
 
+def _unseen(model: Model, training: Dataset, validation: Dataset) -> Dataset:
+    """The validation part, without what has been moved into it since the model trained on it."""
+    if not len(model.trained_keys):
+        return validation
+    moved = np.isin(validation.keys(), np.setdiff1d(model.trained_keys, training.keys()))
+    if moved.all():
+        raise ValueError(
+            "The model has trained on every sample of the validation part, so they cannot score "
+            "it fairly. Give other samples as validation_data, or start a new model."
+        )
+    unseen = copy.copy(validation)
+    unseen.rows = validation.rows[~moved]
+    return unseen
+
+
+def recipe_after(model: Model, data: Dataset) -> Recipe | None:
+    """The recipe that the model has once it has trained on this data."""
+    if data.recipe is None:
+        if model.recipe or data.images.ndim != 4 or data.images.dtype.kind != "u":
+            return model.recipe
+        height, width, channels = data.image_shape
+        size = None if labels_pixels(model) else (height, width)
+        depth = {1: "uint8", 2: "uint16"}.get(data.images.itemsize)
+        return Recipe(size=size, channels=channels, depth=depth)
+    if model.class_names and model.recipe and model.recipe.mask_values:
+        # The classes keep their numbers, though this data may lack some.
+        return replace(data.recipe, mask_values=model.recipe.mask_values)
+    return data.recipe
+
+
 def parts_of(
     model: Model, data: Dataset, split: float, given: Any
 ) -> tuple[Dataset, Dataset | None]:
@@ -54,9 +84,9 @@ def parts_of(
     if given is not None and split:
         raise ValueError("Both validation_data and validation_split were given. Choose one.")
     if split:
-        return data.split(split)
+        return data.split(split, trained=model.trained_keys)
     if given is None:
-        return data, data.validation
+        return data, data.validation and _unseen(model, data, data.validation)
     if isinstance(given, Dataset):
         return data, given
     if not isinstance(given, tuple | list) or len(given) != 2:
@@ -98,10 +128,6 @@ def cropping(model: Model, data: Dataset, augment: Any) -> tuple[Augment | None,
 
     Images with masks are never resized: if the model cannot take them whole, it trains on crops.
     """
-    if augment is None and _tile_for(model, data) is None:
-        return None, None
-    from ..data import Augment
-
     if not isinstance(augment, Augment | None):
         raise TypeError(f"augment is {augment!r}; expected pyconv.data.Augment(...).")
     if augment is None or augment.crop is None:

@@ -98,7 +98,7 @@ class Ranks(Team):
             yield
         except DivergenceError:
             raise  # on every rank, at the same step
-        except (Exception, KeyboardInterrupt, SystemExit) as error:
+        except (Exception, KeyboardInterrupt, SystemExit) as error:  # noqa: BLE001
             sys.excepthook(type(error), error, error.__traceback__)
             self._comm.Abort(1)
 
