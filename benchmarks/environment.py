@@ -76,6 +76,12 @@ def proc_field(file: str, name: str) -> str:
     return next((value.strip() for key, _, value in entries if key.strip() == name), "")
 
 
+def peak_megabytes() -> float:
+    """Return the most memory that this process has held."""
+    # getrusage would include the memory of the process that started this one.
+    return int(proc_field("self/status", "VmHWM").split()[0]) * 1024 / 1e6
+
+
 def others_cpu_seconds() -> float:
     """Read a clock that runs while other processes compute on this one's cores."""
     cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from .engines import engine_class
-from .environment import proc_field
+from .environment import peak_megabytes
 from .network import Array
 from .workloads import MNIST_CONVNET
 
@@ -69,5 +69,4 @@ def _read(folder: Path, part: str) -> tuple[Array, Array]:
 if __name__ == "__main__":
     name, folder, epochs = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
     accuracy = with_pyconv(folder, epochs) if name == "pyconv" else with_peer(name, folder, epochs)
-    # getrusage would include the memory of the process that started this one.
-    print(accuracy, int(proc_field("self/status", "VmHWM").split()[0]) * 1024 / 1e6)
+    print(accuracy, peak_megabytes())

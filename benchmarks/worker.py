@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .engines import engine_class
-from .environment import others_cpu_seconds
+from .environment import others_cpu_seconds, peak_megabytes
 from .network import Array, Network
 
 _ROTATING_BATCHES = 8
@@ -71,6 +71,10 @@ class Worker:
         times = self._time_calls(seconds, _FEWEST_CALLS)
         cores_taken = (others_cpu_seconds() - others) / (time.perf_counter() - start)
         return 1e3 * statistics.median(times) / self._steps_in_a_call, cores_taken
+
+    def peak_megabytes(self) -> float:
+        """Return the most memory that this process has held."""
+        return peak_megabytes()
 
     def _time_calls(self, seconds: float, fewest: int) -> list[float]:
         times: list[float] = []

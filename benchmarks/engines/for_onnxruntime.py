@@ -10,7 +10,7 @@ import torch
 
 from ..network import Array
 from .base import Engine
-from .for_torch import Net
+from .for_torch import net_for
 
 
 class OnnxRuntime(Engine):
@@ -22,7 +22,7 @@ class OnnxRuntime(Engine):
         return np.ascontiguousarray(x.transpose(0, 3, 1, 2))
 
     def predictor(self) -> Callable[[Any], Array]:
-        net = Net(self.network)
+        net = net_for(self.network)
         net.for_inference()
         example = torch.from_numpy(self.images(self.network.batches(1)[0][0]))
         exported = io.BytesIO()

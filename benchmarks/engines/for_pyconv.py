@@ -7,6 +7,7 @@ from typing import Any
 import pyconv
 
 from ..network import Array, Network
+from ..published import Published
 from .base import Engine
 from .keras_style import build
 
@@ -18,6 +19,9 @@ class Pyconv(Engine):
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
+        if isinstance(network, Published):
+            self.model = getattr(pyconv.models, network.words)(weights=network.file)
+            return
         self.model = build(pyconv, network, "sigmoid" if network.binary else "softmax", seed=0)
         self.model.set_weights(network.weights())
 

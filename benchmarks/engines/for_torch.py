@@ -8,7 +8,9 @@ import torch
 from torch import nn
 
 from ..network import BATCH_NORM_EPSILON, Array, Layer, Network
+from ..published import Published
 from .base import Engine
+from .published_torch import published_net
 
 # Before the first parallel region, so that the threads inherit it.
 torch.set_flush_denormal(True)
@@ -56,6 +58,11 @@ class Net(nn.Module):  # type: ignore[misc]
         self.to(memory_format=torch.channels_last)
 
 
+def net_for(network: Network) -> Any:
+    """Return a module with the network's weights, and a `for_inference` method."""
+    return published_net(network) if isinstance(network, Published) else Net(network)
+
+
 class Eager(Engine):
     """PyTorch, one operator at a time."""
 
@@ -63,7 +70,7 @@ class Eager(Engine):
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
-        self.net = Net(network)
+        self.net = net_for(network)
 
     def images(self, x: Array) -> Any:
         return torch.from_numpy(x).permute(0, 3, 1, 2)

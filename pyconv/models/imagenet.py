@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from .. import layers
 from ..arguments import show, whole
-from ..graph import Tensor, ancestors
+from ..data.recipe import Recipe
+from ..graph import Dims, Tensor, ancestors
 from ..model import Model
 
 CLASSES = 1000
@@ -27,13 +29,22 @@ class Release(NamedTuple):
     """A repository on Hugging Face, with the resizing that its config.json gives."""
 
     repository: str
-    crop_share: float
+    crop_fraction: float
     interpolation: str
 
     @property
     def address(self) -> str:
         """Where a browser can fetch the weights."""
         return f"https://huggingface.co/{self.repository}/resolve/main/{_FILE}"
+
+    def recipe(self, dims: Dims) -> Recipe:
+        """The publisher's preparation, for an input of `dims`. One of any size keeps its own."""
+        height, width, channels = dims
+        whole_image = Recipe(channels=channels, interpolation=self.interpolation, depth="uint8")
+        if height is None or width is None:
+            return whole_image
+        size, fraction = (height, width), self.crop_fraction
+        return replace(whole_image, size=size, resize="crop", crop_fraction=fraction)
 
 
 class Source(NamedTuple):
@@ -94,7 +105,7 @@ def pretrained(
             file.fill(tensor.layer, *sources[tensor.name])
         tensor.layer.trainable = not new_head
     model = Model(start, end, seed=seed)
-    model.input_range = (0.0, 255.0)
+    model.input_range, model.recipe = (0.0, 255.0), release.recipe(start.dims)
     model.class_names = None if new_head else class_names()
     return model
 
