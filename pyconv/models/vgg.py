@@ -13,6 +13,7 @@ from .start import Shape, image_input
 RELEASE = imagenet.Release("timm/vgg16.tv_in1k", 0.875, "bilinear")
 
 _BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+_DENSE_UNITS = 4096
 _LEAST_SIDE = 2 ** len(_BLOCKS)
 _MAP_SIDE = 7  # what fc1 reads of a 224×224 image
 
@@ -56,7 +57,7 @@ def _dense_layers(x: Tensor) -> Tensor:
         x = layers.AveragePooling2D(size, (down, across))(x)
     x = layers.Flatten()(x)
     for name in ("fc1", "fc2"):
-        x = layers.Dense(4096, "relu", kernel_initializer="he_uniform", name=name)(x)
+        x = layers.Dense(_DENSE_UNITS, "relu", kernel_initializer="he_uniform", name=name)(x)
     return x
 
 
