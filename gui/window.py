@@ -9,11 +9,14 @@ from PyQt6.QtWidgets import QApplication, QMainWindow, QMenu, QMessageBox, QTabW
 from pyqtgraph.util.garbage_collector import GarbageCollector
 
 from .appearance import Appearance
+from .export_menu import ExportMenu
 from .state import catalogue
 from .state.run import Plan
 from .state.session import Session
 from .views import controls
+from .views.batch import BatchView
 from .views.curves import CurvesView
+from .views.file_dialogs import FileDialogs
 from .views.kernel_lab import KernelLab
 from .views.layers import LayersView
 from .views.network import NetworkView
@@ -55,9 +58,14 @@ class MainWindow(QMainWindow):
         self.lab = KernelLab(session)
         lab = controls.split("lab", _ACROSS, (self.lab.form, 0), (self.lab, 1))
         self.tabs.addTab(lab, "Kernel lab")
+        self.batch = BatchView(session)
+        self.tabs.addTab(self.batch, "One batch")
         centre = QWidget()
         centre.setLayout(controls.column(self.bar, self.banner, self.tabs, spacing=2))
         self.setCentralWidget(centre)
+        self.dialogs = FileDialogs(self)
+        self.exports = ExportMenu(session, self.menus["File"], self.tabs, self.dialogs)
+        self.menus["File"].addSeparator()
         self._fill_menus()
 
         self.views = self.findChildren(View)

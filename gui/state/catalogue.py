@@ -6,6 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 import pyconv
 from pyconv import Model, models
 from pyconv.data import Dataset
@@ -29,6 +32,7 @@ class Data:
     source: str | Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
     split: float | None = None  # the share held out, unless the data came with its own split
+    trained: NDArray[np.uint64] | None = None  # keys of samples that must not be held out
 
     @classmethod
     def of(
@@ -37,7 +41,8 @@ class Data:
         """Split `whole`, unless it carries a validation part."""
         if whole.validation is not None:
             return cls(name, whole, whole.validation, code, **origin)
-        return cls(name, *whole.split(split), code, split=split, **origin)
+        parts = whole.split(split, trained=origin.get("trained"))
+        return cls(name, *parts, code, split=split, **origin)
 
     @property
     def has_masks(self) -> bool:
@@ -62,6 +67,7 @@ class Network:
     code: str
     learned: bool = False  # it comes with weights that are worth keeping
     path: Path | None = None
+    training: dict[str, Any] = field(default_factory=dict)  # the fields of Settings that suit it
 
 
 def _loaded(name: str) -> Data:
@@ -84,6 +90,7 @@ BUILT_IN: dict[str, Callable[[], Data]] = {
     "Fashion": lambda: _loaded("fashion"),
     "Shapes": lambda: _loaded("shapes"),
     "Two shapes at 60×60 (rgb60)": two_shapes,
+    "Shapes with masks": lambda: _loaded("shapes-masks"),
 }
 
 
@@ -124,6 +131,14 @@ U_NET = ReadyMade("U-Net", "unet", masks=True)
 READY_MADE = (
     SMALL_CNN,
     ReadyMade("LeNet-5", "lenet5"),
+    ReadyMade("VGG-16", "vgg16"),
+    ReadyMade("ResNet-18", "resnet18"),
+    U_NET,
+    ReadyMade("SegNet", "segnet", masks=True),
+    ReadyMade("Pretrained ResNet-18, new head", "resnet18", pretrained=True),
+    ReadyMade("Pretrained VGG-16, new head", "vgg16", pretrained=True),
+    ReadyMade("ResNet-18 with ImageNet’s classes", "resnet18", pretrained=True, own_classes=True),
+    ReadyMade("VGG-16 with ImageNet’s classes", "vgg16", pretrained=True, own_classes=True),
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from pyconv import DivergenceError, Model, Progress, optimizers
 from pyconv.data import Dataset
 
+from . import trail
 from .catalogue import Data, Network
 from .curve import Curve
 from .design import Design
@@ -29,6 +30,7 @@ class Settings:
     limit: int | None = None  # train on only this many images
     class_weight: Any = None
     augment: Any = None
+    steps_per_epoch: int | None = None
 
     def training_set(self, data: Data) -> Dataset:
         """The images to train on."""
@@ -38,7 +40,11 @@ class Settings:
 
     def fit_arguments(self, data: Data) -> dict[str, Any]:
         """The keyword arguments of the `fit` that trains the same way."""
-        optional = {"class_weight": self.class_weight, "augment": self.augment}
+        optional = {
+            "class_weight": self.class_weight,
+            "augment": self.augment,
+            "steps_per_epoch": self.steps_per_epoch,
+        }
         return {
             "epochs": self.epochs,
             "batch_size": self.batch_size,
@@ -79,10 +85,11 @@ class Run:
         learning_rate: float | None = None,
         parent: "Run | None" = None,
         from_start: bool = True,
+        past: tuple[trail.Leg, ...] = (),
     ) -> None:
         """With a `parent`, `model` is a copy of one of its snapshots, and they share a past."""
         self.plan, self.model = plan, model
-        self.from_start = from_start  # it began at plan.initial_model(), so a script can repeat it
+        self.from_start = from_start  # it began at plan.initial_model(), and has no `past`
         self.design = Design.of(model)
         self.step = self.target = self.saved_step = model.step
         self.playing = False
@@ -94,16 +101,20 @@ class Run:
         self._first_loss: float | None = None
         self._exploded = False
         self._meter = (0.0, 0)
+        compiled = None
         try:
             wanted = plan.settings.optimizer
             if wanted and wanted != type(model.optimizer).__name__:
                 model.compile(getattr(optimizers, wanted)(), model.loss)
+                compiled = wanted
             self._steps = self._start()
         except ValueError as error:
             self.obstacle = f"This network cannot train on {plan.data.name}. {error}"
         self.optimizer = type(model.optimizer).__name__
         self._rate = model.optimizer.rate_at(model.trainer.steps)
         self.learning_rate: float = learning_rate or self._rate
+        fixed = () if callable(model.optimizer.learning_rate) else ((self.step, self._rate),)
+        self.legs = (*past, trail.Leg(plan, self.step, compiled, fixed))
         if parent is None:
             self.curve = Curve(name, self.step, self._rate)
             self.snapshots = Snapshots(model)
@@ -132,7 +143,10 @@ class Run:
 
     def advance(self) -> str | None:
         """Train one batch. If that goes wrong, pause and return what to tell the user."""
+        if self._steps is None:
+            self.legs = (*trail.until(self.legs, self.step), trail.Leg(self.plan, self.step))
         if (rate := self.learning_rate) != self._rate:
+            self.legs = (*self.legs[:-1], self.legs[-1].with_rate(self.step, rate))
             self.model.optimizer.learning_rate = self._rate = rate
             earlier = tuple(change for change in self.curve.rates if change[0] < self.step)
             self.curve.rates = (*earlier, (self.step, rate))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pyconv import Model
 
-from . import catalogue
+from . import catalogue, trail
 from .catalogue import Data, Network, ReadyMade
 from .curve import Curve
 from .design import Design, Misfit
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 PACES = (1, 2, 5, 10, 20, 50, 100, None)  # batches a second; None is full speed
 _EARLIER_CURVES = 5
+_MANY_CLASSES = 1000
 _UNDO_STEPS = 30
 _UNDO_BYTES = 512 << 20
 
@@ -107,7 +108,8 @@ class Session:
         def make(job: Job) -> Run:
             data, network = choose(job)
             same_data = self.run is not None and self.run.plan.data is data
-            plan = Plan(data, network, replace(kept, optimizer=None) if same_data else Settings())
+            suited = Settings(**network.training)
+            plan = Plan(data, network, replace(kept, optimizer=None) if same_data else suited)
             job.report(0, 0)
             return Run(plan, plan.initial_model(), network.name)
 
@@ -218,11 +220,12 @@ class Session:
                 "Forking",
                 lambda job: Run(
                     run.plan,
-                    copy_of(model),
+                    copied := copy_of(model),
                     name,
                     learning_rate=rate,
                     parent=run,
                     from_start=False,
+                    past=trail.until(run.legs, copied.step),
                 ),
                 play=play,
             )
@@ -254,10 +257,9 @@ class Session:
 
     def edit(self, design: Design, name: str, select: str | None = None) -> None:
         """Go on with other layers, and the weights that still fit them, as the run `name`."""
-        if not self.subject:
+        if (run := self.run) is None:
             return
-        run, look = self.subject
-        if misfit := design.misfit(look.probe.image.shape):
+        if misfit := design.misfit(run.model.input.dims):
             self._remember(run)
             run.pause()
             self.misfit = misfit
@@ -283,6 +285,12 @@ class Session:
     def _may_train(self, run: Run) -> bool:
         obstacle = self.misfit.message if self.misfit else run.obstacle
         self.notice = Notice(obstacle) if obstacle else None
+        if not self.misfit and _knows_other_classes(run):
+            self.tell(
+                f"This network knows other classes than those of {run.plan.data.name}. Look inside "
+                "it with any image; to train it, choose one with a new head.",
+                problem=False,
+            )
         return not obstacle
 
     def _shown_model(self, run: Run) -> Model:
@@ -296,8 +304,10 @@ class Session:
 
         def make(job: Job) -> Run:
             fresh = run.from_start and not len(run.curve.batches)
-            model = plan.initial_model() if fresh else derive(run.model)
-            made = Run(plan, model, name, learning_rate=rate, from_start=fresh)
+            with run.model.lock:
+                past = () if fresh else trail.until(run.legs, run.model.step)
+                model = plan.initial_model() if fresh else derive(run.model)
+            made = Run(plan, model, name, learning_rate=rate, from_start=fresh, past=past)
             if run.step != run.saved_step:
                 made.saved_step = -1  # it carries that training
             return made
@@ -330,7 +340,12 @@ class Session:
                 older.snapshots.keep_first()
 
     def _adopt(self, run: Run) -> None:
-        look = Look(Probe.from_set(run.plan.data.validation, 0))
+        # A network that knows many other classes has more to say about a photo than about the data.
+        look = Look(
+            Probe.cat()
+            if _knows_other_classes(run)
+            else Probe.from_set(run.plan.data.validation, 0)
+        )
         curves: tuple[Curve, ...] = ()
         if self.subject:
             old, seen = self.subject
@@ -343,3 +358,7 @@ class Session:
         self.earlier = tuple(curve for curve in curves if curve is not run.curve)[-_EARLIER_CURVES:]
         self.misfit = self.notice = self._select_next = None
         self.subject = (run, look)
+
+
+def _knows_other_classes(run: Run) -> bool:
+    return bool(run.obstacle) and len(run.model.class_names or ()) >= _MANY_CLASSES

@@ -144,6 +144,18 @@ class User:
         buttons = self.dialog.findChild(QDialogButtonBox)
         self.click(buttons.button(QDialogButtonBox.StandardButton[name]))
 
+    def give_file(self, path):
+        """Type a name into the open file dialog, and press Enter."""
+        box = self.dialog.findChild(QWidget, "fileNameEdit")
+        self.paste(box, str(path))
+        QTest.keyClick(box, Qt.Key.Key_Return)
+        self.settle()
+        return path
+
+    def export_picture(self, title, path):
+        self.choose(self.window.exports.pictures, title)
+        return self.give_file(path)
+
     def train(self, steps=None):
         """Play at full pace: for at least so many steps, or until it stops by itself."""
         self.press(Qt.Key.Key_End, widget=self.window.bar.pace)

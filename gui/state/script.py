@@ -1,0 +1,153 @@
+"""A Python script that repeats a run: the same data, layers, settings and so the same weights."""
+
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from . import trail
+from .catalogue import Data
+from .design import Design
+from .run import Run, Settings
+from .trail import Leg
+
+_HEAD = '''"""Repeats a run of the pyconv app."""
+
+import pyconv
+from pyconv import layers
+'''
+_CARRY = '''
+
+def carry_weights(old, new):
+    """Give `new` the weights of `old` that still fit."""
+    donors = {layer.name: layer for layer in old.layers}
+    for layer in new.layers:
+        if type(donors.get(layer.name)) is type(layer):
+            weights = donors[layer.name].get_weights()
+            if weights and [w.shape for w in weights] == [w.shape for w in layer.get_weights()]:
+                layer.set_weights(weights)
+'''
+_TAIL = "print(model.evaluate(validation))"
+
+
+def spelled(value: Any) -> str:
+    """An expression for a plain value, or for a dataclass of `pyconv.data`."""
+    if not is_dataclass(value):
+        return repr(value)
+    settings = ((field, getattr(value, field.name)) for field in fields(value) if field.init)
+    given = (f"{field.name}={each!r}" for field, each in settings if each != field.default)
+    return f"pyconv.data.{type(value).__name__}({', '.join(given)})"
+
+
+def script_of(run: Run, step: int) -> str:
+    """The script that ends at `step` or, if nothing was trained yet, after the planned epochs.
+
+    Users' text reaches it only through `repr`.
+    """
+    legs = trail.until(run.legs, step)
+    if len(legs) == 1 and legs[0].start == step:
+        legs = (replace(legs[0], end=None),)
+        if run.learning_rate != run.curve.rates[0][1]:
+            legs = (legs[0].with_rate(step, run.learning_rate),)
+    plan = legs[0].plan
+    parts = [[f"model = {plan.network.code}", *_same_file(legs[0])], _data(plan.data)]
+    design, rate = None, None
+    for place, leg in enumerate(legs):
+        lines = []
+        if leg.plan.design is not design and (design := leg.plan.design):
+            lines += _layers(design, keep_weights=place > 0 or plan.network.learned)
+        if leg.compiled:
+            lines.append(f"model.compile(pyconv.optimizers.{leg.compiled}(), model.loss)")
+        rates = {at: each for at, each in leg.rates if at == leg.start or at < (leg.end or 0)}
+        if (first := rates.pop(leg.start, None)) is not None and (lines or first != rate):
+            lines.append(f"model.optimizer.learning_rate = {first!r}")
+        rate = [first, *rates.values()][-1]
+        following = legs[place + 1].plan.settings if leg is not legs[-1] else leg.plan.settings
+        if leg.end != leg.start or following.limit != leg.plan.settings.limit:
+            lines += _training(leg, rates)
+        parts.append(lines)
+    body = "\n\n".join("\n".join(lines) for lines in (*parts, [_TAIL]) if lines)
+    carries = "\ncarry_weights(old, model)" in body
+    head = (
+        _HEAD if "\n        layers." in body else _HEAD.replace("from pyconv import layers\n", "")
+    )
+    return f"{head}{_CARRY}\n\n{body}\n" if carries else f"{head}\n{body}\n"
+
+
+def _same_file(leg: Leg) -> list[str]:
+    if leg.plan.network.path is None or leg.plan.design is not None:
+        return []
+    return [
+        f"if model.step != {leg.start}:",
+        '    raise SystemExit("That file has changed since this run began with it.")',
+    ]
+
+
+def _data(data: Data) -> list[str]:
+    if data.split is None:
+        parts = "data, data.validation"
+    else:
+        trained = "" if data.trained is None else ", trained=model.trained_keys"
+        parts = f"data.split({data.split!r}{trained})"
+    return [f"data = {data.code}", f"train, validation = {parts}"]
+
+
+def _layers(design: Design, *, keep_weights: bool) -> list[str]:
+    lines = []
+    if design.stack is not None:
+        lines = [
+            "old = model",
+            "model = pyconv.Sequential(",
+            "    [",
+            "        pyconv.Input(old.input_shape[1:]),",
+            *(f"        layers.{layer!r}," for layer in design.stack),
+            "    ],",
+            "    seed=old.seed,",
+            ")",
+            *(["carry_weights(old, model)"] if keep_weights else []),
+        ]
+    if design.stack is None or design.frozen or any(not each.trainable for each in design.stack):
+        lines += [
+            "for layer in model.layers:",
+            f"    layer.trainable = layer.name not in {sorted(design.frozen)!r}",
+        ]
+    return lines
+
+
+def _training(leg: Leg, rates: dict[int, float]) -> list[str]:
+    settings, data = leg.plan.settings, leg.plan.data
+    options = settings.fit_arguments(data)
+    texts = {key: spelled(value) for key, value in options.items()}
+    texts["validation_data"] = "validation"
+    if leg.end is None or leg.end == leg.start:
+        return [_call("model.fit", _images(settings, data), texts, leg)]
+    count = len(settings.training_set(data))
+    batches = settings.steps_per_epoch or -(-count // settings.batch_size)
+    epochs, rest = divmod(leg.end - leg.start, batches)
+    texts["epochs"] = str(epochs + bool(rest))
+    if not rest and not rates:
+        return [_call("model.fit", _images(settings, data), texts, leg)]
+    lines = [
+        f"for progress in {_call('model.fit_steps', _images(settings, data), texts, leg)}:",
+        "    if progress.ends_epoch:",
+        '        print("epoch", progress.epoch, progress.logs)',
+    ]
+    for step, rate in rates.items():
+        lines += [
+            f"    if progress.step == {step}:",
+            f"        model.optimizer.learning_rate = {rate!r}",
+        ]
+    return lines + ([f"    if progress.step == {leg.end}:", "        break"] if rest else [])
+
+
+def _images(settings: Settings, data: Data) -> str:
+    if settings.limit is None or settings.limit >= len(data.train):
+        return "train"
+    return f"train.split({settings.limit} / len(train))[1]"
+
+
+def _call(function: str, images: str, texts: dict[str, str], leg: Leg) -> str:
+    if leg.end == leg.start:  # it trains nothing, but Normalization measures these images
+        texts = texts | {"epochs": "0"}
+    arguments = [images, *(f"{key}={text}" for key, text in texts.items())]
+    if len(line := f"{function}({', '.join(arguments)})") <= 84:
+        return line
+    return "\n".join([f"{function}(", *(f"    {each}," for each in arguments), ")"])
