@@ -105,3 +105,29 @@ def test_a_part_splits_again_and_only_the_rest_keeps_the_validation_part():
 def test_bad_input_is_explained(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+@pytest.mark.parametrize("shape", [(3,), (5, 5, 1), (600, 500, 1)])
+def test_keys_follow_content_and_not_place(shape):
+    images = np.zeros((4, *shape), np.uint8)
+    images.reshape(4, -1)[[1, 2], [0, -1]] = 128
+    keys = Dataset(images, np.zeros(4)).keys()
+    assert len(set(keys[:3])) == 3
+    assert keys[0] == keys[3]
+    np.testing.assert_array_equal(Dataset(images[::-1], np.zeros(4)).keys(), keys[::-1])
+
+
+@pytest.mark.parametrize("distinct", [1, 7, 40])
+def test_a_resumed_run_gets_its_split_back(distinct):
+    data = Dataset(np.arange(40).reshape(-1, 1) % distinct, np.arange(40) % 2)
+    rest, held_out = data.split(0.25)
+    np.testing.assert_array_equal(data.split(0.25, trained=rest.keys())[1].rows, held_out.rows)
+
+
+def test_what_was_trained_on_is_not_held_out():
+    data = Dataset(np.arange(100).reshape(-1, 1), np.arange(100) % 2)
+    held_out = data.split(0.2, trained=data.keys()[:70])[1]
+    assert np.bincount(held_out.arrays()[1]).tolist() == [10, 10]
+    assert held_out.rows.min() >= 70
+    with pytest.raises(ValueError, match="trained on all"):
+        data.split(0.2, trained=data.keys())

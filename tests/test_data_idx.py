@@ -90,7 +90,7 @@ def test_a_damaged_file_is_explained(tmp_path, content, message):
 
 
 def test_a_folder_that_is_incomplete_or_ambiguous_is_explained(tmp_path):
-    with pytest.raises(ValueError, match="Expected .*a folder of IDX files"):
+    with pytest.raises(ValueError, match=r"Expected .*a folder of IDX files"):
         data.load(tmp_path)
     write_part(tmp_path, "a-train-{}-idx{}-ubyte")
     with pytest.raises(ValueError, match="no images for split='test'"):

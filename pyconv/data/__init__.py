@@ -9,13 +9,16 @@ from .recipe import Recipe, image_size, read_image
 
 if TYPE_CHECKING:
     from .builtin import photo
+    from .downloads import DOWNLOADS
     from .gathering import MixedSizesError
-    from .listing import image_files
+    from .listing import IMAGE_SUFFIXES, image_files
     from .loading import BUILT_IN, Survey, load, survey
     from .synthetic import shapes
 
 __all__ = [
     "BUILT_IN",
+    "DOWNLOADS",
+    "IMAGE_SUFFIXES",
     "Augment",
     "Dataset",
     "MixedSizesError",
@@ -33,6 +36,7 @@ __all__ = [
 if not TYPE_CHECKING:
     # `import pyconv` comes through here, and the readers are slow to import.
     _MODULES = {
+        "IMAGE_SUFFIXES": "listing",
         "MixedSizesError": "gathering",
         "image_files": "listing",
         "photo": "builtin",

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 
 from ..arguments import Pair
 from .limits import MOST_FILE_BYTES, check_size
+from .pixels import WHOLE, Bounds
 
 # Pillow's other formats stay off: EPS, for one, is a program that it would hand to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF", "JPEG2000", "HEIF")
@@ -24,6 +25,8 @@ _TIFF = (b"II*\0", b"MM\0*", b"II+\0")
 _HEIF = (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypmsf1")
 _PNG_PALETTE = 3
 _TAG = ExifTags.Base
+# The EXIF orientations that call for each of these steps, in this order.
+_TRANSPOSED, _ROWS_REVERSED, _COLUMNS_REVERSED = (5, 6, 7, 8), (3, 4, 7, 8), (2, 3, 6, 7)
 
 # libpng remarks on harmless things, such as an old colour profile, once for each file.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -37,13 +40,15 @@ class Picture(NamedTuple):
     """A decoded file.
 
     `pixels` is `(h, w, c)`, with alpha last if c is 2 or 4. Opaque 8-bit pixels may stay a Pillow
-    image, which resizes without a copy. They may be fewer than the file's upright `size`.
+    image, which resizes without a copy. They may be fewer than the file's upright `size`;
+    the last ones then stick out of the picture, which lies within `bounds`.
     """
 
     pixels: NDArray[Any] | Image.Image
     size: Pair
     palette: list[int] | None = None  # given if the pixels are indices into it
     lossy: bool = False
+    bounds: Bounds = WHOLE
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -77,7 +82,7 @@ def upright_size(path: str | os.PathLike[str]) -> Pair:
     try:
         with _open(path) as image:
             # Pillow turns a TIFF's size itself, and finds a PNG's EXIF only by decoding it.
-            if image.format == "JPEG" and image.getexif().get(_TAG.Orientation) in (5, 6, 7, 8):
+            if image.format == "JPEG" and image.getexif().get(_TAG.Orientation) in _TRANSPOSED:
                 return image.width, image.height
             if image.format in ("JPEG", "TIFF"):
                 return image.height, image.width
@@ -115,10 +120,17 @@ def _why_unknown(content: bytes) -> str:
 
 def _with_pillow(image: Image.Image, least_side: int | None, indices: bool) -> Picture:
     size, kind = (image.height, image.width), image.format
-    if least_side:
-        image.draft(None, (least_side, least_side))
-    if kind != "TIFF" and image.getexif().get(_TAG.Orientation) in (5, 6, 7, 8):
-        size = size[::-1]
+    # Pillow turns a TIFF's size itself.
+    orientation = 1 if kind == "TIFF" else image.getexif().get(_TAG.Orientation, 1)
+    rows = columns = 1.0
+    if least_side and (reduced := image.draft(None, (least_side, least_side))):
+        rows, columns = reduced[1][3] / image.height, reduced[1][2] / image.width
+    if orientation in _TRANSPOSED:
+        size, rows, columns = size[::-1], columns, rows
+    bounds = (
+        (1 - rows, 1.0) if orientation in _ROWS_REVERSED else (0.0, rows),
+        (1 - columns, 1.0) if orientation in _COLUMNS_REVERSED else (0.0, columns),
+    )
     ImageOps.exif_transpose(image, in_place=True)
     if indices and image.mode == "P":
         return Picture(np.asarray(image)[..., None], size, image.getpalette())
@@ -134,7 +146,7 @@ def _with_pillow(image: Image.Image, least_side: int | None, indices: bool) -> P
         image = ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
     if image.mode not in ("L", "RGB"):
         image = image.convert("L" if image.mode == "1" else "RGB")
-    return Picture(image, size, lossy=kind in ("JPEG", "MPO"))
+    return Picture(image, size, lossy=kind in ("JPEG", "MPO"), bounds=bounds)
 
 
 def _png(content: bytes) -> Picture:
@@ -183,10 +195,10 @@ def _deep_tiff(content: bytes) -> Picture | None:
 def _upright(pixels: NDArray[Any], orientation: int) -> Picture:
     if pixels.ndim == 2:
         pixels = pixels[..., None]
-    if orientation in (5, 6, 7, 8):
+    if orientation in _TRANSPOSED:
         pixels = pixels.swapaxes(0, 1)
-    if orientation in (3, 4, 7, 8):
+    if orientation in _ROWS_REVERSED:
         pixels = pixels[::-1]
-    if orientation in (2, 3, 6, 7):
+    if orientation in _COLUMNS_REVERSED:
         pixels = pixels[:, ::-1]
     return Picture(pixels, (pixels.shape[0], pixels.shape[1]))

@@ -1,10 +1,8 @@
 """The IDX files that MNIST and its relatives come in, gzipped or not."""
 
-import gzip
 import math
 import re
 import struct
-import zlib
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -13,25 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .dataset import Dataset
+from .listing import SPLIT_NAMES
+from .unpacking import GZIP_ERRORS, unpacked
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 20
 _FILE_NAME = re.compile(
     r"(?P<set>[^.].*?)??(?P<split>train|val|test|t10k)[-_](?P<role>images|labels)[-_.]idx\d.*",
     re.IGNORECASE,
 )
-_SPLITS = {"train": "train", "val": "validation", "test": "test", "t10k": "test"}
 
 
 def read_idx(path: Path) -> NDArray[Any]:
     """Return the array in one IDX file, in this machine's byte order."""
-    # The content decides, because browsers unpack a download and leave its name.
-    with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
+    with unpacked(path) as stream:
         try:
             return _parse(stream)
-        except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except (ValueError, *GZIP_ERRORS) as error:
             raise ValueError(
                 f"{str(path)!r} is not a whole IDX file: {error}. Download or copy it again."
             ) from error
@@ -53,7 +49,7 @@ def load_idx(folder: Path, split: str) -> Dataset:
         )
     # Of a file and its gzipped twin, the one with the shorter name stays: it reads faster.
     files = {
-        (_SPLITS[name["split"].lower()], name["role"].lower()): folder / name.string
+        (SPLIT_NAMES[name["split"].lower()], name["role"].lower()): folder / name.string
         for name in sorted(named, key=lambda name: (-len(name.string), name.string))
     }
     for role in ("images", "labels"):

@@ -16,6 +16,7 @@ from ..arguments import Pair, choice, counted
 from .builtin import load_bundled
 from .conforming import conformed
 from .dataset import Dataset
+from .downloads import DOWNLOADS, load_download
 from .listing import Listing, splits_to_read
 from .parallel import Report
 from .recipe import Recipe, image_size
@@ -93,9 +94,10 @@ def survey(path_or_name: str | os.PathLike[str]) -> Survey | None:
 
     Named sets and array files give None: their images have one size already.
     """
-    if path_or_name in _MAKERS or not isinstance(
-        listing := source_at(_path(path_or_name)), Listing
-    ):
+    if path_or_name in BUILT_IN + DOWNLOADS:
+        return None
+    listing = source_at(_path(path_or_name), "train")
+    if not isinstance(listing, Listing):
         return None
     parts = splits_to_read(listing.parts, "train", listing.root)
     entries = [entry for part in parts for entry in listing.parts[part]]
@@ -121,9 +123,11 @@ def _load(name: str | os.PathLike[str], split: str, recipe: Recipe, report: Repo
                 f"Hold one out with load({name!r}).split(0.2)."
             )
         return conformed(_MAKERS[name](), recipe, name, report)
-    source = source_at(path := _path(name))
+    if isinstance(name, str) and name in DOWNLOADS:
+        return conformed(load_download(name, split, report), recipe, f"{name} ({split})", report)
+    source = source_at(path := _path(name), split, recipe.size)
     if not isinstance(source, Listing):
-        return conformed(source(split), recipe, f"{path.absolute()} ({split})", report)
+        return conformed(source(), recipe, f"{path.absolute()} ({split})", report)
     if recipe.channels not in (None, 1, 3, 4):
         raise ValueError(f"channels is {recipe.channels}; image files give 1, 3 or 4.")
     from .files import load_listing
@@ -140,8 +144,8 @@ def _path(name: str | os.PathLike[str]) -> Path:
     path = Path(name).expanduser()
     if name == "" or not path.exists():
         raise FileNotFoundError(
-            f"There is no file or folder {os.fspath(name)!r}, and the built-in data sets are "
-            f"{', '.join(BUILT_IN)}."
+            f"There is no file or folder {os.fspath(name)!r}, and the named data sets are "
+            f"{', '.join(BUILT_IN + DOWNLOADS)}."
         )
     return path
 

@@ -10,7 +10,7 @@ from .limits import MOST_MASK_VALUES
 from .mask_values import COLOUR, TRANSPARENT
 
 _JPEG_NOISE = 48  # how far from black or white nearly all of a two-tone JPEG stays
-_MOST_SCATTERED_VALUES = 16
+_MOST_SCATTERED_VALUES = 8  # whose runs are mostly one pixel long
 
 
 class Mask(NamedTuple):

@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
+Bounds = tuple[tuple[float, float], tuple[float, float]]  # of rows and of columns, as fractions
+
+WHOLE: Bounds = ((0, 1), (0, 1))
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _8_TO_16_BITS = 257

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..arguments import Pair, choice, number, numbers, pair, whole
 from .limits import check_size
 from .mask_values import MaskValue, checked_values, classes_of, pixel_table
-from .pixels import Pixels, over_white, with_channels, with_depth
+from .pixels import WHOLE, Bounds, Pixels, over_white, with_channels, with_depth
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -83,7 +83,7 @@ class Recipe:
         pixels = picture.pixels
         if isinstance(pixels, np.ndarray) and pixels.shape[2] in (2, 4) and self.channels != 4:
             pixels = over_white(pixels)
-        return self._fitted(pixels, picture.size), picture.size
+        return self._fitted(pixels, picture.size, picture.bounds), picture.size
 
     def prepare(self, image: ArrayLike) -> Pixels:
         """Return an `(h, w)` or `(h, w, c)` array as `read` would return a file of it.
@@ -145,12 +145,15 @@ class Recipe:
 
         return spans(size, self.size, self.resize, self.crop_fraction)
 
-    def _fitted(self, source: Pixels | Image.Image, size: Pair) -> Pixels:
+    def _fitted(self, source: Pixels | Image.Image, size: Pair, bounds: Bounds = WHOLE) -> Pixels:
         if spans := self._spans(size):
             from .resizing import resized
 
+            rows, columns = spans[0].within(*bounds[0]), spans[1].within(*bounds[1])
             # A mask has no class for a black border, so both reflect instead.
-            pixels = resized(source, *spans, self.interpolation, self.mask_values is not None)
+            pixels = resized(
+                source, rows, columns, self.interpolation, self.mask_values is not None
+            )
         else:
             pixels = np.atleast_3d(np.asarray(source))
         return with_depth(with_channels(pixels, self.channels), self.depth)

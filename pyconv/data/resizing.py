@@ -23,6 +23,11 @@ class Span(NamedTuple):
     length: int
     pads: Pair
 
+    def within(self, low: float, high: float) -> Span:
+        """The same, for a source that fills only `low` to `high` of its pixels."""
+        start, stop = (min(1, low + end * (high - low)) for end in (self.start, self.stop))
+        return self._replace(start=start, stop=stop)
+
     def sources(self, side: int) -> NDArray[np.intp]:
         """For each new pixel, the nearest of `side` old ones. Pads mirror the image."""
         centres = (np.arange(self.length) + 0.5) / self.length
