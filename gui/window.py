@@ -21,6 +21,7 @@ from .views.kernel_lab import KernelLab
 from .views.layers import LayersView
 from .views.network import NetworkView
 from .views.notices import Banner, JobBar
+from .views.results import ResultsView
 from .views.sliding_window import SlidingWindow
 from .views.training_bar import TrainingBar
 from .views.view import View
@@ -60,6 +61,8 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(lab, "Kernel lab")
         self.batch = BatchView(session)
         self.tabs.addTab(self.batch, "One batch")
+        self.results = ResultsView(session, partial(self.tabs.setCurrentIndex, 0))
+        self.tabs.addTab(self.results, "Results")
         centre = QWidget()
         centre.setLayout(controls.column(self.bar, self.banner, self.tabs, spacing=2))
         self.setCentralWidget(centre)
@@ -71,6 +74,7 @@ class MainWindow(QMainWindow):
         self.views = self.findChildren(View)
         self.setWindowTitle("pyconv")
         self.tabs.setFocus()
+        self.setMinimumSize(960, 540)  # however large the text, it fits a projector
         self.resize(1280, 720)
         self._appearance.restore_layout()
         self.clock = QTimer(self)

@@ -10,6 +10,7 @@ from PyQt6.QtWidgets import (
     QComboBox,
     QDialog,
     QDialogButtonBox,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -136,6 +137,14 @@ def column(*parts: Part, spacing: int = 4, margin: int = 6) -> QVBoxLayout:
     layout = QVBoxLayout()
     _pack(layout, parts, spacing, margin)
     return layout
+
+
+def card(layout: QLayout) -> QFrame:
+    """A layout on a card of its own."""
+    frame = QFrame()
+    frame.setObjectName("card")
+    frame.setLayout(layout)
+    return frame
 
 
 def panel(layout: QLayout) -> QWidget:

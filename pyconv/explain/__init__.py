@@ -4,12 +4,14 @@ from .activations import activations
 from .attribution import grad_cam, gradients, saliency
 from .preferences import Patch, maximize, top_patches
 from .receptive_field import ReceptiveFields, Region, receptive_field
+from .review import Review, review
 from .window import Scan, Window, window
 
 __all__ = [
     "Patch",
     "ReceptiveFields",
     "Region",
+    "Review",
     "Scan",
     "Window",
     "activations",
@@ -17,6 +19,7 @@ __all__ = [
     "gradients",
     "maximize",
     "receptive_field",
+    "review",
     "saliency",
     "top_patches",
     "window",

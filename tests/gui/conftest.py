@@ -144,6 +144,21 @@ class User:
         buttons = self.dialog.findChild(QDialogButtonBox)
         self.click(buttons.button(QDialogButtonBox.StandardButton[name]))
 
+    def open_cell(self, true, predicted):
+        """Click a cell of the confusion matrix."""
+        matrix = self.window.results.matrix
+        matrix.repaint()
+        self.click(matrix, matrix.grid.box(*map(matrix.classes.index, (true, predicted))).center())
+
+    def class_rows(self, table):
+        """The text of a table of classes, by class."""
+        rows = table.model()
+        texts = [
+            [rows.index(row, column).data() for column in range(rows.columnCount())]
+            for row in range(rows.rowCount())
+        ]
+        return {name: rest for name, *rest in texts}
+
     def give_file(self, path):
         """Type a name into the open file dialog, and press Enter."""
         box = self.dialog.findChild(QWidget, "fileNameEdit")

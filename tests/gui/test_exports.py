@@ -2,8 +2,8 @@
 
 import csv
 import runpy
+import xml.etree.ElementTree as ET
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -61,7 +61,7 @@ def test_png_is_twice_as_sharp_as_the_screen(user, tmp_path):
 )
 def test_svg_keeps_its_labels_as_text(user, tmp_path, title, words):
     steps(user, 2)
-    drawing = ElementTree.parse(user.export_picture(title, tmp_path / "figure.svg"))
+    drawing = ET.parse(user.export_picture(title, tmp_path / "figure.svg"))
     assert words <= {text.text for text in drawing.iter(f"{SVG}text")}
 
 

@@ -1,0 +1,69 @@
+"""Images as 8-bit RGB, plain or under a mask or a heat map."""
+
+import colorsys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyconv.data import Dataset
+
+Rgb = NDArray[np.uint8]
+Span = tuple[float, float]
+
+# Okabe and Ito's colours, which stay apart with any colour blindness.
+_CLASSES = ("e69f00", "56b4e9", "009e73", "cc79a7", "f0e442", "0072b2", "d55e00")
+_HEAT_STOPS = np.array([(8, 6, 40), (96, 24, 128), (204, 60, 84), (250, 150, 30), (255, 250, 170)])
+HEAT: Rgb = np.stack(
+    [np.interp(range(256), np.linspace(0, 255, 5), part) for part in _HEAT_STOPS.T], 1
+).astype(np.uint8)
+WRONG = (255, 40, 130)
+_MEASURED_VALUES = 1 << 22
+
+
+def span_of(images: Dataset) -> Span:
+    """The values to show as black and as white: one scale for a whole set, from a sample of it."""
+    if images.images.dtype == np.uint8:
+        return 0, 255
+    stride = 1 + len(images) * images.images[0].size // _MEASURED_VALUES
+    sample = images.images[images.rows[::stride]]
+    finite = sample[np.isfinite(sample)]
+    return (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+
+
+def plain(image: NDArray[Any], span: Span) -> Rgb:
+    """One channel is grey; of more than three, the first three show. Features make one row."""
+    image, (low, high) = np.atleast_3d(image), span
+    picked = image[..., [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]].astype(np.float32)
+    scaled = (picked - low) * (255 / (high - low or 1))
+    return np.asarray(np.fmin(np.fmax(scaled, 0), 255) + 0.5, np.uint8)
+
+
+def class_colour(number: int) -> tuple[int, ...]:
+    """Red, green and blue for a class of pixels."""
+    if number < len(_CLASSES):
+        return tuple(bytes.fromhex(_CLASSES[number]))
+    return tuple(int(255 * part) for part in colorsys.hsv_to_rgb(number * 0.618 % 1, 0.7, 0.95))
+
+
+def masked(picture: Rgb, classes: NDArray[Any], clear: int) -> Rgb:
+    """Each class in its colour, but for the class `clear`."""
+    present, places = np.unique(classes, return_inverse=True)
+    colours = np.array([class_colour(abs(int(number))) for number in present], np.uint8)
+    return _blend(picture, colours[places.reshape(classes.shape)], 0.55 * (classes != clear))
+
+
+def marked(picture: Rgb, wrong: NDArray[np.bool_]) -> Rgb:
+    """The wrong pixels in one bright colour, on grey."""
+    return _blend(picture.mean(axis=2, keepdims=True), np.array(WRONG), 0.85 * wrong)
+
+
+def heated(picture: Rgb, heat: NDArray[Any]) -> Rgb:
+    """A map from 0 to 1, over the picture in grey."""
+    colours = HEAT[(255 * np.fmin(np.fmax(heat, 0), 1)).astype(np.uint8)]
+    return _blend(picture.mean(axis=2, keepdims=True), colours, np.full(heat.shape, 0.68))
+
+
+def _blend(under: NDArray[Any], over: NDArray[Any], opacity: NDArray[Any]) -> Rgb:
+    share = opacity[..., None].astype(np.float32)
+    return np.asarray(under * (1 - share) + over * share, np.uint8)

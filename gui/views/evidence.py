@@ -1,0 +1,147 @@
+"""One image of the results, with its masks, or the parts of it that speak for a class."""
+
+from collections.abc import Callable
+
+from PyQt6.QtCore import QRectF
+from PyQt6.QtGui import QColor, QImage
+from PyQt6.QtWidgets import QWidget
+
+from ..drawing import pictures
+from ..drawing.canvas import Canvas
+from ..drawing.numbers import percent
+from ..drawing.sketch import LEFT, RIGHT, Sketch, above, below
+from ..state import overlays
+from ..state.results import Panel, Results, explanation, file_name
+from ..state.session import Session
+from . import controls
+from .gallery import fitted
+from .view import View
+
+_HEAT = tuple(QColor(*colour).rgb() for colour in overlays.HEAT[::4].tolist())
+_ABOUT = {
+    "Grad-CAM": "Grad-CAM: the regions whose deepest maps raise the class’s score.",
+    "Saliency": "Saliency: the pixels whose change would move that score most.",
+}
+
+
+class _Panels(Canvas):
+    def __init__(self) -> None:
+        super().__init__()
+        self.panels: list[tuple[Panel, QImage]] = []
+        self.caption = self.empty = ""
+        self.setMinimumSize(240, 140)
+
+    def draw(self, sketch: Sketch, room: QRectF) -> None:
+        em = sketch.em
+        if not self.panels:
+            sketch.note(room, self.empty)
+            return
+        sketch.text(QRectF(0, 0, room.width(), 1.4 * em), self.caption, role="caption")
+        stage, count = room.adjusted(0, 3 * em, 0, -1.6 * em), len(self.panels)
+        aspect = self.panels[0][1].width() / self.panels[0][1].height()
+        width = min(stage.width() / count, max(stage.height() * aspect + 2 * em, 13 * em))
+        for place, (panel, image) in enumerate(self.panels):
+            left = stage.center().x() + (place - count / 2) * width
+            rect = fitted(image, QRectF(left + 4, stage.top(), width - 8, stage.height()))
+            wider = (width - rect.width()) / 2
+            sketch.picture(rect, image)
+            sketch.outline(rect)
+            sketch.note(above(rect, 1.5 * em, wider), panel.title, role="title")
+            foot = below(rect, 1.6 * em, wider)
+            if panel.heat:
+                bar = QRectF(0, 0, min(6 * em, width - 6 * em), 0.45 * em)
+                bar.moveCenter(foot.center())
+                sketch.picture(bar, pictures.ramp(_HEAT))
+                end = QRectF(bar.right() + 0.3 * em, foot.top(), 3 * em, foot.height())
+                sketch.note(end, "most", LEFT)
+                sketch.note(end.translated(-bar.width() - 3.6 * em, 0), "none", RIGHT)
+            else:
+                sketch.note(foot, panel.note, role="note")
+
+
+class EvidenceView(View):
+    """`follow` sets the image. Its pictures are made in the background."""
+
+    def __init__(self, session: Session, look_inside: Callable[[], object]) -> None:
+        super().__init__(session)
+        self.canvas = _Panels()
+        self.target = controls.choice(
+            "Evidence for",
+            "What to show for this image. " + " ".join(_ABOUT.values()),
+            (),
+            self._ask,
+        )
+        self.target.setSizeAdjustPolicy(self.target.SizeAdjustPolicy.AdjustToContents)
+        self.inside = controls.button(
+            "Look inside", "Show this image’s maps in the Network tab", look_inside
+        )
+        header = controls.row(controls.label("One image ", "title"), self.target, None, self.inside)
+        self.setLayout(controls.column(header, self.canvas))
+        self._subject: tuple[Results, int] | None = None
+        self.follow(None, None)
+
+    def figures(self) -> dict[str, QWidget]:
+        """The pictures with their caption."""
+        return {"One image with its evidence": self.canvas}
+
+    def follow(self, results: Results | None, place: int | None) -> None:
+        """Show the image at this place of the results' set, if there is one."""
+        self._subject = None if results is None or place is None else (results, place)
+        self.target.setVisible(self._subject is not None)
+        self.inside.setEnabled(self._subject is not None)
+        if self._subject is None:
+            self.session.jobs.cancel("evidence")
+            self._show([], "")
+            return
+        if self.changed("targets", targets := _targets(*self._subject)):
+            kept = max(0, self.target.currentIndex())
+            self.target.clear()
+            for text, number in targets:
+                self.target.addItem(text, number)
+            self.target.setCurrentIndex(kept if kept < len(targets) else 0)
+        self._ask()
+
+    def _ask(self) -> None:
+        if self._subject:
+            (results, place), target = self._subject, self.target.currentData()
+            self.session.jobs.start(
+                "",
+                lambda job: explanation(results, place, target),
+                lambda panels: self._show(panels, _caption(results, place)),
+                otherwise=lambda problem: self._show([], problem),
+                key="evidence",
+            )
+
+    def _show(self, panels: list[Panel], text: str) -> None:
+        self.canvas.panels = [(panel, pictures.photo(panel.pixels)) for panel in panels]
+        self.canvas.caption = self.canvas.empty = text
+        self.canvas.update()
+
+
+def _targets(results: Results, place: int) -> list[tuple[str, int | None]]:
+    review = results.review
+    if review.predicted is None:
+        named = enumerate(review.class_names)
+        return [
+            ("Masks", None),
+            *((f"Evidence for “{name:.30}”", number) for number, name in named),
+        ]
+    kinds = {"predicted": int(review.predicted[place])}
+    if review.true is not None and 0 <= review.true[place] < len(review.class_names):
+        kinds["true"] = int(review.true[place])
+    return [
+        (f"Evidence for “{results.name_of(number):.30}” ({kind})", number)
+        for kind, number in list(kinds.items())[: len(set(kinds.values()))]
+    ]
+
+
+def _caption(results: Results, place: int) -> str:
+    review, name = results.review, file_name(results.images, place)
+    if review.predicted is None or review.confidence is None:
+        return name if review.quality is None else f"{name}: mean IoU {review.quality[place]:.3f}"
+    said = f"“{results.name_of(review.predicted[place])}” ({percent(review.confidence[place])})"
+    if review.true is None:
+        return f"{name} was called {said}"
+    if review.true[place] == review.predicted[place]:
+        return f"{name} was rightly called {said}"
+    return f"{name} is “{results.name_of(review.true[place])}” but was called {said}"

@@ -1,0 +1,131 @@
+"""A model's answer for every image of a set, to find the ones that it gets wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import answers
+from ..data import Dataset
+from ..metrics import Evaluation, classes_of
+from ..tiling import labels_pixels
+from ..training.samples import scored_samples
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+Report = Callable[[int, int], object]
+
+_BATCH_VALUES = 1 << 20  # small enough for progress to move
+_MOST_CLASSES = 4096  # the confusion matrix grows with their square
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """What `review` found. Each array has a value for each image, in the set's order.
+
+    Attributes:
+        class_names: A name for each of the model's classes.
+        predicted: The likeliest class. None for masks.
+        confidence: Its probability. None for masks.
+        true: The label, as the model numbers its classes. None for masks, and without labels.
+        quality: The probability of the true class, or a mask's mean IoU. None without labels.
+        scores: Those of the whole set; a classifier's loss is the plain cross-entropy.
+    """
+
+    class_names: list[str]
+    predicted: NDArray[np.int64] | None = None
+    confidence: NDArray[np.float32] | None = None
+    true: NDArray[np.int64] | None = None
+    quality: NDArray[np.float32] | None = None
+    scores: Evaluation | None = None
+
+    def worst_first(self) -> NDArray[np.int64]:
+        """The images' places in the set, from the lowest `quality`, or else `confidence`."""
+        values = self.confidence if self.quality is None else self.quality
+        assert values is not None
+        return np.argsort(values, kind="stable")
+
+
+def review(
+    model: Model, data: Dataset, *, labels: bool = True, progress: Report | None = None
+) -> Review:
+    """Runs a classifier or a segmenter once over a set.
+
+    Args:
+        model: One that gives a class for each image, or for each pixel.
+        data: Its classes are matched to the model's by name.
+        labels: False leaves the labels out, for a classifier that knows other classes.
+        progress: Called with `(done, total)`; it may raise to cancel.
+    """
+    if not isinstance(data, Dataset):
+        raise TypeError(f"data is a {type(data).__name__}; expected Dataset(images, labels).")
+    if not len(data):
+        raise ValueError("There are no samples. Give at least one.")
+    masks = labels_pixels(model)
+    answers.check_answers(model, masks=masks)
+    if masks and not labels:
+        raise ValueError("A model that gives masks is reviewed against masks. Use segment.")
+    report = progress or (lambda done, total: None)
+    return _of_masks(model, data, report) if masks else _of_classes(model, data, labels, report)
+
+
+def _of_classes(model: Model, data: Dataset, labelled: bool, report: Report) -> Review:
+    names, count = answers.class_names_of(model), len(data)
+    images, rows, true = data.images, data.rows, None
+    if labelled:
+        samples = scored_samples(model, data, model.class_names)
+        objective, images, rows = samples.objective, samples.images, samples.rows
+        _check_classes(objective.has_classes and len(names) <= _MOST_CLASSES)
+        targets = objective.targets[rows]
+        true = (targets if objective.criterion.sparse else classes_of(targets)).astype(np.int64)
+        true = true.reshape(count)
+    predicted = np.empty(count, np.int64)
+    confidence, quality = np.empty(count, np.float32), np.ones(count, np.float32)
+    size = min(256, max(1, _BATCH_VALUES // images[0].size))
+    for start in range(0, count, size):
+        report(start, count)
+        for place, answer in enumerate(
+            answers.classify(model, images[rows[start : start + size]]), start
+        ):
+            predicted[place], confidence[place] = answer.number, answer.probability
+            if true is not None and 0 <= true[place] < len(names):
+                quality[place] = answer.probabilities[true[place]]
+    if true is None:
+        return Review(names, predicted, confidence)
+    kept = true != (model.loss.ignore_class if model.loss else None)
+    counts = np.zeros((len(names), len(names)), np.int64)
+    np.add.at(counts, (true[kept], predicted[kept]), 1)
+    loss = -np.log(np.maximum(quality[kept], np.finfo(np.float32).tiny), dtype=np.float64).sum()
+    return Review(names, predicted, confidence, true, quality, _pooled(float(loss), counts, names))
+
+
+def _of_masks(model: Model, data: Dataset, report: Report) -> Review:
+    names, loss = answers.class_names_of(model), 0.0
+    counts, quality = np.zeros((len(names), len(names)), np.int64), np.ones(len(data), np.float32)
+    for place, row in enumerate(data.rows.tolist()):
+        report(place, len(data))
+        one = Dataset(data.images[row, None], data.labels[row, None], class_names=data.class_names)
+        scores = model.evaluate(one)
+        _check_classes(scores.counts is not None)
+        if pixels := int(scores.support.sum()):
+            counts += scores.confusion_matrix
+            loss, quality[place] = loss + scores.loss * pixels, scores.mean_iou
+    return Review(names, quality=quality, scores=_pooled(loss, counts, names, per_pixel=True))
+
+
+def _pooled(loss: float, counts: NDArray[Any], names: list[str], **kind: bool) -> Evaluation:
+    terms = max(1, int(counts.sum()))
+    return Evaluation(loss / terms, int(counts.trace()) / terms, counts, names, **kind)
+
+
+def _check_classes(fine: bool) -> None:
+    if not fine:
+        raise ValueError(
+            f"A review needs one class for each image or pixel, among at most {_MOST_CLASSES:,}. "
+            "Use evaluate."
+        )
