@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arguments import choice, flag
-from ..engine.storage import Weight
+from ..engine.storage import Floats, Weight
 from .base import Layer
 
 INITIALIZERS = ("glorot_uniform", "he_uniform", "zeros")
 
 
-def _uniform(shape: tuple[int, ...], limit: float, random: "np.random.Generator") -> ArrayLike:
-    values = random.random(shape, np.float32)
+def _uniform(values: Floats, limit: float, random: "np.random.Generator") -> ArrayLike:
+    """Draws into the weight's own memory, since a kernel can take hundreds of megabytes."""
+    random.random(dtype=np.float32, out=values)
     values -= 0.5
     values *= 2 * limit
     return values
@@ -37,8 +38,9 @@ class Weighted(Layer):
         """New weights. As in Keras, the kernel's last two axes count as its fan in and fan out."""
         taps = math.prod(shape[:-2])
         fans = shape[-2] + (shape[-1] if self.kernel_initializer == "glorot_uniform" else 0)
-        draw = partial(_uniform, shape, math.sqrt(6 / (taps * fans)))
-        kernel = Weight("kernel", shape, 0.0 if self.kernel_initializer == "zeros" else draw)
+        kernel = Weight("kernel", shape, 0.0)
+        if self.kernel_initializer != "zeros":
+            kernel.initial = partial(_uniform, kernel.value, math.sqrt(6 / (taps * fans)))
         return [kernel, Weight("bias", (outputs,), 0.0)] if self.use_bias else [kernel]
 
     @property
