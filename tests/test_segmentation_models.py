@@ -1,5 +1,8 @@
 """U-Net and SegNet."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from compare import Case
@@ -81,3 +84,9 @@ def test_it_learns_at_one_size_and_predicts_at_another(make):
 def test_a_bad_argument_is_named(make, settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make(**{"input_shape": (8, 8, 1), "classes": 3} | settings)
+
+
+@pytest.mark.parametrize("name", ["unet", "segnet"])
+def test_the_examples_reach_their_score(name):
+    names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}_shapes.py"))
+    assert names["model"].evaluate(names["held_out"]).mean_iou > 0.85
