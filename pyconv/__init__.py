@@ -15,7 +15,7 @@ from .training.trainer import DivergenceError
 from .version import __version__
 
 if TYPE_CHECKING:
-    from . import data, explain, formats, models, ops
+    from . import data, explain, files, formats, models, ops, proposal
     from .formats import load_model
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "callbacks",
     "data",
     "explain",
+    "files",
     "formats",
     "info",
     "layers",
@@ -41,6 +42,7 @@ __all__ = [
     "models",
     "ops",
     "optimizers",
+    "proposal",
     "set_num_threads",
 ]
 
@@ -49,7 +51,7 @@ _ON_USE = {"load_model": ".formats"}
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in ("data", "explain", "formats", "models", "ops"):
+        if name in ("data", "explain", "files", "formats", "models", "ops", "proposal"):
             return import_module(f".{name}", __name__)
         if name in _ON_USE:
             return getattr(import_module(_ON_USE[name], __name__), name)

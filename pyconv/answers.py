@@ -68,7 +68,7 @@ def prepare(model: Model, picture: Picture) -> NDArray[Any]:
         return pixels
     # A classifier that trained on crops has a recipe for the larger images.
     sides = zip(model.input.dims, pixels.shape, strict=True)
-    return centres(pixels[None], tuple(wanted or side for wanted, side in sides))[0]
+    return np.asarray(centres(pixels[None], tuple(wanted or side for wanted, side in sides))[0])
 
 
 def check_answers(model: Model, *, masks: bool) -> None:

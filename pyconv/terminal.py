@@ -1,5 +1,6 @@
 """Output for a terminal. Users' text is never read as markup."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -10,6 +11,12 @@ from rich.table import Table
 Item = TypeVar("Item")
 
 _WIDTH_OF_A_FILE = 160
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a terminal cannot act on them."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def console() -> Console:
@@ -30,7 +37,7 @@ def print_table(
             title, justify="left" if index < text_columns else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     output = console()
     output.print(table)
     if footer:

@@ -12,13 +12,21 @@ from numpy.typing import NDArray
 
 from ..arguments import flag, number, whole
 from ..callbacks import Callback, Logs
-from ..data import Augment
+from ..data import Augment, Dataset
 from ..engine.shapes import ceil_div
 from ..engine.storage import Floats
 from .evaluation import evaluate
 from .feed import Feed
 from .objective import check_metrics
-from .samples import as_dataset, cropping, parts_of, recipe_after, samples_of, scored_samples
+from .samples import (
+    as_dataset,
+    cropping,
+    given_validation,
+    parts_of,
+    recipe_after,
+    samples_of,
+    scored_samples,
+)
 from .team import team_of
 from .trainer import Outcome, adapt_normalizations
 
@@ -71,6 +79,14 @@ def _callbacks(given: Iterable[Callback] | None, rank: int) -> list[Callback]:
     return [each for each in callbacks if rank == 0 or not each.writes_files]
 
 
+def _parts(model: Model, data: Dataset, split: float, given: Any) -> tuple[Dataset, Dataset | None]:
+    if given is None:
+        return parts_of(model.trained_keys, data, split)
+    if split:
+        raise ValueError("Both validation_data and validation_split were given. Choose one.")
+    return data, given_validation(model, given)
+
+
 class Run:
     """One call of `fit`. Making it checks all the arguments and the data; `steps` trains."""
 
@@ -99,7 +115,7 @@ class Run:
                 flag("shuffle", shuffle),
             )
             split = number("validation_split", validation_split, 0, 1)
-            training, validation = parts_of(model, as_dataset(model, x, y), split, validation_data)
+            training, validation = _parts(model, as_dataset(model, x, y), split, validation_data)
             augment, crop = cropping(model, training, augment)
             names = model.class_names or training.class_names
             samples = samples_of(model, training, names, class_weight, crop)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..model import Model
 
 Shape = tuple[int, ...]
+Keys = NDArray[np.uint64] | tuple[()]
 
 
 class Samples(NamedTuple):
@@ -47,11 +48,11 @@ def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
     return Dataset(images, y)
 
 
-def _unseen(model: Model, training: Dataset, validation: Dataset) -> Dataset:
+def _unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:
     """The validation part, without what has been moved into it since the model trained on it."""
-    if not len(model.trained_keys):
+    if not len(trained):
         return validation
-    moved = np.isin(validation.keys(), np.setdiff1d(model.trained_keys, training.keys()))
+    moved = np.isin(validation.keys(), np.setdiff1d(trained, training.keys()))
     if moved.all():
         raise ValueError(
             "The model has trained on every sample of the validation part, so they cannot score "
@@ -77,23 +78,22 @@ def recipe_after(model: Model, data: Dataset) -> Recipe | None:
     return data.recipe
 
 
-def parts_of(
-    model: Model, data: Dataset, split: float, given: Any
-) -> tuple[Dataset, Dataset | None]:
-    """The training part and the validation part, if any."""
-    if given is not None and split:
-        raise ValueError("Both validation_data and validation_split were given. Choose one.")
+def parts_of(trained: Keys, data: Dataset, split: float) -> tuple[Dataset, Dataset | None]:
+    """The training part and any validation part, for a model that has trained on those keys."""
     if split:
-        return data.split(split, trained=model.trained_keys)
-    if given is None:
-        return data, data.validation and _unseen(model, data, data.validation)
+        return data.split(split, trained=trained)
+    return data, data.validation and _unseen(trained, data, data.validation)
+
+
+def given_validation(model: Model, given: Any) -> Dataset:
+    """A Dataset from either form of `validation_data`."""
     if isinstance(given, Dataset):
-        return data, given
+        return given
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise TypeError(
             f"validation_data is a {type(given).__name__}; expected (x, y) or a Dataset."
         )
-    return data, as_dataset(model, *given)
+    return as_dataset(model, *given)
 
 
 def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> NDArray[Any]:

@@ -1,0 +1,103 @@
+"""The two files of a run: its best model, and its last, from which it resumes."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from ..callbacks import Callback, Logs
+from ..model import Model
+
+_SUFFIX, _LAST = ".pyconv", ".last.pyconv"
+
+
+def best_epoch(model: Model) -> int:
+    """The epoch, from 1, with the best validation Dice or accuracy. The loss settles a tie."""
+    history = model.history.history
+    losses = [-loss for loss in history["val_loss"]]
+    scores = list(
+        zip(history.get("val_dice") or history.get("val_accuracy", losses), losses, strict=True)
+    )
+    return 1 + scores.index(max(scores))
+
+
+@dataclass
+class Checkpoints(Callback):
+    """Saves after every epoch. `numbered` means that the name is ours to choose, if it is free."""
+
+    stem: Path
+    numbered: bool = False
+
+    writes_files = True
+
+    @property
+    def best(self) -> Path:
+        """The file of the best epoch."""
+        return Path(f"{self.stem}{_SUFFIX}")
+
+    @property
+    def last(self) -> Path:
+        """The file of the latest epoch."""
+        return Path(f"{self.stem}{_LAST}")
+
+    @property
+    def latest(self) -> Path | None:
+        """The file to resume from, if there is one."""
+        return next((path for path in (self.last, self.best) if path.exists()), None)
+
+    def on_train_begin(self, logs: Logs) -> None:
+        """Claims a free name at once, so that a run in the next terminal takes another."""
+        if self.numbered:
+            names = (Checkpoints(_numbered(self.stem, number)) for number in count(1))
+            self.stem, self.numbered = next(run.stem for run in names if not run.latest), False
+            self.model.save(self.last)
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        """The best goes first: a run that is killed between the two repeats this epoch."""
+        if best_epoch(self.model) == self.model.epoch or not self.best.exists():
+            self.model.save(self.best)
+        self.model.save(self.last)
+
+
+def _numbered(stem: Path, number: int) -> Path:
+    return stem if number == 1 else Path(f"{stem}-{number}")
+
+
+def _name_of(source: str) -> str:
+    path = Path(source).expanduser().resolve()
+    return (path.name if path.is_dir() else path.name.partition(".")[0]) or "model"
+
+
+def _newest_run(stem: Path) -> Checkpoints:
+    pattern = re.compile(rf"({re.escape(stem.name)}(-\d+)?){re.escape(_LAST)}")
+    files = stem.parent.iterdir() if stem.parent.is_dir() else ()
+    runs = [(f.stat().st_mtime_ns, match[1]) for f in files if (match := pattern.fullmatch(f.name))]
+    return Checkpoints(stem.with_name(max(runs)[1]) if runs else stem)
+
+
+def checkpoints_for(source: str, out: str | None, resume: bool, overwrite: bool) -> Checkpoints:
+    """Where a run saves. `out` is a file or a folder; by default the data gives the name."""
+    if resume and overwrite:
+        raise ValueError("--resume goes on with a run, and --overwrite replaces it. Give one.")
+    path = Path(out or ".").expanduser()
+    if path.suffix.lower() == ".onnx":
+        raise ValueError(f"--out is {out}, but train writes .pyconv. `pyconv export` makes ONNX.")
+    if path.is_dir() or (out or "").endswith(("/", os.sep)):
+        stem = path / _name_of(source)
+        run = _newest_run(stem) if resume else Checkpoints(stem, numbered=not overwrite)
+    else:
+        run = Checkpoints(Path(str(path).removesuffix(_LAST).removesuffix(_SUFFIX)))
+    if resume and not run.latest:
+        raise FileNotFoundError(
+            f"There is no {run.last} to resume from. Give the run's --out, or leave --resume out."
+        )
+    if run.latest and not (resume or overwrite or run.numbered):
+        raise FileExistsError(
+            f"{run.best if run.best.exists() else run.last} exists. Go on with it by --resume, "
+            "replace it by --overwrite, or name another file with --out."
+        )
+    run.stem.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(run.stem.parent, os.W_OK):
+        raise PermissionError(f"{run.stem.parent.resolve()} cannot be written. Give another --out.")
+    return run

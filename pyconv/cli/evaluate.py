@@ -1,0 +1,61 @@
+"""`pyconv evaluate`."""
+
+import copy
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from .. import answers, data
+from ..model import Model
+from .messages import print_scores, say
+from .options import Data, ModelFile, opened
+
+
+class Split(StrEnum):
+    """The parts that data can come in, from the fairest to score on."""
+
+    TEST = "test"
+    VALIDATION = "validation"
+    TRAIN = "train"
+
+
+def load_part(model: Model, source: str, split: Split | None) -> tuple[data.Dataset, Split]:
+    """That part of the data, or the fairest that it has, prepared for the model."""
+    recipe = answers.recipe_of(model) if len(model.input.dims) == 3 else None
+    *choices, last = [split] if split else Split
+    for part in choices:
+        with suppress(data.MissingPartError):
+            return data.load(source, split=part.value, recipe=recipe), part
+    return data.load(source, split=last.value, recipe=recipe), last
+
+
+def evaluate(
+    file: ModelFile,
+    source: Data,
+    split: Annotated[
+        Split | None,
+        Option(
+            help="The part to score, whole. By default the test part, else the validation part, "
+            "else all; and of that, only what the model has not trained on."
+        ),
+    ] = None,
+) -> None:
+    """Score a model on labelled data, class by class."""
+    model = opened(file)
+    samples, part = load_part(model, source, split)
+    seen = np.isin(samples.keys(), model.trained_keys)
+    place = source if part is Split.TRAIN and not split else f"the {part} part of {source}"
+    note = ""
+    if seen.any() and (split or seen.all()):
+        note = f" The model has trained on {seen.sum():,} of them, so these scores flatter it."
+    elif seen.any():
+        samples = copy.copy(samples)
+        samples.rows = samples.rows[~seen]
+        note = f" Left out: {seen.sum():,} that the model has trained on."
+    scores = model.evaluate(samples, verbose=1)
+    say(f"Scores on {len(samples):,} images from {place}.{note}\n")
+    model.class_names = model.class_names or samples.class_names
+    print_scores(scores, answers.class_names_of(model))

@@ -1,0 +1,58 @@
+"""`pyconv summary`, `export` and `info`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .. import runtime
+from ..arguments import counted, show
+from .messages import say
+from .options import ModelFile, Overwrite, check_free, opened
+
+_MOST_NAMED_CLASSES = 20
+
+
+def summary(file: ModelFile) -> None:
+    """Show a model's layers, classes and training."""
+    from ..training.display import format_logs
+
+    model = opened(file)
+    model.summary()
+    if names := model.class_names:
+        more = len(names) - _MOST_NAMED_CLASSES
+        listed = ", ".join(map(repr, names[:_MOST_NAMED_CLASSES]))
+        say(f"Classes: {listed}" + (f" and {more:,} more" if more > 0 else ""))
+    if recipe := model.recipe:
+        size = f"{recipe.resize} to {show(recipe.size)}" if recipe.size else "their own size"
+        channels = counted(model.input.dims[-1], "channel")
+        say(f"Images: {size}, {channels}, {recipe.depth or 'any depth'}")
+    if model.epoch:
+        last = {key: scores[-1] for key, scores in model.history.history.items()}
+        say(f"After {counted(model.epoch, 'epoch')}: {format_logs(last)}")
+
+
+def export(
+    file: ModelFile,
+    target: Annotated[
+        Path | None, Argument(metavar="[OUT]", help="The same as --out.", show_default=False)
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The ONNX file. By default, the model's name with .onnx.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a model as ONNX."""
+    if target and out:
+        raise ValueError(f"Both {target} and --out {out} were given. Name one file.")
+    path = (target or out or file.with_suffix(".onnx")).expanduser()
+    model = opened(file)
+    check_free(path, overwrite)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    model.export(path)
+    say(f"Wrote {path}")
+
+
+def info() -> None:
+    """Show the version, instruction set and threads."""
+    print(runtime.info())

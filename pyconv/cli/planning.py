@@ -1,0 +1,124 @@
+"""From the options of `pyconv train` to a model, its data and its settings."""
+
+import re
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import answers, data, optimizers, proposal
+from ..arguments import Pair, show
+from ..data import Augment, Dataset
+from ..model import Model
+from ..proposal import Settings
+from ..training.loop import History
+from ..training.samples import parts_of
+from .options import opened
+
+_NOTE = "pyconv train"  # the key of the planned run in a model's notes
+_FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
+
+
+class Wishes(NamedTuple):
+    """What the user asked for. None leaves the choice to pyconv."""
+
+    model: str | None
+    weights: str | None
+    size: str | None
+    seed: int | None
+    epochs: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    augment: bool | None
+    flip: bool | None
+
+
+class Job(NamedTuple):
+    """A run that is ready to start or to go on."""
+
+    model: Model
+    training: Dataset
+    validation: Dataset
+    settings: Settings
+    origin: dict[str, Any]  # the value that each fixed option has in this run
+
+    def adopt_plan(self) -> None:
+        """Keeps the plan with the model, and has the learning rate reach 0 as the plan ends."""
+        model, settings = self.model, self.settings
+        plan = {field.name: asdict(settings)[field.name] for field in fields(Settings)}
+        model.notes[_NOTE] = {"settings": plan, "origin": self.origin}
+        left = max(0, settings.epochs - model.epoch) * settings.batches(len(self.training))
+        steps = max(1, model.trainer.steps + left)
+        model.optimizer.learning_rate = proposal.schedule(settings.learning_rate, steps)
+
+
+def _size(text: str | None) -> Pair | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×,]\s*(\d{1,9})\s*)?", text)
+    if not match:
+        raise ValueError(f"--size is {text!r}; expected a side such as 96, or HEIGHTxWIDTH.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _parts(model: Model | None, whole: Dataset) -> tuple[Dataset, Dataset]:
+    share = 0.0 if whole.validation else proposal.validation_share(whole)
+    training, validation = parts_of(() if model is None else model.trained_keys, whole, share)
+    assert validation is not None
+    return training, validation
+
+
+def _proposed(wishes: Wishes, training: Dataset, **choices: Any) -> proposal.Proposal:
+    given = {name: value for name, value in wishes._asdict().items() if name not in _FIXED}
+    return proposal.propose(training, **given, **choices)
+
+
+def new_job(source: str, wishes: Wishes) -> Job:
+    """A run of a ready-made network, or of the one in a file."""
+    size, seed = _size(wishes.size), wishes.seed or 0
+    if wishes.model and wishes.model.lower().endswith((".pyconv", ".onnx")):
+        if wishes.weights:
+            raise ValueError(f"{wishes.model} has its own weights. Leave --weights out.")
+        model = opened(Path(wishes.model))
+        whole = data.load(source, image_size=size, recipe=answers.recipe_of(model))
+        training, validation = _parts(model, whole)
+        height, width, _ = model.input.dims
+        plan = _proposed(wishes, training, window=(height, width) if height and width else None)
+        model.compile(optimizers.Adam(), model.loss)
+        model.history, model.seed, name = History(), seed, wishes.model
+    else:
+        whole = proposal.load(source, network=wishes.model, weights=wishes.weights, size=size)
+        training, validation = _parts(None, whole)
+        plan = _proposed(wishes, training, network=wishes.model, weights=wishes.weights)
+        model, name = plan.build(seed), plan.network
+    origin = {"model": name, "weights": wishes.weights, "size": show(whole.image_shape[:2])}
+    return Job(model, training, validation, plan, origin | {"seed": seed})
+
+
+def _planned(model: Model, file: Path) -> tuple[Settings, dict[str, Any]]:
+    try:
+        plan, origin = (model.notes[_NOTE][part] for part in ("settings", "origin"))
+        augment = plan["augment"] and Augment(**plan["augment"])
+        return Settings(**plan | {"augment": augment}), {name: origin[name] for name in _FIXED}
+    except (KeyError, TypeError) as error:
+        raise ValueError(
+            f"{file} holds no run of `pyconv train` to resume. To train it further, give it as "
+            "--model, with another --out."
+        ) from error
+
+
+def resumed_job(source: str, wishes: Wishes, model: Model, file: Path) -> Job:
+    """The rest of the run that `model`, from that file, was part of."""
+    settings, origin = _planned(model, file)
+    size = _size(wishes.size)
+    asked: dict[str, Any] = wishes._asdict() | {"size": size and show(size)}
+    for name in _FIXED:
+        if asked[name] not in (None, origin[name]):
+            raise ValueError(
+                f"--{name} is {asked[name]}, but the run in {file} has {origin[name] or 'none'}. "
+                "Leave it out, or start a new run without --resume."
+            )
+    names = ("epochs", "batch_size", "learning_rate")
+    changes = {name: asked[name] for name in names if asked[name] is not None}
+    augment = proposal.changed_augment(settings.augment, wishes.augment, wishes.flip)
+    settings = replace(settings, augment=augment, **changes)
+    return Job(model, *_parts(model, data.load(source, recipe=model.recipe)), settings, origin)

@@ -1,0 +1,104 @@
+"""`pyconv predict`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Annotated
+
+from typer import Argument, Exit, Option
+
+from .. import data
+from ..arguments import counted
+from ..model import Model
+from ..tiling import labels_pixels
+from .evaluate import load_part
+from .messages import progress, say
+from .options import ModelFile, Overwrite, check_free, opened
+
+_TABLES = (".csv", ".npz", ".gz")
+
+
+@contextmanager
+def _output(path: Path | None, overwrite: bool) -> Iterator[IO[str]]:
+    from ..formats import written_atomically
+
+    if path is None:
+        yield sys.stdout
+        return
+    check_free(path, overwrite)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A file's name can hold bytes that are no text.
+    options = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+    with written_atomically(path, "w", **options) as stream:
+        yield stream
+    say(f"Wrote {path}")
+
+
+def _is_data_set(source: str) -> bool:
+    """Whether it holds its images in arrays, as IDX and .npz files do."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path.suffix.lower() in _TABLES
+    return not data.image_files(path) if path.is_dir() else source in data.BUILT_IN + data.DOWNLOADS
+
+
+def _classify_data_set(model: Model, source: str, stream: IO[str], every_class: bool) -> None:
+    from ..files import write_classes
+
+    samples, part = load_part(model, source, None)
+    names = samples.names
+    images = (
+        (names[row] if names else f"{part}[{row}]", samples.images[row]) for row in samples.rows
+    )
+    write_classes(model, images, stream, every_class=every_class)
+
+
+def predict(
+    file: ModelFile,
+    sources: Annotated[
+        list[str],
+        Argument(metavar="IMAGES...", help="Image files and folders, or one data set of arrays."),
+    ],
+    out: Annotated[
+        Path | None,
+        Option(
+            help="The CSV file, or the folder for masks. By default, standard output, or the "
+            "model's name with -masks."
+        ),
+    ] = None,
+    every_class: Annotated[
+        bool, Option("--every-class", help="Add a column for each class's probability.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Classify images into a CSV, or write their masks as PNG."""
+    from .. import files
+
+    model, out = opened(file), out and out.expanduser()
+    if len(sources) == 1 and not labels_pixels(model) and _is_data_set(sources[0]):
+        with _output(out, overwrite) as stream:
+            _classify_data_set(model, sources[0], stream, every_class)
+        return
+    images = files.find_images(sources)
+    if not images:
+        raise ValueError(f"There is no image file in {', '.join(map(repr, sources))}.")
+    if labels_pixels(model):
+        if every_class:
+            raise ValueError("--every-class is for a CSV, but this model gives masks.")
+        folder = out or Path(f"{file.stem}-masks")
+        with progress("Predicting") as report:
+            skipped = files.segment_to_png(
+                model, images, folder, overwrite=overwrite, progress=report
+            )
+        say(f"Wrote {counted(len(images) - len(skipped), 'mask')} to {folder}")
+    else:
+        bar = progress("Predicting") if out else nullcontext()
+        with _output(out, overwrite) as stream, bar as shown:
+            skipped = files.classify_to_csv(
+                model, images, stream, every_class=every_class, progress=shown
+            )
+    for _, message in skipped:
+        say(f"Skipped: {message}", error=True)
+    if skipped:
+        raise Exit(1)

@@ -1,0 +1,177 @@
+"""`pyconv train`."""
+
+from __future__ import annotations
+
+import io
+import sys
+import warnings
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from .. import answers, runtime
+from ..arguments import counted, show
+from ..training.team import team_of
+from .checkpoints import Checkpoints, checkpoints_for
+from .messages import EXPECTED_ERRORS, command, print_scores, report, say
+from .options import Data, Overwrite, opened
+
+if TYPE_CHECKING:
+    from .planning import Job, Wishes
+
+_INTERRUPTED = 130
+
+
+def train(
+    source: Data,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="convnet, lenet5, resnet18 or vgg16; unet or segnet for masks; or a .pyconv or "
+            ".onnx file to train further.",
+        ),
+    ] = None,
+    weights: Annotated[
+        str | None,
+        Option(
+            metavar="imagenet",
+            help="Train only a new last layer on pretrained resnet18 or vgg16. The weights are "
+            "downloaded once, or give their file.",
+        ),
+    ] = None,
+    size: Annotated[
+        str | None, Option(metavar="HxW", help="Resize the images, as in 96 or 96x128.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="How many in all, also with --resume.")] = None,
+    batch_size: Annotated[int | None, Option(help="Images in a step, over all ranks.")] = None,
+    lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed repeats a run. By default 0.")] = None,
+    augment: Annotated[
+        bool | None, Option(help="Shift, zoom and turn the images a little.", show_default=False)
+    ] = None,
+    flip: Annotated[
+        bool, Option("--flip", help="Mirror images too, if left and right mean the same.")
+    ] = False,
+    out: Annotated[
+        str | None,
+        Option(metavar="PATH", help="The model's file or folder. By default, a free name here."),
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Finish a run that was stopped.")] = False,
+    overwrite: Overwrite = False,
+    mpi: Annotated[bool, Option("--mpi", help="Share the work among mpiexec's ranks.")] = False,
+) -> None:
+    """Train a model on your images.
+
+    Whatever is not given is chosen to fit the data.
+    """
+    from .planning import Wishes
+
+    wishes = Wishes(model, weights, size, seed, epochs, batch_size, lr, augment, flip or None)
+    comm = _world() if mpi else None
+    if comm is None or comm.rank == 0:
+        _train(source, wishes, out, resume, overwrite, comm)
+        return
+    warnings.simplefilter("ignore")
+    try:
+        with redirect_stdout(io.StringIO()):
+            _train(source, wishes, out, resume, overwrite, comm)
+    except EXPECTED_ERRORS:
+        # An error that gets here has reached every rank, and rank 0 reports it.
+        raise Exit(1) from None
+
+
+def _world() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:  # the second means no MPI library
+        raise ImportError(
+            "--mpi needs mpi4py and an MPI library. Run `pip install mpi4py mpich`."
+        ) from error
+    sys.excepthook = lambda kind, error, trace: report(error)
+    return MPI.COMM_WORLD
+
+
+def _train(
+    source: str, wishes: Wishes, out: str | None, resume: bool, overwrite: bool, comm: Any
+) -> None:
+    from .planning import new_job, resumed_job
+
+    team, found = team_of(comm), None
+    with team.preparing():
+        if team.rank == 0:  # the others may not see its disk
+            files = checkpoints_for(source, out, resume, overwrite)
+            latest = files.latest if resume else None
+            found = files, latest and (opened(latest), latest)
+    files, earlier = next(filter(None, team.gather(found)))
+    with team.preparing():
+        job = resumed_job(source, wishes, *earlier) if earlier else new_job(source, wishes)
+        job.adopt_plan()
+    _announce(job, team.size)
+    left = max(0, job.settings.epochs - job.model.epoch)
+    try:
+        arguments = job.settings.fit_arguments() | {"epochs": left}
+        _fit(job, validation_data=job.validation, callbacks=[files], comm=comm, **arguments)
+    except KeyboardInterrupt:
+        if job.model.epoch:
+            again = command("train", source, "--out", files.best, "--resume")
+            say(f"\nStopped. To go on from the last finished epoch: {again}", error=True)
+        raise Exit(_INTERRUPTED) from None
+    if team.rank == 0:
+        _conclude(job, files, source)
+
+
+def _fit(job: Job, **arguments: Any) -> None:
+    from ..training.display import displayed
+
+    done = job.model.epoch
+    records = (
+        record._replace(epoch=done + record.epoch, epochs=done + record.epochs)
+        for record in job.model.fit_steps(job.training, **arguments)
+    )
+    for _ in displayed(records, with_bar=True):
+        pass
+
+
+def _announce(job: Job, ranks: int) -> None:
+    model, training, validation, settings, origin = job
+    classes = len(training.class_names or answers.class_names_of(model))
+    say(
+        f"Data: {len(training):,} images to train on and {len(validation):,} to validate, "
+        f"{show(training.image_shape)}, {classes:,} classes"
+    )
+    weights = f" with {origin['weights']} weights" if origin["weights"] else ""
+    say(f"Network: {origin['model']}{weights}, {model.count_params():,} parameters")
+    steps = counted(settings.batches(len(training)), "step")
+    plan = [
+        f"{counted(settings.epochs, 'epoch')} of {steps}",
+        f"batch size {settings.batch_size}",
+        f"peak learning rate {settings.learning_rate:g}",
+    ]
+    if augment := settings.augment:
+        plan += [f"crops of {show(augment.output_shape(training.image_shape)[:2])}"] * bool(
+            augment.crop
+        )
+        plan += ["augmented"] * bool(augment.shift) + ["flipped"] * bool(augment.flip)
+    say(f"Plan: {', '.join(plan)}")
+    say(f"Engine: {runtime.info()}" + (f" on each of {ranks} ranks" if ranks > 1 else ""))
+    if model.epoch >= settings.epochs:
+        say(f"It has finished {counted(model.epoch, 'epoch')}. To train on, give more --epochs.")
+    elif model.epoch:
+        say(f"Resuming after epoch {model.epoch}.")
+    say()
+
+
+def _conclude(job: Job, files: Checkpoints, source: str) -> None:
+    from ..proposal import CLASSIFIERS, suits_pretraining
+
+    file = files.best if files.best.exists() else files.last
+    best = opened(file)
+    say(f"\nThe best epoch was {best.epoch}. Its scores on the validation images:\n")
+    print_scores(best.evaluate(job.validation), answers.class_names_of(best))
+    from_scratch = job.origin["model"] in CLASSIFIERS and not job.origin["weights"]
+    if from_scratch and suits_pretraining(job.training):
+        better = command("train", source, "--weights", "imagenet")
+        say(f"With so few photos, pretrained weights usually do far better: {better}")
+    say(f"\nBest model: {file}")

@@ -1,0 +1,170 @@
+"""Runs a model over many files, in bounded memory: classes to a CSV, or masks to images."""
+
+import csv
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from . import answers
+from .data import image_files
+from .data.parallel import Report, map_in_order
+from .engine.threads import thread_count
+from .formats import written_atomically
+from .model import Model
+from .spreadsheet import as_text
+from .terminal import printable
+
+FilePath = str | os.PathLike[str]
+Skipped = list[tuple[str, str]]
+"""Each file that could not be read, with a message that names it and says why."""
+
+_MOST_IN_A_BATCH, _VALUES_IN_A_BATCH = 64, 1 << 21
+
+
+def find_images(paths: FilePath | Iterable[FilePath]) -> list[Path]:
+    """The files, and the images below the folders, each once. Masks beside images are left out."""
+    found: list[Path] = []
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = Path(given).expanduser()
+        if not path.exists():
+            raise FileNotFoundError(f"There is no file or folder {os.fspath(given)!r}.")
+        paired = (path / "images").is_dir() and (path / "masks").is_dir()
+        found += image_files(path / "images" if paired else path) if path.is_dir() else [path]
+    return list(dict.fromkeys(found))
+
+
+def _prepared(
+    model: Model, files: Sequence[Path], skipped: Skipped, progress: Report | None
+) -> Iterator[tuple[Path, NDArray[Any]]]:
+    def read(file: Path) -> NDArray[Any] | str:
+        try:
+            return model.prepare(file)
+        except ValueError as error:
+            return str(error)
+        except OSError as error:
+            return f"{str(file)!r} cannot be read: {error.strerror}."
+
+    with closing(map_in_order(read, files, thread_count())) as results:
+        for done, (file, result) in enumerate(zip(files, results, strict=True), 1):
+            if isinstance(result, str):
+                skipped.append((str(file), result))
+            else:
+                yield file, result
+            if progress:
+                progress(done, len(files))
+
+
+def _batches(
+    images: Iterable[tuple[Any, NDArray[Any]]],
+) -> Iterator[list[tuple[Any, NDArray[Any]]]]:
+    """Runs of images that have one shape."""
+    batch: list[tuple[Any, NDArray[Any]]] = []
+    for name, image in images:
+        full = len(batch) >= min(_MOST_IN_A_BATCH, _VALUES_IN_A_BATCH / image.size)
+        if batch and (full or image.shape != batch[0][1].shape):
+            yield batch
+            batch = []
+        batch.append((name, image))
+    if batch:
+        yield batch
+
+
+def write_classes(
+    model: Model,
+    images: Iterable[tuple[Any, NDArray[Any]]],
+    stream: IO[str],
+    *,
+    every_class: bool = False,
+) -> None:
+    """Writes a CSV row for each name and prepared image: file, label and probability.
+
+    With `every_class`, a column follows for each class's probability.
+    """
+    answers.check_answers(model, masks=False)
+    shown: Callable[[str], str] = printable if stream.isatty() else str
+    writer = csv.writer(stream, lineterminator="\n")
+    quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+
+    def write(texts: Iterable[str], scores: Iterable[float] = ()) -> None:
+        cells = [as_text(shown(text)) for text in texts]
+        # A spreadsheet may split at these too, and would run what follows one as a formula.
+        splits = any(mark in cell for cell in cells for mark in ";\t\r")
+        (quoting if splits else writer).writerow([*cells, *(f"{p:.6f}" for p in scores)])
+
+    columns = answers.class_names_of(model) if every_class else []
+    write(["file", "label", "probability", *(f"p({name})" for name in columns)])
+    for batch in _batches(images):
+        names, pixels = zip(*batch, strict=True)
+        for name, answer in zip(names, answers.classify(model, np.stack(pixels)), strict=True):
+            scores = answer.probabilities[: len(columns)]
+            write([str(name), answer.label], [answer.probability, *scores])
+        stream.flush()
+
+
+def classify_to_csv(
+    model: Model,
+    paths: FilePath | Iterable[FilePath],
+    stream: IO[str],
+    *,
+    every_class: bool = False,
+    progress: Report | None = None,
+) -> Skipped:
+    """Classifies files and folders into a text stream, as `write_classes` does.
+
+    `progress` is called with `(done, total)`, and may raise to cancel.
+    """
+    skipped: Skipped = []
+    images = _prepared(model, find_images(paths), skipped, progress)
+    write_classes(model, images, stream, every_class=every_class)
+    return skipped
+
+
+def _mask_paths(files: Sequence[Path], folder: Path, suffix: str) -> dict[Path, Path]:
+    """Mirrors the files' folders. a.jpg gives a.png, or a.jpg.png if there is also an a.tif."""
+    places = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100
+    root = os.path.commonpath([place.parent for place in places] or [Path()])
+    names = [place.relative_to(root) for place in places]
+    uses = Counter(str(name.with_suffix("")).casefold() for name in names)
+    return {
+        file: folder / f"{stem if uses[stem.casefold()] == 1 else name}{suffix}"
+        for file, name in zip(files, names, strict=True)
+        for stem in [str(name.with_suffix(""))]
+    }
+
+
+def segment_to_png(
+    model: Model,
+    paths: FilePath | Iterable[FilePath],
+    folder: FilePath,
+    *,
+    overwrite: bool = False,
+    progress: Report | None = None,
+) -> Skipped:
+    """Writes each image's mask into `folder`, at its size and in the training masks' values.
+
+    Values that a PNG cannot hold go into a TIFF. An image is never replaced by a mask.
+    """
+    answers.check_answers(model, masks=True)
+    files, skipped = find_images(paths), Skipped()
+    wide = answers.recipe_of(model).restore_mask([[0]]).dtype == np.int32
+    suffix, kind = (".tif", "TIFF") if wide else (".png", "PNG")
+    targets = _mask_paths(files, Path(folder).expanduser(), suffix)
+    images = {file.resolve() for file in files}
+    for target in targets.values():
+        if target.resolve() in images:
+            raise FileExistsError(f"A mask would replace the image {target}. Use another folder.")
+        if target.exists() and not overwrite:
+            raise FileExistsError(f"{target} exists. Use another folder, or ask to overwrite.")
+    for file, image in _prepared(model, files, skipped, progress):
+        mask = answers.segment(model, image, answers.size_of(file))
+        targets[file].parent.mkdir(parents=True, exist_ok=True)
+        with written_atomically(targets[file]) as stream:
+            Image.fromarray(mask).save(stream, kind)
+    return skipped

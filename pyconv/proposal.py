@@ -1,0 +1,274 @@
+"""A fitting image size, network and training settings for a data set.
+
+    data = proposal.load("photos/")
+    plan = proposal.propose(data)
+    model = plan.build(seed=0)
+    model.fit(data, **plan.fit_arguments())
+
+The command line and the app both start from these choices.
+"""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from . import data as datasets
+from . import models, optimizers
+from .arguments import Pair, choice, number, pair, show, whole
+from .data import Augment, Dataset
+from .engine.shapes import ceil_div
+from .model import Model
+
+CLASSIFIERS = ("convnet", "lenet5", "resnet18", "vgg16")
+SEGMENTERS = ("unet", "segnet")
+PRETRAINED = ("resnet18", "vgg16")
+
+Weights = str | os.PathLike[str] | None
+
+_MANY_IMAGES = 10_000  # from here on, augmentation gains less than it costs
+_FEW_PHOTOS = 2_000  # below this, pretrained weights beat training from scratch by far
+_LARGEST_KEPT_SIDE, _PHOTO_SIDE, _MANY_PHOTOS_SIDE = 128, 96, 64  # of a square of that area
+_LEAST_PRETRAINED_SIDE, _PRETRAINED_SIDE = 64, 224
+_CROP, _PIXELS_IN_A_BATCH, _SEGMENTATION_STEPS = 128, 1 << 16, 900
+# No flips and no change of brightness: either can turn one class into another.
+_GENTLE = Augment(shift=0.1, zoom=0.15, degrees=10)
+
+
+def schedule(peak: float, steps: int) -> optimizers.CosineDecay:
+    """A learning rate that climbs to `peak` in a short warm-up, and falls to 0 over `steps`."""
+    warmup = min(steps // 10, 200)
+    return optimizers.CosineDecay(
+        peak / 10, steps - warmup, warmup_target=peak, warmup_steps=warmup
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to train. `learning_rate` is the peak of a `schedule`."""
+
+    epochs: int
+    batch_size: int
+    steps_per_epoch: int | None
+    learning_rate: float
+    augment: Augment | None
+
+    def __post_init__(self) -> None:
+        whole("The number of epochs", self.epochs)
+        whole("The batch size", self.batch_size)
+        number("The learning rate", self.learning_rate, 0, positive=True)
+
+    def batches(self, samples: int) -> int:
+        """The steps in an epoch over that many samples."""
+        return self.steps_per_epoch or ceil_div(samples, self.batch_size)
+
+    def fit_arguments(self) -> dict[str, Any]:
+        """The settings that `fit` takes."""
+        names = ("epochs", "batch_size", "steps_per_epoch", "augment")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Proposal(Settings):
+    """A function of `pyconv.models`, its arguments, and how to train it on `samples` samples."""
+
+    network: str
+    input_shape: tuple[int | None, ...]
+    classes: int
+    weights: Weights
+    samples: int
+
+    def build(self, seed: int | None = None) -> Model:
+        """A new model, compiled with Adam and a schedule that ends with the last epoch."""
+        pretrained = {} if self.weights is None else {"weights": self.weights}
+        make = getattr(models, self.network)
+        model: Model = make(self.input_shape, self.classes, seed=seed, **pretrained)
+        steps = self.epochs * self.batches(self.samples)
+        model.compile(optimizers.Adam(schedule(self.learning_rate, steps)))
+        return model
+
+
+def has_masks(data: Dataset) -> bool:
+    """Whether each pixel has a class, and not each image."""
+    return data.labels.ndim >= 3
+
+
+def validation_share(data: Dataset) -> float:
+    """How much to hold out of a set that has no validation part."""
+    return 0.2 if len(data) < 2 * _MANY_IMAGES else 0.1
+
+
+def suits_pretraining(data: Dataset) -> bool:
+    """Whether it is a small set of photos, on which ImageNet's weights would do much better."""
+    large = min(data.image_shape[:2]) >= _LEAST_PRETRAINED_SIDE * 3 // 4
+    return data.names is not None and large and len(data) < _FEW_PHOTOS and not has_masks(data)
+
+
+def _network(name: str | None, weights: Weights, masks: bool) -> str:
+    fitting = SEGMENTERS if masks else CLASSIFIERS
+    if name is None:
+        name = fitting[0] if weights is None else PRETRAINED[0]
+    choice("The network", name, CLASSIFIERS + SEGMENTERS)
+    if weights is not None and (masks or name not in PRETRAINED):
+        raise ValueError(
+            f"Pretrained weights are for {' and '.join(PRETRAINED)}, which classify whole images. "
+            f"Leave the weights out to train {fitting[0] if masks else name}."
+        )
+    if name not in fitting:
+        labels = "masks" if masks else "one class for each image"
+        raise ValueError(f"The data has {labels}, which needs {' or '.join(fitting)}, not {name}.")
+    return name
+
+
+def _size_for(survey: datasets.Survey) -> Pair:
+    """The images' typical size if that is small, and otherwise a small one of the same shape."""
+    side = math.sqrt(math.prod(survey.size))
+    if side <= _LARGEST_KEPT_SIDE:
+        return survey.size
+    scale = (_PHOTO_SIDE if survey.count < _MANY_IMAGES else _MANY_PHOTOS_SIDE) / side
+    height, width = (max(16, round(length * scale / 8) * 8) for length in survey.size)
+    return height, width
+
+
+def load(
+    path_or_name: str | os.PathLike[str],
+    *,
+    network: str | None = None,
+    weights: Weights = None,
+    size: int | Pair | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> Dataset:
+    """As `data.load`, at a size that suits the data and the network unless one is given.
+
+    Images with masks keep their own size. Only if they differ are they brought to the median.
+    """
+
+    def loaded(**options: Any) -> Dataset:
+        return datasets.load(path_or_name, progress=progress, **options)
+
+    survey = datasets.survey(path_or_name)
+    if survey is not None:
+        _network(network, weights, survey.masks)  # a wrong choice need not wait for the images
+    if weights is not None:
+        if size is None:
+            own = survey.size if survey else loaded().image_shape[:2]
+            size = min(max(*own, _LEAST_PRETRAINED_SIDE), _PRETRAINED_SIDE)
+        make = getattr(models, _network(network, weights, masks=False))
+        published = make((*pair("The image size", size), 3), 2, weights=weights).recipe
+        return loaded(recipe=replace(published, channels=None))
+    if size is not None or survey is None:
+        return loaded(image_size=size)
+    if not survey.masks:
+        return loaded(image_size=_size_for(survey))
+    try:
+        return loaded()
+    except datasets.MixedSizesError:
+        return loaded(image_size=survey.size)
+
+
+def _classes(data: Dataset) -> int:
+    labels, per_sample = data.labels, data.image_shape[:2] if has_masks(data) else ()
+    if labels.shape[1:] not in (per_sample, (*per_sample, 1)):
+        count = labels.shape[-1] if (labels.sum(axis=-1) == 1).all() else None
+    elif labels.dtype.kind == "f" and (labels % 1).any():
+        count = None
+    else:
+        count = int(labels.max()) + 1
+    if count is None or data.images.ndim != 4:
+        raise ValueError(
+            f"The samples are {show(data.image_shape)} and the labels {labels.dtype} of shape "
+            f"{labels.shape}; expected images, with one class for each image or pixel. For "
+            "anything else, build a model in Python."
+        )
+    count = len(data.class_names) if data.class_names else count
+    if count < 2:
+        only = f", {data.class_names[0]!r}" if data.class_names else ""
+        raise ValueError(f"The data has only one class{only}. Training needs at least two.")
+    if count > max(1000, labels.size):
+        raise ValueError(
+            f"The labels reach {count - 1:,}. Number the classes from 0, with no gaps."
+        )
+    return count
+
+
+def _clamp(value: float, least: int, most: int) -> int:
+    return min(max(round(value), least), most)
+
+
+def _for_classes(data: Dataset, pretrained: bool, batch_size: int | None) -> Settings:
+    count = len(data)
+    size = batch_size or (64 if count >= 2 * _MANY_IMAGES else _clamp(count / 6, 4, 32))
+    if pretrained:
+        return Settings(_clamp(150 / math.sqrt(count), 2, 10), size, None, 0.003, None)
+    return Settings(_clamp(1500 / math.sqrt(count), 5, 40), size, None, 0.001, None)
+
+
+def _for_masks(data: Dataset, batch_size: int | None, window: Pair | None) -> Settings:
+    height, width, _ = data.image_shape
+    most_height, most_width = window or (_CROP, _CROP)
+    crop = min(height, most_height), min(width, most_width)
+    size = batch_size or min(len(data), _clamp(_PIXELS_IN_A_BATCH / math.prod(crop), 4, 16))
+    # An epoch shows about as many pixels as the images have, within what is worth a validation.
+    steps = _clamp(len(data) * height * width / (size * math.prod(crop)), 8, 60)
+    one_pass = ceil_div(len(data), size)
+    epochs = _clamp(_SEGMENTATION_STEPS / max(steps, one_pass), 5, 40)
+    augment = None if crop == (height, width) else Augment(crop=crop)
+    return Settings(epochs, size, steps if steps > one_pass else None, 0.003, augment)
+
+
+def changed_augment(
+    current: Augment | None, augment: bool | None, flip: bool | None
+) -> Augment | None:
+    """Turns the small shifts, zooms and turns on or off, and the flips. None leaves them be."""
+    current = current or Augment()
+    moves = current if augment is None else _GENTLE if augment else Augment()
+    flips = current.flip if flip is None and augment is not False else bool(flip)
+    result = replace(moves, flip=flips, crop=current.crop)
+    return None if result == Augment() else result
+
+
+def propose(
+    data: Dataset,
+    *,
+    network: str | None = None,
+    weights: Weights = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    augment: bool | None = None,
+    flip: bool | None = None,
+    window: Pair | None = None,
+) -> Proposal:
+    """A network and settings for training on `data`. What is given is kept.
+
+    Args:
+        data: The training part.
+        network: One of `CLASSIFIERS` or `SEGMENTERS`.
+        weights: "imagenet" or a file of such weights, for one of `PRETRAINED`.
+        epochs: Passes over the data.
+        batch_size: Samples in each step.
+        learning_rate: The schedule's peak.
+        augment: Whether to shift, zoom and turn a little. By default, only a small set of
+            classified images that trains from scratch is.
+        flip: Whether to mirror left and right.
+        window: The size of the crops from images with masks.
+    """
+    classes, masks = _classes(data), has_masks(data)
+    name = _network(network, weights, masks)
+    size = None if batch_size is None else whole("The batch size", batch_size)
+    usual = _for_masks(data, size, window) if masks else _for_classes(data, bool(weights), size)
+    if augment is None:
+        augment = not masks and weights is None and len(data) < _MANY_IMAGES
+    return Proposal(
+        usual.epochs if epochs is None else epochs,
+        usual.batch_size,
+        usual.steps_per_epoch,
+        usual.learning_rate if learning_rate is None else learning_rate,
+        changed_augment(usual.augment, augment, flip),
+        name,
+        (None, None, data.image_shape[2]) if masks else data.image_shape,
+        classes,
+        weights,
+        len(data),
+    )
