@@ -14,6 +14,7 @@ class Grid:
     cell: float
     rows: int
     columns: int
+    stretch: float = 1  # widens the cells, for numbers that would not fit a square
 
     @classmethod
     def within(cls, room: QRectF, rows: int, columns: int, largest: float = 1e9) -> "Grid":
@@ -32,16 +33,17 @@ class Grid:
 
     def box(self, row: float, column: float, rows: float = 1, columns: float = 1) -> QRectF:
         """A cell, or a block of cells. It may lie outside the grid."""
-        cell = self.cell
-        return QRectF(self.left + column * cell, self.top + row * cell, columns * cell, rows * cell)
+        tall, wide = self.cell, self.cell * self.stretch
+        return QRectF(self.left + column * wide, self.top + row * tall, columns * wide, rows * tall)
 
     def part(self, row: int, column: int, rows: int, columns: int) -> "Grid":
         """A block of cells as a grid of its own."""
         corner = self.box(row, column)
-        return Grid(corner.left(), corner.top(), self.cell, rows, columns)
+        return Grid(corner.left(), corner.top(), self.cell, rows, columns, self.stretch)
 
     def cell_at(self, point: QPointF) -> tuple[int, int] | None:
         """The row and the column under a point."""
-        row, column = (point.y() - self.top) // self.cell, (point.x() - self.left) // self.cell
+        row = (point.y() - self.top) // self.cell
+        column = (point.x() - self.left) // (self.cell * self.stretch)
         inside = 0 <= row < self.rows and 0 <= column < self.columns
         return (int(row), int(column)) if inside else None

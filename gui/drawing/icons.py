@@ -57,6 +57,8 @@ class _Engine(QIconEngine):
         return _Engine(self._name)
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
+        if size.isEmpty():
+            return QPixmap()
         key = f"pyconv {self._name} {size.width()} {size.height()} {_ink(mode).rgba()}"
         pixmap = QPixmapCache.find(key)
         if pixmap is None or pixmap.isNull():

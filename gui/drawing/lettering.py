@@ -1,4 +1,4 @@
-"""Fonts and laid-out text, kept from one frame to the next: most of a frame's text is the last's."""
+"""Fonts and laid-out text, kept between frames, since most of a frame's text is the last's."""
 
 from functools import lru_cache
 from typing import NamedTuple

@@ -1,7 +1,6 @@
 """Where each layer's maps go in the network view."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,20 @@ from .grid import Grid
 
 GUTTER = 3
 TITLE = 2.5  # em, over each block
+SKIP_LANE = 1.3  # em, over the titles
 FOOT = 2.5  # em, under it
+_ABBREVIATIONS = {
+    "max_pooling2d": "max_pool",
+    "average_pooling2d": "avg_pool",
+    "max_unpooling2d": "unpool",
+    "batch_normalization": "bnorm",
+    "normalization": "norm",
+    "conv2d_transpose": "transp",
+    "up_sampling2d": "upsample",
+    "concatenate": "concat",
+    "layer": "l",
+    "block": "b",
+}
 
 
 @dataclass(frozen=True)
@@ -37,17 +49,21 @@ class Block:
     def channels(self, selected: int | None) -> list[int]:
         """The map in each slot: the first few, and the selected one."""
         shown = list(range(len(self.slots)))
-        if selected is not None and len(shown) <= selected < self.node.maps[2]:
+        if shown and selected is not None and len(shown) <= selected < self.node.maps[2]:
             shown[-1] = selected
         return shown
 
 
-def least_widths(outline: Outline, em: float, title_width: Callable[[Node], float]) -> list[float]:
+def least_widths(outline: Outline, em: float) -> list[float]:
     """The width that each column needs, with the gap to the next."""
-    return [
-        max(title_width(node) + 0.5 * em, (_least_ems(node, outline) + 1.3) * em)
-        for node in outline.nodes.values()
-    ]
+    return [(_least_ems(node, outline) + 1.3) * em for node in outline.nodes.values()]
+
+
+def abbreviated(name: str) -> str:
+    """A layer's name, for a column too narrow for all of it."""
+    for long, short in _ABBREVIATIONS.items():
+        name = name.replace(long, short)
+    return name
 
 
 def overview(outline: Outline, room: QRectF, least: list[float], em: float) -> list[Block]:
@@ -88,7 +104,7 @@ def close_up(outline: Outline, node: Node, room: QRectF, em: float) -> list[Bloc
 
 def _appetite(node: Node, outline: Outline) -> float:
     if node.maps[:2] == (1, 1):
-        return 1.1 if node is outline.output else 0.4
+        return 1.1 if node is outline.output else 0.45
     return (
         1 if node.maps[2] > 1 or node is outline.output else 0.9 if node is outline.input else 0.7
     )
@@ -96,8 +112,8 @@ def _appetite(node: Node, outline: Outline) -> float:
 
 def _least_ems(node: Node, outline: Outline) -> float:
     if node is outline.output and node.maps[:2] == (1, 1):
-        return 8.5
-    return 6 if node is outline.input else 3.2 if is_vector(node.maps) else 4.2
+        return 8 if node.maps[2] <= 10 else 13  # many classes have long names
+    return 5.2 if node is outline.input else 2.6 if is_vector(node.maps) else 4.9
 
 
 def _few(node: Node, room: QRectF, em: float) -> int:

@@ -21,7 +21,7 @@ def number(value: float, decimals: int = 3) -> str:
     return text.replace("-", "−")
 
 
-def cell_texts(values: NDArray[np.floating]) -> list[str]:
+def cell_texts(values: NDArray[np.floating], decimals: int = 2) -> list[str]:
     """The values in reading order, to one precision, as short as a grid's cells need."""
     flat: list[float] = values.ravel().tolist()
     largest = max(map(abs, flat))
@@ -29,7 +29,7 @@ def cell_texts(values: NDArray[np.floating]) -> list[str]:
         return [number(value) for value in flat]
     if all(abs(value * 4 - round(value * 4)) < 1e-4 for value in flat):
         return [number(round(value * 4) / 4) for value in flat]
-    decimals = 0 if largest >= 100 else 1 if largest >= 10 else 2 if largest >= 0.05 else 3
+    decimals += (largest < 0.05) - (largest >= 10) - (largest >= 100)
     return [f"{value:z.{decimals}f}".replace("-", "−") if value else "0" for value in flat]
 
 

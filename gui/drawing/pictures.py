@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PyQt6.QtGui import QImage
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QImage, QPainter
 
 from .theme import ZERO
 
@@ -46,12 +47,16 @@ def photo(pixels: NDArray[Any]) -> QImage:
 
 
 def pixels_of(image: QImage) -> NDArray[np.uint8]:
-    """A Qt image as (height, width, 4) RGBA."""
-    image = image.convertToFormat(QImage.Format.Format_RGBA8888)
+    """A Qt image as (height, width, 3) RGB, over white where it is transparent."""
+    flat = QImage(image.size(), QImage.Format.Format_RGBX8888)
+    flat.fill(Qt.GlobalColor.white)
+    with QPainter(flat) as painter:
+        painter.drawImage(flat.rect(), image)
+    image = flat
     bits = image.constBits()
     assert bits is not None
     pixels = np.frombuffer(bits.asstring(image.sizeInBytes()), np.uint8)
-    return pixels.reshape(image.height(), image.width(), 4)
+    return pixels.reshape(image.height(), image.width(), 4)[..., :3]
 
 
 def thinned(values: NDArray[Any], pixels: float) -> NDArray[Any]:

@@ -138,6 +138,7 @@ class Sketch:
         table: list[int],
         role: str = "",
         shown: NDArray[np.bool_] | None = None,
+        decimals: int = 2,
     ) -> None:
         """A map in colour, with its numbers if they are readable; only where `shown`, if given."""
         self.heat(grid, values, limit, table)
@@ -145,9 +146,11 @@ class Sketch:
             self.rule(grid)
         if grid.cell < 1.4 * _READABLE or values.size > _MOST_NUMBERS:
             return
-        texts = cell_texts(values)
-        widest = self.width(max(texts, key=len))
-        size = min((0.8 * grid.cell + 3.5) / widest, 0.5 * grid.cell / self.em + 0.2, 1.5)
+        texts = cell_texts(values, decimals)
+        widest = self.width(max(texts, key=len) if values.any() else "0.00")
+        size = min(
+            (0.8 * grid.cell * grid.stretch + 3.5) / widest, 0.5 * grid.cell / self.em + 0.2, 1.5
+        )
         if size * self.em < _READABLE:
             return
         face = self._face(size, bold=False)
@@ -160,7 +163,7 @@ class Sketch:
     def rule(self, grid: Grid) -> None:
         """Thin lines between the cells."""
         rect = grid.rect
-        xs = (rect.left() + grid.cell * column for column in range(1, grid.columns))
+        xs = (rect.left() + grid.cell * grid.stretch * column for column in range(1, grid.columns))
         ys = (rect.top() + grid.cell * row for row in range(1, grid.rows))
         lines = [QLineF(x, rect.top(), x, rect.bottom() - 1) for x in xs]
         lines += [QLineF(rect.left(), y, rect.right() - 1, y) for y in ys]
@@ -178,15 +181,18 @@ class Sketch:
             "+" if limit is None else number(float(f"{limit:.2g}") if limit < 100 else round(limit))
         )
         low, first = ("0", ZERO) if table is GREYS else ("−" if limit is None else f"−{high}", 1)
-        side = self.width(low, SMALL) + 0.3 * self.em
-        length = min(room.width() - 2 * side, 7 * self.em)
-        if length < self.em:
+        gap = 0.3 * self.em
+        if room.width() < 2 * (self.width(low, SMALL) + gap) + 1.5 * self.em:
+            low, high = "", high if table is GREYS else f"±{high}"
+        before, after = (self.width(text, SMALL) + gap for text in (low or "", low or high))
+        length = min(room.width() - before - after, 7 * self.em)
+        if length < 0.8 * self.em:
             return
-        centre, top, height = room.center(), room.top(), room.height()
-        bar = QRectF(centre.x() - length / 2, centre.y() - 0.22 * self.em, length, 0.45 * self.em)
+        left, top = room.center().x() - (before + length + after) / 2, room.top()
+        bar = QRectF(left + before, room.center().y() - 0.22 * self.em, length, 0.45 * self.em)
         self.picture(bar, pictures.ramp(tuple(table[first::4])))
-        self.note(QRectF(bar.left() - side, top, side, height), low, LEFT)
-        self.note(QRectF(bar.right() + 0.3 * self.em, top, side, height), high, LEFT)
+        self.note(QRectF(left, top, before, room.height()), low, LEFT)
+        self.note(QRectF(bar.right() + gap, top, after, room.height()), high, LEFT)
 
     def _face(self, size: float, bold: bool) -> Face:
         return Face(self._family, int(size * self.em) or 1, bold)

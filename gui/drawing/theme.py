@@ -36,7 +36,7 @@ class Theme:
     validation: str
     value_ramp: tuple[str, ...]
     weight_ramp: tuple[str, ...]
-    earlier_runs: tuple[str, ...] = ("#8d99ae", "#35a383", "#c06fb0", "#b59f3b", "#57b0c9")
+    earlier_runs: tuple[str, ...] = ("#35a383", "#b06fc8", "#8d99ae", "#b59f3b", "#57b0c9")
 
     @cached_property
     def values(self) -> list[int]:

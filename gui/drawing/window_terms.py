@@ -11,7 +11,7 @@ from .sketch import Sketch, above, below
 
 _WIDTH_SHARE = 0.54
 _READABLE_CELL = 2.05  # em
-_MOST_ROWS = 6
+_EMS_A_TERM = 15
 
 
 class TermGrids:
@@ -29,7 +29,8 @@ class TermGrids:
         self._sign = 1.3 * em
         gap = 0.5 * em
         fitting = int(stage.height() / (rows * _READABLE_CELL * em + gap))
-        count = channels if channels <= 3 else min(max(fitting, 1), _MOST_ROWS, channels)
+        most = max(2, int(stage.width() / (_EMS_A_TERM * em)))  # for the equation to fit
+        count = channels if channels <= 3 else min(max(fitting, 1), most, channels)
         self.featured = scene.featured(window, count, moving=moving)
 
         band = stage.height() / count
@@ -43,6 +44,11 @@ class TermGrids:
             wide = (share * stage.width() - (self._parts - 1) * self._sign) / self._parts
             room = QRectF(0, 0, wide, band - gap)
         size = Grid.within(room, rows, columns, roomy).rect
+        cell, stretch = size.width() / columns, 1.0
+        wanted = round(_READABLE_CELL * 1.15 * em)
+        if em <= cell < wanted <= room.width() / columns and cell < _READABLE_CELL * em:
+            stretch = wanted / cell
+            size.setWidth(wanted * columns)
         pitch = (
             QPointF(0, size.height() + 2.6 * em)
             if self._upright
@@ -54,8 +60,9 @@ class TermGrids:
             grids = []
             for part in range(self._parts):
                 size.moveCenter(middle + pitch * (part - (self._parts - 1) / 2))
-                cell = size.width() / columns
-                grids.append(Grid(round(size.left()), round(size.top()), cell, rows, columns))
+                grids.append(
+                    Grid(round(size.left()), round(size.top()), cell, rows, columns, stretch)
+                )
             self._grids.append(grids)
         self.rect = self._grids[0][0].rect.united(self._grids[-1][-1].rect)
         self.ports = [

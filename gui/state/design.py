@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import pyconv
 from pyconv import Model, layers
 
-from .outline import Dims
 from .snapshots import copy_of
 
 Shape = tuple[int | None, ...]
@@ -52,7 +51,7 @@ class Design:
         numbered = (f"{stem}_{number}" for number in itertools.count(1))
         return next(name for name in itertools.chain([stem], numbered) if name not in taken)
 
-    def misfit(self, input_dims: Dims) -> "Misfit | None":
+    def misfit(self, input_dims: Shape) -> "Misfit | None":
         """The first layer that cannot take what comes before it, if there is one."""
         source: tuple[str, Shape] = ("input", input_dims)
         dims: list[Shape] = []
@@ -73,7 +72,9 @@ class Design:
             model = pyconv.Sequential([pyconv.Input(like.input_shape[1:]), *stack], seed=like.seed)
             if model.output_shape[-1] == like.output_shape[-1]:
                 model.class_names = like.class_names
+            model.recipe = like.recipe
             if keep_weights:
+                model.input_range, model.trained_keys = like.input_range, like.trained_keys
                 with like.lock:
                     _carry_weights(like, model)
         for layer in model.layers:

@@ -66,6 +66,7 @@ class Frame:
 
     run: Run
     look: Look
+    probe: Probe  # fitted to the model
     step: int
     outline: Outline
     activations: dict[str, Maps]
@@ -83,9 +84,24 @@ class Frame:
         return [str(unit) for unit in range(units)]
 
     @property
+    def chances(self) -> Floats | None:
+        """The probability of each class, if that is what the network gives."""
+        output = self.outline.output
+        if output.maps[:2] != (1, 1) or output.activation not in ("softmax", "sigmoid"):
+            return None
+        chances: Floats = self.activations[output.name].values[0, 0]
+        return np.append(1 - chances, chances) if len(chances) < len(self.class_names) else chances
+
+    @property
+    def answer(self) -> tuple[str, float] | None:
+        """The likeliest class and its probability."""
+        chances = self.chances
+        return None if chances is None else (self.class_names[chances.argmax()], chances.max())
+
+    @property
     def caption(self) -> str:
         """What the image is."""
-        probe = self.look.probe
+        probe = self.probe
         if probe.class_index is None:
             return probe.caption
         return f"label: {self.run.plan.data.class_names[probe.class_index]}"
@@ -98,11 +114,12 @@ class Inspector:
         self._last: Frame | None = None
         self._past: tuple[Model, Model] | None = None  # a snapshot, and the copy that runs
 
-    def inspect(self, run: Run, look: Look) -> Frame:
-        """Run the probe through the model. This changes nothing about its training."""
-        model = self._model(run, look.step)
-        image = look.probe.shifted(look.probe.image)
+    def inspect(self, run: Run, look: Look, model: Model | None = None) -> Frame:
+        """Run the probe through the run's model, or another. Its training is not affected."""
+        model = model or self._model(run, look.step)
         last = self._last if self._last and self._last.run is run else None
+        probe = last.probe if last and last.look.probe is look.probe else look.probe.fitted(model)
+        image = probe.shifted(probe.image)
         same_shape = last and last.outline.input.dims == image.shape
         outline = last.outline if last and same_shape else Outline(run.model, image.shape)
         after = explain.activations(model, image)
@@ -128,7 +145,12 @@ class Inspector:
                 for name, node in outline.nodes.items()
             }
         elif look.mode is not Mode.AFTER:
-            found = _kernels(model)
+            label = None if probe.label is None or run.obstacle else probe.shifted(probe.label)
+            found = (
+                _kernels(model)
+                if look.mode is Mode.KERNELS
+                else explain.gradients(model, image, label, loss=label is not None)
+            )
             shown = {
                 name: Maps(
                     values.reshape((1,) * (3 - values.ndim) + values.shape),
@@ -142,7 +164,7 @@ class Inspector:
             if node.activation == "relu" and len(node.dims) == 3
         }
         scan = explain.Scan(model, outline.resolve(look.layer).name, after, before)
-        self._last = Frame(run, look, model.step, outline, activations, shown, dead, scan)
+        self._last = Frame(run, look, probe, model.step, outline, activations, shown, dead, scan)
         return self._last
 
     def _model(self, run: Run, step: int | None) -> Model:

@@ -51,7 +51,7 @@ def spell(values: NDArray[np.float32]) -> str:
 
 
 def _rows(block: str) -> list[list[float]]:
-    # A semicolon ends a row in MATLAB, but between the numbers of several lines it is a CSV's comma.
+    # A semicolon ends a row in MATLAB, but parts the numbers in some countries' CSV files.
     ends = r"[\n\])}]" if _is_csv(block) else r"[\n;\])}]"
     lines = re.split(ends, re.sub(r"[\[({]", " ", block))
     return [row for line in lines if (row := _row(line.strip()))]

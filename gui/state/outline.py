@@ -17,7 +17,7 @@ class Node:
     layer: layers.Layer | None  # for its settings only: it may be training
     inputs: tuple[str, ...]
     dims: Dims
-    parameters: int
+    parameters: int  # those that training can change, not running statistics
     field: tuple[int, int] | None  # the receptive field; None is the whole image
 
     @property
@@ -43,7 +43,7 @@ class Outline:
                 tensor.layer,
                 tuple(source.name for source in tensor.inputs),
                 dims[tensor.name],
-                tensor.layer.count_params() if tensor.layer else 0,
+                _learned(tensor.layer) if tensor.layer else 0,
                 self.fields.size(tensor.name),
             )
             for tensor in model.graph
@@ -57,6 +57,10 @@ class Outline:
         named = [node for node in nodes if node.name == name]
         sliding = [node for node in nodes if isinstance(node.layer, layers.Sliding)]
         return (named or sliding or nodes)[0]
+
+
+def _learned(layer: layers.Layer) -> int:
+    return sum(weight.value.size for weight in layer.weights if weight.learned)
 
 
 def settings_of(layer: layers.Layer) -> dict[str, object]:

@@ -1,23 +1,28 @@
 """The image that the user is looking at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyconv import Model, data
 from pyconv.data import Dataset
+
+# A network that takes any size is shown this much of an image, which keeps its maps quick.
+_LARGEST_FREE_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """An image as the network takes it. `label` is its class or its mask, if it has one."""
+    """An image to show the network. `label` is its class or its mask, if it has one."""
 
     image: NDArray[Any]
     caption: str
     label: NDArray[Any] | None = None
     index: int | None = None  # its place in the validation set
     shift: tuple[int, int] = (0, 0)  # down, right
+    raw: bool = False  # not prepared as the data was, even if its shape fits
 
     @classmethod
     def from_set(cls, images: Dataset, index: int) -> "Probe":
@@ -26,10 +31,31 @@ class Probe:
         row = images.rows[index]
         return cls(images.images[row], f"image {index + 1}", np.asarray(images.labels[row]), index)
 
+    @classmethod
+    def cat(cls) -> "Probe":
+        """The built-in photo."""
+        return cls(data.photo(), "a cat", raw=True)
+
     @property
     def class_index(self) -> int | None:
         """The true class, if the whole image has one."""
         return int(self.label) if self.label is not None and self.label.ndim == 0 else None
+
+    def fitted(self, model: Model) -> "Probe":
+        """The probe with the size, channels and scale that the model takes."""
+        image, label, dims = self.image, self.label, model.input.dims
+        misfits = any(side not in (None, has) for side, has in zip(dims, image.shape, strict=True))
+        if self.raw or misfits:
+            image = model.prepare(image)
+            label = label if self.class_index is not None else None
+        if None in dims:
+            starts = (max(side - _LARGEST_FREE_SIDE, 0) // 2 for side in image.shape[:2])
+            middle = tuple(slice(start, start + _LARGEST_FREE_SIDE) for start in starts)
+            image, label = (
+                image[middle],
+                label[middle] if label is not None and label.ndim > 1 else label,
+            )
+        return replace(self, image=image, label=label, raw=False)
 
     def shifted(self, values: NDArray[Any]) -> NDArray[Any]:
         """The image or its mask, moved by `shift`, with its edge repeated into the gap."""

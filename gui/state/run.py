@@ -17,7 +17,7 @@ from .snapshots import Snapshots
 OPTIMIZERS = ("Adam", "AdamW", "SGD", "RMSprop")
 # Adam's steps are bounded, so its loss can explode and still never reach infinity.
 _EXPLOSION = 50
-_REMEDY = "Lower the learning rate, then click the curve to go back to an earlier step, or reset."
+_REMEDY = "Click the curve to go back to an earlier step, or reset, and use a lower learning rate."
 
 
 @dataclass(frozen=True)

@@ -287,8 +287,8 @@ class Session:
         self.notice = Notice(obstacle) if obstacle else None
         if not self.misfit and _knows_other_classes(run):
             self.tell(
-                f"This network knows other classes than those of {run.plan.data.name}. Look inside "
-                "it with any image; to train it, choose one with a new head.",
+                f"This network knows other classes than those of {run.plan.data.name}. "
+                "Look inside it with any image. To train, choose one with a new head.",
                 problem=False,
             )
         return not obstacle
@@ -340,7 +340,7 @@ class Session:
                 older.snapshots.keep_first()
 
     def _adopt(self, run: Run) -> None:
-        # A network that knows many other classes has more to say about a photo than about the data.
+        # A network that knows ImageNet has more to say about a photo than about the data.
         look = Look(
             Probe.cat()
             if _knows_other_classes(run)

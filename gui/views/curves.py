@@ -57,7 +57,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             axis.setTickDensity(0.75)
         self.getAxis("left").setWidth(3.2 * font.pixelSize())
         self.getAxis("bottom").setHeight(1.7 * font.pixelSize())
-        title = "accuracy, %" if self._key == "accuracy" else "loss"
+        title = "accuracy (%) by step" if self._key == "accuracy" else "loss by step"
         self.setTitle(title, color=look.muted, size=f"{font.pixelSize()}px")
         self.plotItem.titleLabel.setMaximumHeight(1.5 * font.pixelSize())
         self.plotItem.layout.setRowFixedHeight(0, 1.5 * font.pixelSize())
@@ -78,7 +78,9 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         for curve, colour in zip(earlier, look.earlier_runs, strict=False):
             dashed = pg.mkPen(colour, style=Qt.PenStyle.DashLine)
             self._earlier += [
-                pg.PlotCurveItem(*self._batches(curve, self._smoothed), pen=pg.mkPen(colour)),
+                pg.PlotCurveItem(
+                    *self._batches(curve, self._smoothed), pen=pg.mkPen(colour, width=2)
+                ),
                 pg.PlotCurveItem(*self._validation(curve), pen=dashed),
             ]
         self._marks = [
@@ -114,7 +116,11 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         elif self.logarithmic:
             low, high = np.floor(scores.min(initial=0)), np.ceil(2 * scores.max(initial=0.1)) / 2
         else:
-            low, high = 0.0, float(scores.max(initial=0) or 1)
+            # An earlier run that diverged must not flatten this one, so only its start counts.
+            present = len(self.lines)
+            tops = [y.max(initial=0) for _, y in drawn[:present]]
+            tops += [y[:1].max(initial=0) for _, y in drawn[present:]]
+            low, high = 0.0, float(max(tops) or 1)
         self.setRange(xRange=(first, last), yRange=(low, high + 0.03 * (high - low)), padding=0)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -158,7 +164,7 @@ class CurvesView(View):
         )
         self.fork = controls.button("Fork", "Start a new run from this step", session.fork)
         self.now = controls.button(
-            "Back to now", "Show the latest step again", lambda: session.see(step=None)
+            "Latest", "Show the latest step again", lambda: session.see(step=None)
         )
         self.legend = QLabel()
         self.legend.setTextFormat(Qt.TextFormat.RichText)
@@ -204,7 +210,7 @@ class CurvesView(View):
 
 def _speed(run: Run, rewound: int | None) -> str:
     if rewound is not None:
-        return f"looking at step {rewound:,}"
+        return f"at step {rewound:,}"
     if (left := run.seconds_left) is None:
         return f"step {run.step:,}"
     return f"{run.images_per_second:,.0f} images/s · {duration(left)} left"
@@ -218,7 +224,6 @@ def _legend(run: Run, earlier: tuple[Curve, ...], look: theme.Theme) -> str:
         (colour, f"─ {curve.name}")
         for curve, colour in zip(earlier, look.earlier_runs, strict=False)
     ]
-    keys.append((look.muted, "by step"))
     spans = (
         f'<span style="color:{colour}">{html.escape(text).replace(" ", "&nbsp;")}</span>'
         for colour, text in keys

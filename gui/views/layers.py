@@ -30,6 +30,7 @@ class LayersView(View):
         self.table = QTreeWidget()
         self.table.setAccessibleName("Layers")
         self.table.setRootIsDecorated(False)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.table.setUniformRowHeights(True)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         heading = _item(list(_HEADINGS))
@@ -103,7 +104,7 @@ class LayersView(View):
         misfit, design, look = self.session.misfit, self.session.design, theme.of(self)
         items = []
         if misfit:
-            shapes = [*map(shape_text, misfit.dims), "no fit"]
+            shapes = [*map(shape_text, misfit.dims), "⚠ no fit"]
             items.append(_item([outline.input.name, shape_text(outline.input.dims)]))
             for place, layer in enumerate(misfit.design.stack or ()):
                 items.append(
@@ -117,7 +118,7 @@ class LayersView(View):
                 field = (
                     "all" if node.field is None else shape_text(node.field[: len({*node.field})])
                 )
-                count = f"{node.parameters:,}" if node.parameters else ""
+                count = _count(node.parameters)
                 items.append(_item([node.name, shape_text(node.dims), count, field]))
                 if node.layer:
                     settings = settings_of(node.layer).items()
@@ -131,7 +132,11 @@ class LayersView(View):
         with QSignalBlocker(self.table):
             self.table.clear()
             self.table.addTopLevelItems(items)
-        self.total.setText("" if misfit else f"{outline.parameters:,} parameters")
+        frozen = design.frozen if design else ()
+        free = sum(node.parameters for node in outline.nodes.values() if node.name not in frozen)
+        total = f"{outline.parameters:,} parameters"
+        total = total if free == outline.parameters else f"{free:,} of {outline.parameters:,} train"
+        self.total.setText("" if misfit else total)
 
     def _select(self, item: QTreeWidgetItem | None) -> None:
         if item:
@@ -171,6 +176,12 @@ class LayersView(View):
                     design.spliced(place, place + 1, new), f"Edited {new.name}"
                 ),
             )
+
+
+def _count(parameters: int) -> str:
+    if parameters >= 1_000_000:
+        return f"{parameters / 1e6:.3g}M"
+    return f"{parameters:,}" if parameters else ""
 
 
 def _item(texts: list[str]) -> QTreeWidgetItem:

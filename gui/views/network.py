@@ -3,20 +3,27 @@
 from functools import partial
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QScrollArea, QWidget
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent
+from PyQt6.QtWidgets import QWidget
 
+from ..drawing.numbers import percent
 from ..state.frame import Mode
+from ..state.scene import is_vector
 from ..state.session import Session
 from . import controls
-from .image_picker import ImagePicker
+from .filter_panel import FilterPanel
+from .image_picker import ImagePicker, holds_image
 from .network_canvas import NetworkCanvas
+from .scroller import Scroller
 from .view import View
 
 _MODE_HINTS = {
     Mode.AFTER: "What each layer gives out",
     Mode.BEFORE: "The sums before each layer’s activation function, negatives and all",
     Mode.KERNELS: "The weights of each filter, for its first input channel",
+    Mode.GRADIENTS: "How each value sways the loss on this image (or, with no label, the answer)",
 }
+_EMS_WITH_SHIFT = 60  # narrower than this, the least used controls make way
 _HINT = "Point at a pixel to see what it looks at. Click it to see the sum that made it."
 
 
@@ -35,28 +42,65 @@ class NetworkView(View):
             button.setAutoExclusive(True)
         self.readout = controls.label(_HINT, "muted", shrink=True)
         self.readout.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.area = QScrollArea()
-        self.area.setWidget(self.canvas)
-        self.area.setWidgetResizable(True)
-        self.area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.area, self.filter = Scroller(self.canvas), FilterPanel(session)
+        self.filter.hide()
         header = controls.row(self.picker, None, *self.modes.values(), spacing=2)
-        self.setLayout(controls.column(header, self.area, self.readout))
+        body = controls.row(self.area, self.filter)
+        body.setStretch(0, 5)
+        body.setStretch(1, 2)
+        self.setLayout(controls.column(header, body, self.readout))
+        self.setAcceptDrops(True)
+        self.setMinimumWidth(400)
 
     def figures(self) -> dict[str, QWidget]:
         """The whole network, however wide."""
-        return {"Network": self.canvas}
+        return {"Network": self.canvas, **({"Filter": self.filter} if self.canvas.opened else {})}
 
     def refresh(self) -> None:
         """Show the newest frame."""
         session, canvas = self.session, self.canvas
         canvas.frame = frame = session.frame
+        if self.changed("room", self.width(), self.font()):
+            self.picker.shifter.setVisible(self.width() > _EMS_WITH_SHIFT * canvas.em)
         if session.look and self.changed("mode", session.look.mode):
             self.modes[session.look.mode].setChecked(True)
         if self.changed("picture", frame, canvas.focus, canvas.opened, session.channel):
             canvas.update()
-        if self.changed("readout", text := canvas.describe() or _HINT):
+        if self.changed("readout", text := canvas.describe() or self._hint()):
             self.readout.setText(text)
-        if frame and canvas.blocks and self.changed("selected", frame.scan.layer):
-            for block in canvas.blocks:
-                if block.node.name == frame.scan.layer:
-                    self.area.ensureVisible(int(block.room.center().x()), 0, 100, 0)
+        if frame and self.changed("selected", frame.scan.layer, id(canvas.blocks)):
+            self.area.reveal(frame.scan.layer)
+        if frame and self.changed("layer", frame.scan.layer) and canvas.opened:
+            spatial = not is_vector(frame.outline.nodes[frame.scan.layer].maps)
+            canvas.opened = frame.scan.layer if spatial else None
+        self._follow_filter()
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        """Take one image. Anything else is for the window."""
+        if event:
+            event.setAccepted(holds_image(event.mimeData()))
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        """Show the dropped image to the network."""
+        if event:
+            self.picker.take(event.mimeData())
+
+    def _hint(self) -> str:
+        """With the output scrolled out of view, the answer is told here."""
+        frame = self.canvas.frame
+        answer = frame.answer if frame and self.canvas.width() > self.area.width() else None
+        return f"Answer: {answer[0]}, {percent(answer[1])}. {_HINT}" if answer else _HINT
+
+    def _follow_filter(self) -> None:
+        frame, layer = self.canvas.frame, self.canvas.opened
+        if frame is None or layer not in frame.outline.nodes or frame.run is not self.session.run:
+            if self.changed("filter"):
+                self.session.jobs.cancel("favourites")
+                self.filter.hide()
+            return
+        channel = min(self.session.channel, frame.outline.nodes[layer].maps[2] - 1)
+        # While it trains, search again once an epoch.
+        when = (len(frame.run.curve.epochs),) if frame.run.playing else frame.step
+        if self.changed("filter", frame.run, layer, channel, when):
+            self.filter.show()
+            self.filter.search(layer, channel)

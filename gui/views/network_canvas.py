@@ -3,20 +3,17 @@
 from typing import NamedTuple
 
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QPainterPath
 
 from ..drawing import network_layout
 from ..drawing.canvas import Canvas
-from ..drawing.network_blocks import draw_bars, draw_maps, table_for
-from ..drawing.network_layout import TITLE, Block
+from ..drawing.network_blocks import draw_bars, draw_connections, draw_maps, shows_image, table_for
+from ..drawing.network_layout import SKIP_LANE, TITLE, Block
 from ..drawing.numbers import number
 from ..drawing.sketch import SMALL, Label, Sketch, above, below
 from ..state.frame import Frame, Mode
 from ..state.outline import Node, shape_text
 from ..state.scene import is_vector
 from ..state.session import Session
-
-_SKIP_LANE = 1.3  # em
 
 
 class Pixel(NamedTuple):
@@ -47,14 +44,18 @@ class NetworkCanvas(Canvas):
         """Draw the blocks that are in view, and what joins them."""
         frame = self.frame
         if frame is None:
-            sketch.note(room, "Opening…")
             return
         self._lay_out(sketch, frame, room)
-        self._draw_connections(sketch)
+        draw_connections(sketch, self.blocks, adjacent=self.opened is not None)
         for block in self.blocks:
             if block.room.adjusted(-sketch.em, 0, sketch.em, 0).intersects(self.exposed):
                 self._draw_block(sketch, frame, block)
         self._draw_field(sketch, frame)
+
+    @property
+    def selected(self) -> str:
+        """The layer whose name stands out."""
+        return self.frame.scan.layer if self.frame else ""
 
     @property
     def focus(self) -> Pixel | None:
@@ -80,7 +81,7 @@ class NetworkCanvas(Canvas):
             return ""
         value = number(float(maps.values[pixel.row, pixel.column, pixel.channel]))
         place = f"row {pixel.row}, column {pixel.column}"
-        if node is frame.outline.input:
+        if node is frame.outline.input and len(node.dims) > 1:
             return f"input, {place}: {', '.join(map(number, maps.values[pixel[1:3]].tolist()))}"
         if len(node.dims) == 1:
             return f"{node.name}, unit {pixel.channel}: {value}"
@@ -102,14 +103,21 @@ class NetworkCanvas(Canvas):
 
     def press(self, place: QPointF) -> None:
         """Select a pixel, or open or close a layer's grid."""
-        for name, link in self.links.items():
-            if link.contains(place):
-                self.opened = None if self.opened else name
-                self.session.see(layer=name)
-                return
+        if self.toggle_grid(place):
+            if self.opened:
+                self.session.see(layer=self.opened)
+            return
         pixel = self._pixel_at(place)
         if pixel and self.frame and pixel.layer != self.frame.outline.input.name:
             self.session.select(self.frame.outline.nodes[pixel.layer], *pixel[1:])
+
+    def toggle_grid(self, place: QPointF) -> bool:
+        """Open or close a layer's grid if its link is at `place`, and say whether it was."""
+        names = [name for name, link in self.links.items() if link.contains(place)]
+        if names:
+            self.opened = None if self.opened else names[0]
+            self.update()
+        return bool(names)
 
     def _lay_out(self, sketch: Sketch, frame: Frame, room: QRectF) -> None:
         outline, em = frame.outline, sketch.em
@@ -122,56 +130,38 @@ class NetworkCanvas(Canvas):
             self.setMinimumWidth(1)
             self.blocks = network_layout.close_up(outline, outline.nodes[self.opened], room, em)
             return
-        least = network_layout.least_widths(
-            outline, em, lambda node: min(sketch.width(node.name, SMALL), 8.5 * em)
-        )
+        least = network_layout.least_widths(outline, em)
         self.setMinimumWidth(int(sum(least)))
         if any(len(node.inputs) > 1 for node in outline.nodes.values()):
-            room = room.adjusted(0, _SKIP_LANE * em, 0, 0)
+            room = room.adjusted(0, SKIP_LANE * em, 0, 0)
         self.blocks = network_layout.overview(outline, room, least, em)
 
     def _channels(self, block: Block) -> list[int]:
-        selected = self.frame is not None and self.frame.scan.layer == block.node.name
+        selected = self.selected == block.node.name
         spatial = not is_vector(block.node.maps)
         return block.channels(self.session.channel if selected and spatial else None)
 
-    def _draw_connections(self, sketch: Sketch) -> None:
-        em = sketch.em
-        places = {block.node.name: place for place, block in enumerate(self.blocks)}
-        for place, block in enumerate(self.blocks[1:], 1):
-            for source in [0] if self.opened else [places[name] for name in block.node.inputs]:
-                start, end, y = self.blocks[source].rect, block.rect, block.room.center().y()
-                if source == place - 1:
-                    middle = (start.right() + end.left()) / 2
-                    half = min((end.left() - start.right()) / 2 - 3, 0.9 * em)
-                    sketch.arrow(QPointF(middle - half, y), QPointF(middle + half, y))
-                    continue
-                base = block.room.top() - TITLE * em
-                lane = base - em * min(0.35 + (place - source) / 45, _SKIP_LANE - 0.15)
-                left, right = start.center().x() + 4, end.center().x() - 4
-                path = QPainterPath(QPointF(left, base + 2))
-                path.quadTo(left, lane, left + em, lane)
-                path.lineTo(right - em, lane)
-                path.quadTo(right, lane, right, base + 2)
-                sketch.stroke(path, sketch.theme.accent, 1.5)
-
     def _draw_block(self, sketch: Sketch, frame: Frame, block: Block) -> None:
         node, em, theme = block.node, sketch.em, sketch.theme
-        selected = node.name == frame.scan.layer
+        selected = node.name == self.selected
         title = above(block.room, TITLE * em, 0.6 * em)
         line = QRectF(title.left(), title.top(), title.width(), 1.15 * em)
-        sketch.text(line, node.name, colour=theme.marker if selected else None, size=SMALL)
+        fits = sketch.width(node.name, SMALL) < line.width() - 0.3 * em
+        name = node.name if fits else network_layout.abbreviated(node.name)
+        sketch.text(line, name, colour=theme.marker if selected else None, size=SMALL)
         sketch.note(line.translated(0, 1.1 * em), shape_text(node.dims))
         if block.bars:
             self._bars = draw_bars(sketch, frame, block)
             return
         draw_maps(sketch, frame, block, self._channels(block))
         foot = below(block.room, 1.4 * em, 0.6 * em)
-        if node is frame.outline.input and frame.look.mode is not Mode.GRADIENTS:
+        if shows_image(frame, block):
             caption = below(block.rect, 1.5 * em, (foot.width() - block.rect.width()) / 2)
             sketch.note(caption, frame.caption)
         elif maps := frame.shown.get(node.name):
-            sketch.legend(foot, maps.limit, table_for(sketch, frame))
+            sketch.legend(
+                foot.adjusted(0.3 * em, 0, -0.3 * em, 0), maps.limit, table_for(sketch, frame)
+            )
         more = len(block.slots) < node.maps[2] and not is_vector(node.maps)
         if node is not frame.outline.input and (more or self.opened):
             link = self.links[node.name] = below(foot, 1.1 * em)
@@ -203,7 +193,10 @@ class NetworkCanvas(Canvas):
                 sketch.mark(region)
                 sketch.labels.append(Label("field", shape_text(regions[node.name][2:]), region))
             elif node.name in regions and node.name != pixel.layer and not kernels:
-                whole = regions[node.name][2:] == node.maps[:2]
+                whole = (
+                    regions[node.name][2:] == node.maps[:2]
+                    or frame.outline.nodes[pixel.layer].field is None
+                )
                 for slot in () if whole else block.slots:
                     sketch.outline(slot.box(*regions[node.name]), sketch.theme.marker)
 

@@ -24,7 +24,8 @@ class Banner(View):
         if self.changed("notice", notice):
             self.text.setText(notice.text if notice else "")
             self.setProperty("problem", bool(notice and notice.problem))
-            self.setStyleSheet("")  # applies the property
+            if style := self.style():
+                style.polish(self)  # applies the property
             self.setVisible(notice is not None)
 
     def _dismiss(self) -> None:

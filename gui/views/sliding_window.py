@@ -68,6 +68,6 @@ def _scene(frame: Frame, channel: int) -> Scene:
         input_name=" and ".join(node.inputs),
         output_name=node.name if single else f"{node.name}, map {channel}",
         channel_names=colour_names(frame.scan.x.shape[2]) if source.dims == image.dims else (),
-        x_photo=source is image and frame.look.probe.image.dtype.kind == "u",
+        x_photo=source is image and frame.probe.image.dtype.kind == "u",
         flattens=isinstance(node.layer, layers.Flatten),
     )

@@ -42,7 +42,9 @@ class TrainingBar(View):
         self.rate.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.rate.activated.connect(self._set_rate)
         if editor := self.rate.lineEdit():
-            editor.editingFinished.connect(self._set_rate)
+            editor.editingFinished.connect(
+                lambda: self._set_rate() if editor.isModified() else None
+            )
         self.settings = controls.button(
             "Settings…", "Epochs, batch size, optimizer and number of images", self.edit_settings
         )
@@ -73,8 +75,9 @@ class TrainingBar(View):
             self.play.setIcon(icon("pause" if run.playing else "play"))
         if self.changed("rate", session.learning_rate):
             self.rate.setCurrentText(f"{session.learning_rate:g}")
-        if self.changed("status", text := _status(run)):
-            self.status.setText(text)
+        if self.changed("status", text := _status(run), self.status.width(), self.font()):
+            fits = self.status.fontMetrics().horizontalAdvance(text) < self.status.width()
+            self.status.setText(text if fits else text.replace("validation ", ""))
 
     def edit_settings(self) -> None:
         """Ask for the settings that need a new run."""
@@ -135,6 +138,8 @@ def _status(run: Run) -> str:
         return "not trained yet" if run.step == 0 and not run.plan.network.learned else "ready"
     text = f"epoch {run.progress.epoch}/{run.progress.epochs}"
     logs = run.curve.epochs[-1].logs if run.curve.epochs else {}
+    if "val_iou" in logs:
+        return f"{text} · validation IoU {logs['val_iou']:.2f}"
     if "val_accuracy" in logs:
         return f"{text} · validation {percent(logs['val_accuracy'])}"
     return f"{text} · validation loss {number(logs['val_loss'])}" if "val_loss" in logs else text

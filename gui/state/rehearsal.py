@@ -1,0 +1,117 @@
+"""One training step, taken slowly on a copy of the model, with every number kept."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyconv import Model, layers
+
+from .frame import Floats, Frame, Inspector, Look, Mode
+from .jobs import Job
+from .probe import Probe
+from .run import Run
+from .snapshots import copy_of
+
+FORWARD, LOSS, BACKWARD, UPDATE = PHASES = ("Forward", "Loss", "Backward", "Update")
+_BLOCK = 3  # rows and columns shown of a dense layer's weights
+
+
+class Update(NamedTuple):
+    """A block of one layer's weights, around the one with the largest gradient."""
+
+    place: tuple[int, ...]  # of that weight, in the layer's first array
+    cell: tuple[int, int]  # its place in the block
+    before: Floats
+    gradient: Floats
+    after: Floats
+
+
+class Stage(NamedTuple):
+    """One stop on the way through a batch."""
+
+    phase: str
+    layer: str
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    """A batch, the maps of its hardest image on the way there and back, and the update."""
+
+    images: NDArray[Any]
+    forward: Frame
+    backward: Frame
+    image_loss: float
+    loss: float
+    loss_after: float
+    learning_rate: float
+    updates: dict[str, Update]
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Every layer forward, the loss, every layer backward, and each layer's update."""
+        names = list(self.forward.outline.nodes)
+        return [
+            *(Stage(FORWARD, name) for name in names),
+            Stage(LOSS, names[-1]),
+            *(Stage(BACKWARD, name) for name in reversed(names)),
+            *(Stage(UPDATE, name) for name in self.updates),
+        ]
+
+    def frame_at(self, stage: Stage) -> Frame:
+        """The frame that shows only what has been computed by then."""
+        names = list(self.forward.outline.nodes)
+        place = names.index(stage.layer)
+        frame = self.forward if stage.phase in (FORWARD, LOSS) else self.backward
+        reached = {FORWARD: names[: place + 1], BACKWARD: names[place:]}.get(stage.phase, names)
+        return replace(frame, shown={name: frame.shown[name] for name in reached})
+
+
+def rehearse(model: Model, run: Run, rate: float, draw: int, job: Job) -> Rehearsal:
+    """Train `model`, which must be a copy, on the `draw`th random batch of the run's data."""
+    if run.obstacle:
+        raise ValueError(run.obstacle)
+    data = run.plan.settings.training_set(run.plan.data)
+    size = min(run.plan.settings.batch_size, len(data))
+    rows = np.random.default_rng(draw).choice(data.rows, size, replace=False)
+    inspector = Inspector()
+    probes = [Probe(data.images[row], "", np.asarray(data.labels[row])) for row in rows]
+    probes = [probe.fitted(model) for probe in probes]
+    # The image that the network gets most wrong has the most to show, so it goes first.
+    losses: list[float] = []
+    for probe in probes:
+        job.report(len(losses), 4 * len(probes))
+        losses.append(model.evaluate(probe.image[None], np.asarray(probe.label)[None])[0])
+    image_loss = max(losses)
+    probes.insert(0, probes.pop(losses.index(image_loss)))
+    x, y = np.stack([p.image for p in probes]), np.stack([np.asarray(p.label) for p in probes])
+    forward, backward = (
+        inspector.inspect(run, Look(probes[0], mode=mode), model)
+        for mode in (Mode.AFTER, Mode.GRADIENTS)
+    )
+    job.report(1, 4)
+    loss, gradients = model.loss_and_gradients(x, y)
+    job.report(2, 4)
+    trained = copy_of(model)
+    trained.optimizer.learning_rate = rate
+    trained.train_on_batch(x, y)
+    job.report(3, 4)
+    remaining, updates = iter(gradients), {}
+    for old, new in zip(model.layers, trained.layers, strict=True):
+        if found := [next(remaining) for weight in old.weights if old.trainable and weight.learned]:
+            updates[str(old.name)] = _update(old, new, found[0])
+    loss_after = trained.loss_and_gradients(x, y)[0]
+    return Rehearsal(x, forward, backward, image_loss, loss, loss_after, rate, updates)
+
+
+def _update(old: layers.Layer, new: layers.Layer, gradient: Floats) -> Update:
+    index = tuple(map(int, np.unravel_index(np.abs(gradient).argmax(), gradient.shape)))
+    block: tuple[int | slice, ...]
+    if gradient.ndim == 4:  # one slice of one filter
+        block, cell = (slice(None), slice(None), *index[2:]), index[:2]
+    else:
+        block = tuple(slice(at - at % _BLOCK, at - at % _BLOCK + _BLOCK) for at in index)
+        cell = (0, *(at % _BLOCK for at in index))[-2:]
+    arrays = (old.get_weights()[0], gradient, new.get_weights()[0])
+    return Update(index, (cell[0], cell[1]), *(np.atleast_2d(a[block]).copy() for a in arrays))

@@ -1,0 +1,97 @@
+"""The numbers of one stage of a batch."""
+
+import numpy as np
+from PyQt6.QtCore import QRectF
+
+from ..drawing import pictures
+from ..drawing.canvas import Canvas
+from ..drawing.equation import Term, draw_terms
+from ..drawing.grid import Grid
+from ..drawing.numbers import number
+from ..drawing.sketch import Sketch, above, below
+from ..state.rehearsal import BACKWARD, FORWARD, LOSS, UPDATE, Rehearsal, Stage, Update
+
+_MOST_IMAGES = 64
+
+
+class BatchCanvas(Canvas):
+    """The batch's images and its loss, then the gradients of the weights and their update."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rehearsal: Rehearsal | None = None
+        self._stage = Stage(FORWARD, "")
+        self.setMinimumHeight(140)
+
+    def present(self, rehearsal: Rehearsal, stage: Stage) -> None:
+        """Show another stage."""
+        self.rehearsal, self._stage = rehearsal, stage
+        self.update()
+
+    def draw(self, sketch: Sketch, room: QRectF) -> None:
+        """A picture over a line of arithmetic."""
+        if (rehearsal := self.rehearsal) is None:
+            return
+        em, (phase, layer) = sketch.em, self._stage
+        line = QRectF(room.left(), room.bottom() - 3.2 * em, room.width(), 3.2 * em)
+        stage = room.adjusted(em, 1.6 * em, -em, -line.height() - 1.4 * em)
+        update, count = rehearsal.updates.get(layer), len(rehearsal.images)
+        loss = Term(number(rehearsal.loss), f"mean loss of the {count} images", "loss")
+        if update and phase in (BACKWARD, UPDATE):
+            _draw_weights(sketch, stage, update, updated=phase == UPDATE)
+        else:
+            _draw_images(sketch, stage, rehearsal)
+        if phase == LOSS:
+            first = Term(number(rehearsal.image_loss), "loss of the marked image", "image loss")
+            draw_terms(sketch, line, [first, Term("   "), loss], 1.4)
+        elif update and phase == UPDATE:
+            after = Term(number(rehearsal.loss_after), "after the update", "loss after")
+            terms = [*_arithmetic(rehearsal, update), Term("      "), loss, Term("→"), after]
+            draw_terms(sketch, line, terms, 1.4)
+        elif update and phase == BACKWARD:
+            sketch.note(
+                line, f"{layer} has weights, so it also gets their gradient, over the batch."
+            )
+
+
+def _draw_images(sketch: Sketch, room: QRectF, rehearsal: Rehearsal) -> None:
+    images = rehearsal.images[:_MOST_IMAGES]
+    grid = Grid.within(room, *pictures.fold(len(images), room.width() / max(room.height(), 1)))
+    for place, image in enumerate(map(np.atleast_3d, images)):
+        slot = grid.box(*divmod(place, grid.columns)).adjusted(3, 3, -3, -3)
+        rect = Grid.within(slot, image.shape[0], image.shape[1]).rect
+        sketch.picture(rect, pictures.photo(pictures.thinned(image, 2 * grid.cell)))
+        if place == 0:
+            sketch.mark(rect)
+    sketch.note(above(grid.rect, 1.5 * sketch.em), "the batch")
+
+
+def _draw_weights(sketch: Sketch, room: QRectF, update: Update, *, updated: bool) -> None:
+    em, theme = sketch.em, sketch.theme
+    limit = float(np.abs([update.before, update.after]).max())
+    parts = [
+        ("weights", update.before, limit, theme.weights),
+        ("their gradient", update.gradient, float(np.abs(update.gradient).max()), theme.values),
+        ("weights after", update.after, limit, theme.weights),
+    ]
+    width = min(room.width() / 3, 2.2 * room.height())
+    for place, (name, values, most, table) in enumerate(parts[: 2 + updated]):
+        slot = QRectF(room.center().x() + (place - 1.5) * width, room.top(), width, room.height())
+        rows, columns = values.shape
+        grid = Grid.within(slot.adjusted(em, 0, -em, 0), rows, columns, 5 * em)
+        sketch.cells(grid, values, most, table, name, decimals=4)
+        sketch.mark(grid.box(*update.cell))
+        sketch.note(above(grid.rect, 1.6 * em, 3 * em), name)
+        sketch.legend(below(grid.rect, 1.5 * em, 2 * em), most, table)
+
+
+def _arithmetic(rehearsal: Rehearsal, update: Update) -> list[Term]:
+    before, gradient, after = (float(each[update.cell]) for each in update[2:])
+    optimizer, rate = rehearsal.forward.run.optimizer, rehearsal.learning_rate
+    step = f"{optimizer}’s step for gradient {number(gradient, 4)}"
+    return [
+        *(Term(number(before, 5), f"weight {list(update.place)}", "before"), Term("−")),
+        *(Term(f"{rate:g}", "learning rate", "rate"), Term("×")),
+        *(Term(number((before - after) / rate, 4), step, "step"), Term("=")),
+        Term(number(after, 5), "new weight", "result"),
+    ]

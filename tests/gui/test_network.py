@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+from PIL import Image
+from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QImage
+from PyQt6.QtWidgets import QApplication
+
+import pyconv
+from pyconv import explain, layers, models
+from pyconv.data import Dataset, shapes
+from pyconv_gui.state.frame import Mode
+
+
+def block_of(canvas, name):
+    return next(block for block in canvas.blocks if block.node.name == name)
+
+
+def test_drawing_and_pointing_agree_on_an_asymmetric_image(launch):
+    def network():
+        head = [layers.Flatten(), layers.Dense(2, activation="softmax")]
+        convolution = layers.Conv2D(2, (1, 3), activation="relu")
+        model = pyconv.Sequential([pyconv.Input((5, 9, 1)), convolution, *head], seed=0)
+        convolution.set_weights([np.tile([1, -1], (1, 3, 1, 1)), np.zeros(2)])
+        return model
+
+    images = np.zeros((10, 5, 9, 1), np.uint8)
+    images[:, 1, 8] = 200
+    user = launch()
+    user.open(network, Dataset(images, np.arange(10) % 2))
+    view = user.window.network
+    canvas, picture = view.canvas, view.canvas.grab().toImage()
+    (grid,) = block_of(canvas, "input").slots
+    brightness = [picture.pixelColor(grid.box(r, 8).center().toPoint()).red() for r in (1, 3)]
+    assert brightness == [200, 0]
+
+    alive, dead = block_of(canvas, "conv2d").slots
+    user.point(canvas, alive.box(1, 6).center())
+    assert view.readout.text().startswith("conv2d, map 0, row 1, column 6: 200. It sees 1×3")
+    canvas.repaint()
+    assert [label.rect for label in canvas.labels if label.role == "field"] == [
+        grid.box(1, 6, 1, 3)
+    ]
+    user.point(canvas, dead.box(0, 0).center())
+    assert "dead" in view.readout.text()
+
+    user.click(view.picker.shifts["down"])
+    assert user.session.frame.activations["conv2d"].values[2, 6, 0] == 200
+
+
+def features():
+    return pyconv.Sequential([pyconv.Input((12,)), layers.Dense(3)], seed=0)
+
+
+@pytest.mark.parametrize(
+    ("make", "images"),
+    [
+        (lambda: models.convnet((16, 24, 3), 2), lambda: shapes(12, size=(16, 24), classes=2)),
+        (lambda: models.lenet5((20, 20, 1), 1000), lambda: shapes(12)),
+        (
+            lambda: models.unet((None, None, 3), 4, width=4, depth=2),
+            lambda: shapes(12, size=(19, 22), masks=True),
+        ),
+        (
+            lambda: models.segnet((None, None, 3), 4, width=4, depth=1),
+            lambda: shapes(12, masks=True),
+        ),
+        (lambda: models.resnet18((32, 32, 3), 3), lambda: shapes(6)),
+        (features, lambda: Dataset(np.eye(12), np.arange(12) % 3)),
+    ],
+    ids=["one sigmoid", "1000 classes on other data", "U-Net", "SegNet", "ResNet-18", "no image"],
+)
+def test_every_view_works_for_any_model(launch, make, images):
+    user = launch()
+    user.open(make, images())
+    window, opening = user.window, user.session.notice
+    nodes = list(user.session.frame.outline.nodes.values())
+    for node in {type(node.layer): node for node in nodes[1:]}.values():
+        user.select_layer(node.name)
+        value = user.session.frame.activations[node.name].values
+        (shown,) = user.numbers(window.sliding.canvas, "result")
+        assert np.isclose(value, shown, rtol=0.05, atol=1e-3).any()
+    for mode in Mode:
+        user.click(window.network.modes[mode])
+        assert user.session.frame.look.mode is mode
+        window.network.canvas.grab()
+    user.tab("One batch")
+    assert (window.batch.rehearsal is None) == bool(user.session.run.obstacle)
+    for button in window.batch.phases.values():
+        user.click(button)
+    assert user.session.notice is opening
+
+
+def test_the_modes_show_the_librarys_numbers(user):
+    view, model, probe = user.window.network, user.session.run.model, user.session.look.probe
+    expected = {
+        Mode.BEFORE: explain.activations(model, probe.image, before_activation=True)["conv2d"],
+        Mode.KERNELS: model.get_layer("conv2d").get_weights()[0][:, :, 0],
+        Mode.GRADIENTS: explain.gradients(model, probe.image, probe.label, loss=True)["conv2d"],
+    }
+    for mode, values in expected.items():
+        user.click(view.modes[mode])
+        np.testing.assert_array_equal(view.canvas.frame.shown["conv2d"].values, values)
+    maps = view.canvas.frame.activations
+    assert maps["max_pooling2d"].limit == maps["conv2d"].limit
+
+
+def test_a_layers_grid_shows_every_map_and_what_the_selected_one_likes(user):
+    view = user.window.network
+    user.click(view.canvas, view.canvas.links["conv2d_1"].center())
+    slots = block_of(view.canvas, "conv2d_1").slots
+    assert len(slots) == 64
+    user.click(view.canvas, slots[40].rect.center())
+    run, found = user.session.run, view.filter.found
+    (best,) = explain.top_patches(run.model, run.plan.data.validation, "conv2d_1", 40, count=1)
+    assert (found.patches[0].sample, found.patches[0].pixels.shape) == (best.sample, (8, 8, 1))
+    assert found.ideal.shape == (28, 28, 1)
+
+
+def test_an_image_comes_from_a_drop_or_the_clipboard_and_a_bad_one_changes_nothing(user, tmp_path):
+    def drop(path):
+        content, view = QMimeData(), user.window.network
+        content.setUrls([QUrl.fromLocalFile(str(path))])
+        rest = (
+            Qt.DropAction.CopyAction,
+            content,
+            Qt.MouseButton.LeftButton,
+            Qt.KeyboardModifier(0),
+        )
+        QApplication.sendEvent(view, QDragEnterEvent(view.rect().center(), *rest))
+        QApplication.sendEvent(view, QDropEvent(QPointF(view.rect().center()), *rest))
+        user.settle()
+
+    Image.new("RGB", (90, 50), (70, 70, 70)).save(tmp_path / "<b>x.PNG")
+    (tmp_path / "broken.png").write_text("no picture")
+    drop(tmp_path / "<b>x.PNG")
+    drop(tmp_path / "broken.png")
+    assert "broken.png" in user.notice
+    assert user.session.frame.caption == "<b>x.PNG"
+    np.testing.assert_array_equal(user.session.frame.probe.image, np.full((28, 28, 1), 70))
+
+    transparent = QImage(31, 17, QImage.Format.Format_ARGB32)
+    transparent.fill(Qt.GlobalColor.transparent)
+    QApplication.clipboard().setImage(transparent)
+    user.press(Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
+    np.testing.assert_array_equal(user.session.frame.probe.image, np.full((28, 28, 1), 255))
+    QApplication.clipboard().clear()
+
+
+def test_the_theme_and_the_text_size_are_remembered(launch):
+    first = launch()
+    usual = first.window.network.canvas.em
+    first.choose("View", "Dark")
+    for _ in range(4):
+        first.choose("View", "Larger")
+    assert first.window.width() == 1280
+    first.window.close()
+    window = launch().window
+    assert window.network.canvas.em > 1.5 * usual
+    assert window.palette().window().color().lightness() < 64
