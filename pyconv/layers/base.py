@@ -16,6 +16,8 @@ from ..engine.steps import Step
 from ..engine.storage import Floats, Weight
 from ..graph import INPUT, Dims, Tensor
 
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")  # as Keras finds them
+
 
 class Lowering(NamedTuple):
     """What a layer knows while it turns into steps."""
@@ -121,8 +123,7 @@ class Layer:
         if any(x.names is not names for x in tensors):
             raise ValueError(f"{type(self).__name__} joins two Inputs, but a model has only one.")
         if self.name is None or (self.name in names and not self._named_by_user):
-            stem = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__).lower()
-            self.name = names.unused(stem)
+            self.name = names.unused(_WORD_START.sub("_", type(self).__name__).lower())
         references = self.references(tensors[0])
         dims = self.dims_after([(x.name, x.dims) for x in tensors + references])
         if self._built_for is None:
