@@ -13,6 +13,7 @@ from image_files import noise, save, with_palette
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
+import pyconv
 from pyconv.data import Recipe, image_size, read_image
 
 DEEP = np.array([[0, 100, 256, 4095, 32768, 65535]], np.uint16)
@@ -33,6 +34,16 @@ def test_images_come_upright(tmp_path, suffix, orientation):
     assert expected.shape[:2] == image_size(path) == ((4, 2) if orientation > 4 else (2, 4))
     assert_array_equal(read_image(path), expected)
     assert_array_equal(read_image(path, size=(2, 4)), Recipe(size=(2, 4)).prepare(expected))
+
+
+def test_training_and_classify_see_the_same_upright_photo(tmp_path):
+    for seed in range(2):
+        path = save(tmp_path / f"{seed}/a.jpg", noise(2, 4, 3, seed=seed), exif=oriented(6))
+    photos = pyconv.data.load(tmp_path)
+    head = [pyconv.layers.Flatten(), pyconv.layers.Dense(2, activation="softmax")]
+    model = pyconv.Sequential([pyconv.Input((4, 2, 3)), pyconv.layers.Rescaling(0.01), *head])
+    model.fit(photos, verbose=0)
+    assert_allclose(model.classify(path).probability, model.predict(photos.images)[1].max(), 1e-5)
 
 
 @pytest.mark.parametrize("channels", [1, 3])

@@ -112,6 +112,13 @@ def test_the_usual_ways_of_listing_files_give_the_same_data(tmp_path, text):
     assert data.load(tmp_path).names == loaded.names
 
 
+def test_a_table_takes_files_of_one_name_from_its_own_split(tmp_path):
+    fill(tmp_path, "train/1.png", "test/1.png", "test/2.png")
+    for split, names in (("train", ["train/1.png"]), ("test", ["test/1.png", "test/2.png"])):
+        assert load_text(tmp_path, "1.png,a\n2.png,a\n", f"{split}.csv").names == names
+        assert load_quietly(tmp_path, split=split).names == names
+
+
 def test_a_table_can_give_splits_masks_and_gaps(tmp_path):
     fill(tmp_path, *(f"{number}.png" for number in range(4)))
     rows = "0.png,1,train\n1.png,1.0,val\n2.png,1,test\n3.png,n/a,train\n4.png,1,train\n"

@@ -8,6 +8,7 @@ from .cache import cache_folder
 from .cifar import load_cifar
 from .dataset import Dataset
 from .idx import load_idx
+from .listing import MissingPartError
 from .parallel import Report
 
 _KERAS = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/"
@@ -74,7 +75,7 @@ DOWNLOADS = tuple(SETS)
 def load_download(name: str, split: str, report: Report) -> Dataset:
     """Fetch the files that are missing or damaged, and load a split. `report` counts bytes."""
     if split == "validation":
-        raise ValueError(f"{name!r} has no validation part. Hold one out with .split(0.2).")
+        raise MissingPartError(f"{name!r} has no validation part. Hold one out with .split(0.2).")
     download, folder = SETS[name], cache_folder() / name
     for file in download.checksums:
         _fetch(download, file, folder, report)

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from functools import cached_property
 
-from .listing import Entry, Listing, composed, files_under, is_image
+from .listing import SPLIT_NAMES, Entry, Listing, composed, files_under, is_image, split_named_by
 from .table import INDEX_TITLES, LABEL_TITLES, SPLIT_TITLES, Row, Table, column_titled, label_of
 
 _FILE_TITLES = (
@@ -54,11 +54,14 @@ class _Finder:
             if all(map(str.__eq__, _folded(path).split("/")[-2::-1], wanted[1:]))
         ]
 
-    def find(self, row: Row, column: int, hint: str) -> str | None:
+    def find(self, row: Row, column: int, hint: str | None) -> str | None:
         """The one file that a cell means. Of several, that in a folder named like `hint`."""
         found = self.candidates(row.cells[column])
+        # Splits often number their files alike, and a test image must not stand in for another.
+        if hint in ("train", "validation") and "test" not in _folders(row.cells[column]):
+            found = [path for path in found if "test" not in _folders(path)]
         if len(found) > 1:
-            found = [path for path in found if hint in _folded(path).split("/")[:-1]] or found
+            found = [path for path in found if hint in _folders(path)] or found
         if len(found) > 1:
             raise self._table.error(
                 f"{row.cells[column]!r} may be {found[0]!r} or {found[1]!r}. Give the whole path",
@@ -77,6 +80,11 @@ def list_file_tables(tables: dict[str, Table]) -> Listing:
 
 def _folded(name: str) -> str:
     return composed(name).casefold()
+
+
+def _folders(path: str) -> list[str]:
+    names = _folded(path).replace("\\", "/").split("/")[:-1]
+    return [SPLIT_NAMES.get(name, name) for name in names]
 
 
 def _image_columns(row: Row) -> list[int]:
@@ -133,7 +141,8 @@ def _add(listing: Listing, table: Table, default_split: str) -> None:
     split = default_split
     for row in table.rows(has_header=has_header):
         split = table.split_of(row, splits, default_split)
-        name = finder.find(row, files, "images" if listing.masks else split)
+        hint = split_named_by(table.path.name) if splits is None else split
+        name = finder.find(row, files, "images" if listing.masks else hint)
         label = finder.find(row, labels, "masks") if listing.masks else label_of(row.cells[labels])
         if not name or not label:
             lacks = "such file" if not name else "mask" if listing.masks else "label"

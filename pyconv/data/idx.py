@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .dataset import Dataset
-from .listing import SPLIT_NAMES
+from .listing import SPLIT_NAMES, MissingPartError
 from .unpacking import GZIP_ERRORS, unpacked
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -54,7 +54,7 @@ def load_idx(folder: Path, split: str) -> Dataset:
     }
     for role in ("images", "labels"):
         if (split, role) not in files:
-            raise ValueError(
+            raise (MissingPartError if role == "images" else ValueError)(
                 f"{str(folder)!r} has no {role} for split={split!r}. Its IDX files are "
                 f"{sorted(name.string for name in named)}; add the missing one, or choose "
                 "another split."

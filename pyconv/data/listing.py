@@ -24,6 +24,10 @@ _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recy
 _DIGITS = re.compile("[0-9]+")
 
 
+class MissingPartError(ValueError):
+    """The data has no part for the split that was asked for."""
+
+
 class Skipped(NamedTuple):
     """A file or folder that gave no sample."""
 
@@ -69,20 +73,27 @@ def splits_to_read(present: Iterable[str], split: str, source: Path) -> list[str
     """The split that was asked for and, after a training part, any validation part."""
     parts = list(present)
     if split not in parts:
-        raise ValueError(
+        raise MissingPartError(
             f"{str(source)!r} has no {split} part, only {' and '.join(map(repr, parts))}. "
             "Choose that with split=, or hold samples out with Dataset.split(0.2)."
         )
     return [split, "validation"] if split == "train" and "validation" in parts else [split]
 
 
+def split_named_by(file_name: str) -> str | None:
+    """The split in a name like train.csv or mnist_test.csv."""
+    words = re.split("[^a-z0-9]", file_name.lower())
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
+
+
+def natural_key(name: str) -> tuple[str, str]:
+    """Sorts as people do: 2 before 10, whatever the case."""
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()), name
+
+
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """Sort as people do: 2 before 10, whatever the case."""
-
-    def key(name: str) -> tuple[str, str]:
-        return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()), name
-
-    return sorted(names, key=key)
+    """The names, sorted by `natural_key`."""
+    return sorted(names, key=natural_key)
 
 
 def composed(name: str) -> str:

@@ -17,7 +17,7 @@ from .builtin import load_bundled
 from .conforming import conformed
 from .dataset import Dataset
 from .downloads import DOWNLOADS, load_download
-from .listing import Listing, splits_to_read
+from .listing import Listing, MissingPartError, splits_to_read
 from .parallel import Report
 from .recipe import Recipe, image_size
 from .sources import source_at
@@ -118,7 +118,7 @@ def survey(path_or_name: str | os.PathLike[str]) -> Survey | None:
 def _load(name: str | os.PathLike[str], split: str, recipe: Recipe, report: Report) -> Dataset:
     if isinstance(name, str) and name in _MAKERS:
         if split != "train":
-            raise ValueError(
+            raise MissingPartError(
                 f"The built-in {name!r} has no {split} part. "
                 f"Hold one out with load({name!r}).split(0.2)."
             )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..arguments import Pair
 from .dataset import Dataset
-from .listing import in_natural_order, splits_to_read
+from .listing import in_natural_order, natural_key, splits_to_read
 from .table import (
     INDEX_TITLES,
     LABEL_TITLES,
@@ -101,7 +101,7 @@ def _columns(table: Table) -> _Columns:
         )
     if common.count("0") == 1 and count > width / 2:
         # pixel10 follows pixel9, even if the columns were sorted as text.
-        pixels.sort(key=lambda column: int(re.sub("[^0-9]", "", titles[column])))
+        pixels.sort(key=lambda column: natural_key(titles[column]))
     return _Columns(True, pixels, label, split)
 
 

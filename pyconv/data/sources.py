@@ -1,6 +1,5 @@
 """Tells what kind of data a path holds."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from .dataset import Dataset
 from .file_table import list_file_tables, names_files
 from .folders import list_folders
 from .idx import holds_idx, load_idx
-from .listing import SPLIT_NAMES, Listing, children, splits_to_read
+from .listing import SPLIT_NAMES, Listing, children, split_named_by, splits_to_read
 from .npz import load_npz
 from .pixel_table import load_pixel_tables
 from .table import TABLE_SUFFIXES, Table
@@ -81,10 +80,6 @@ def _in_folder(folder: Path, split: str, size: Pair | None) -> Source | None:
 
 def _split_tables(folder: Path, files: list[str]) -> dict[str, Path]:
     """The tables with names like train.csv and mnist_test.csv, if each split has one."""
-    named = [
-        (SPLIT_NAMES[word], folder / name)
-        for name in files
-        for word in re.split("[^a-z0-9]", name.lower())
-        if word in SPLIT_NAMES and name.lower().endswith(TABLE_SUFFIXES)
-    ]
+    tables = [name for name in files if name.lower().endswith(TABLE_SUFFIXES)]
+    named = [(split, folder / name) for name in tables if (split := split_named_by(name))]
     return dict(named) if len(dict(named)) == len(named) else {}
