@@ -17,7 +17,7 @@ def number(value: float, decimals: int = 3) -> str:
     elif round(value, 2) == round(value, 6):
         text = f"{value + 0.0:.2f}".rstrip("0").rstrip(".")
     else:
-        text = f"{value:.{max(0, min(decimals, 4 - int(math.log10(max(size, 1)))))}f}"
+        text = f"{value:.{max(0, min(decimals, decimals + 1 - int(math.log10(max(size, 1)))))}f}"
     return text.replace("-", "−")
 
 

@@ -12,21 +12,20 @@ from .catalogue import Data, Network, ReadyMade
 from .curve import Curve
 from .design import Design, Misfit
 from .frame import Frame, Look
+from .history import History
 from .jobs import Job, Jobs
 from .outline import Node
 from .playhead import Playhead
 from .probe import Probe
 from .run import Plan, Run, Settings
 from .scene import is_vector
-from .snapshots import copy_of, footprint
+from .snapshots import copy_of
 
 T = TypeVar("T")
 
 PACES = (1, 2, 5, 10, 20, 50, 100, None)  # batches a second; None is full speed
 _EARLIER_CURVES = 5
 _MANY_CLASSES = 1000
-_UNDO_STEPS = 30
-_UNDO_BYTES = 512 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ class Session:
         self.bugs: deque[Exception] = deque()
         self.untouched = True  # still the demo, which is never worth asking about
         self._fork_rate = 0.0
-        self._history: list[tuple[Run, Misfit | None]] = []
+        self._history = History()
         self._runs = 0
         self._select_next: str | None = None
 
@@ -97,7 +96,12 @@ class Session:
     # Opening
 
     def open(
-        self, title: str, choose: Callable[[Job], tuple[Data, Network]], *, play: bool = False
+        self,
+        title: str,
+        choose: Callable[[Job], tuple[Data, Network]],
+        *,
+        play: bool = False,
+        then: Callable[[], object] | None = None,
     ) -> None:
         """Start afresh on what `choose` returns, which runs in the background.
 
@@ -113,7 +117,9 @@ class Session:
             job.report(0, 0)
             return Run(plan, plan.initial_model(), network.name)
 
-        self.unless_unsaved(lambda: self._replace(title, make, play=play, undoable=False))
+        self.unless_unsaved(
+            lambda: self._replace(title, make, play=play, undoable=False, then=then)
+        )
 
     def open_data(self, title: str, load: Callable[[Job], Data], *, play: bool = False) -> None:
         """Open other data, with a network that fits it."""
@@ -132,8 +138,12 @@ class Session:
     @property
     def unsaved(self) -> bool:
         """Whether closing now would lose training that the user set up."""
-        run = self.run
-        return run is not None and not self.untouched and run.step != run.saved_step
+        if (run := self.run) is None or self.untouched:
+            return False
+        # Just after a reset, the training that only undo can bring back is still at stake.
+        reset = run.from_start and not len(run.curve.batches)
+        replaced = self._history.entries[-1:] if reset else []
+        return any(each.step != each.saved_step for each in (run, *(old for old, _ in replaced)))
 
     def unless_unsaved(self, action: Callable[[], object]) -> None:
         """Do `action` now, or once the user agrees to lose the unsaved training."""
@@ -230,11 +240,13 @@ class Session:
                 play=play,
             )
 
-    def reset(self, settings: Settings | None = None) -> None:
+    def reset(self, settings: Settings | None = None, data: Data | None = None) -> None:
         """Start a new run from the untrained network. Undo brings this one back."""
         if run := self.run:
             plan, rate = (
-                replace(run.plan, settings=settings or run.plan.settings),
+                replace(
+                    run.plan, settings=settings or run.plan.settings, data=data or run.plan.data
+                ),
                 run.learning_rate,
             )
             self._replace(
@@ -260,7 +272,7 @@ class Session:
         if (run := self.run) is None:
             return
         if misfit := design.misfit(run.model.input.dims):
-            self._remember(run)
+            self._history.push(run, self.misfit)
             run.pause()
             self.misfit = misfit
             self.tell(misfit.message)
@@ -272,13 +284,14 @@ class Session:
     @property
     def can_undo(self) -> bool:
         """Whether there is an edit, a reset or a fork to take back."""
-        return bool(self._history)
+        return bool(self._history.entries)
 
     def undo(self) -> None:
         """Bring back the run before the last edit, reset or fork, with its weights."""
-        if self._history:
+        if self.jobs.running("run"):  # the last one has yet to take effect
             self.jobs.cancel("run")
-            run, misfit = self._history.pop()
+        elif self.can_undo:
+            run, misfit = self._history.entries.pop()
             self._adopt(run)
             self.misfit = misfit
 
@@ -299,14 +312,15 @@ class Session:
 
     def _continue(self, run: Run, plan: Plan, derive: Callable[[Model], Model], name: str) -> None:
         same_rule = plan.settings.optimizer in (None, run.optimizer)
-        play, rate = run.playing, run.learning_rate if same_rule else None
+        play, rate = run.playing, self.learning_rate if same_rule else None
+        source = self._shown_model(run)
         run.pause()
 
         def make(job: Job) -> Run:
             fresh = run.from_start and not len(run.curve.batches)
-            with run.model.lock:
-                past = () if fresh else trail.until(run.legs, run.model.step)
-                model = plan.initial_model() if fresh else derive(run.model)
+            with source.lock:
+                past = () if fresh else trail.until(run.legs, source.step)
+                model = plan.initial_model() if fresh else derive(source)
             made = Run(plan, model, name, learning_rate=rate, from_start=fresh, past=past)
             if run.step != run.saved_step:
                 made.saved_step = -1  # it carries that training
@@ -316,28 +330,30 @@ class Session:
         self._replace("Rebuilding the network", make, play=play)
 
     def _replace(
-        self, title: str, make: Callable[[Job], Run], *, play: bool, undoable: bool = True
+        self,
+        title: str,
+        make: Callable[[Job], Run],
+        *,
+        play: bool,
+        undoable: bool = True,
+        then: Callable[[], object] | None = None,
     ) -> None:
         def adopt(run: Run) -> None:
             if self.run and undoable:
-                self._remember(self.run)
+                self._history.push(self.run, self.misfit)
             elif self.run:
-                self._history.clear()
+                self._history = History()
                 self.untouched = False
             self._runs += 1
             run.curve.name = f"{self._runs}. {run.curve.name}"
             self._adopt(run)
             run.playing = self._may_train(run) and play
+            if not undoable and run.plan.network.remark:
+                self.tell(run.plan.network.remark, problem=False)
+            if then:
+                then()
 
         self.jobs.start(title, make, adopt, key="run")
-
-    def _remember(self, run: Run) -> None:
-        self._history.append((run, self.misfit))
-        room = max(1, min(_UNDO_STEPS, _UNDO_BYTES // max(2 * footprint(run.model), 1)))
-        del self._history[:-room]
-        for older, _ in self._history[:-1]:
-            if older is not run:
-                older.snapshots.keep_first()
 
     def _adopt(self, run: Run) -> None:
         # A network that knows ImageNet has more to say about a photo than about the data.

@@ -90,8 +90,8 @@ def _arithmetic(rehearsal: Rehearsal, update: Update) -> list[Term]:
     optimizer, rate = rehearsal.forward.run.optimizer, rehearsal.learning_rate
     step = f"{optimizer}’s step for gradient {number(gradient, 4)}"
     return [
-        *(Term(number(before, 5), f"weight {list(update.place)}", "before"), Term("−")),
+        *(Term(number(before, 6), f"weight {list(update.place)}", "before"), Term("−")),
         *(Term(f"{rate:g}", "learning rate", "rate"), Term("×")),
         *(Term(number((before - after) / rate, 4), step, "step"), Term("=")),
-        Term(number(after, 5), "new weight", "result"),
+        Term(number(after, 6), "new weight", "result"),
     ]

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QComboBox, QFormLayout, QMenu
+from PyQt6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu
 
 from ..drawing.icons import icon
 from ..drawing.numbers import number, percent
@@ -37,14 +37,12 @@ class TrainingBar(View):
         self.rate = controls.choice(
             "Learning rate", "How far each batch moves the weights. Pick or type one.", _RATES
         )
-        self.rate.setEditable(True)
-        self.rate.setCompleter(None)
         self.rate.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.rate.activated.connect(self._set_rate)
-        if editor := self.rate.lineEdit():
-            editor.editingFinished.connect(
-                lambda: self._set_rate() if editor.isModified() else None
-            )
+        self._typed_rate = QLineEdit()
+        self.rate.setLineEdit(self._typed_rate)
+        self.rate.setCompleter(None)
+        self._typed_rate.editingFinished.connect(self._finish_typing)
         self.settings = controls.button(
             "Settings…", "Epochs, batch size, optimizer and number of images", self.edit_settings
         )
@@ -115,6 +113,10 @@ class TrainingBar(View):
 
     def _set_pace(self, value: int) -> None:
         self.session.pace = PACES[value]
+
+    def _finish_typing(self) -> None:
+        if self._typed_rate.isModified():
+            self._set_rate()
 
     def _set_rate(self) -> None:
         text = self.rate.currentText()

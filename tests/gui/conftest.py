@@ -10,8 +10,8 @@ import time
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 import pytest
-from PyQt6.QtCore import QEvent, QPointF, QSettings, Qt
-from PyQt6.QtGui import QMouseEvent
+from PyQt6.QtCore import QEvent, QMimeData, QPointF, QSettings, Qt, QUrl
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import (
     QAbstractButton,
@@ -31,8 +31,8 @@ LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 class User:
     """Each action returns once the window has caught up with it."""
 
-    def __init__(self, app):
-        self.session = Session()
+    def __init__(self, app, session=None):
+        self.session = session or Session()
         self.window = MainWindow(app, self.session)
         self.window.clock.setInterval(2)
         self.window.show()
@@ -130,6 +130,17 @@ class User:
         table.scrollToItem(item)
         self.click(table.viewport(), QPointF(table.visualItemRect(item).center()))
 
+    def click_pixel(self, layer, row, column, slot=0):
+        canvas = self.window.network.canvas
+        block = next(block for block in canvas.blocks if block.node.name == layer)
+        self.click(canvas, block.slots[slot].box(row, column).center())
+
+    def click_curve(self, step):
+        plot = self.window.curves.loss
+        self.wait_until(lambda: plot.viewRange()[0][1] >= self.session.run.step)
+        place = plot.getViewBox().mapViewToScene(QPointF(step, 0))
+        self.click(plot.viewport(), QPointF(place.x(), plot.height() / 2))
+
     def layer_rows(self):
         table = self.window.layers.table
         items = map(table.topLevelItem, range(table.topLevelItemCount()))
@@ -143,6 +154,15 @@ class User:
         """Click a standard button of the open dialog, such as "Ok"."""
         buttons = self.dialog.findChild(QDialogButtonBox)
         self.click(buttons.button(QDialogButtonBox.StandardButton[name]))
+
+    def drop(self, *paths):
+        """Drop files or folders on the window."""
+        content, place = QMimeData(), QPointF(600, 40)
+        content.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        how = (Qt.DropAction.CopyAction, content, LEFT, PLAIN)
+        for event in (QDragEnterEvent(place.toPoint(), *how), QDropEvent(place, *how)):
+            QApplication.sendEvent(self.window, event)
+        self.settle()
 
     def open_cell(self, true, predicted):
         """Click a cell of the confusion matrix."""
@@ -203,8 +223,8 @@ def launch(qapp, qtbot, tmp_path):
     qapp.setStyle("Fusion")
     threads, users = set(threading.enumerate()), []
 
-    def start():
-        users.append(User(qapp))
+    def start(session=None):
+        users.append(User(qapp, session))
         return users[-1]
 
     yield start

@@ -57,7 +57,10 @@ def test_png_is_twice_as_sharp_as_the_screen(user, tmp_path):
 
 @pytest.mark.parametrize(
     ("title", "words"),
-    [("Sliding window", {"kernel", "products", "bias"}), ("Curves", {"loss", "accuracy, %"})],
+    [
+        ("Sliding window", {"kernel", "products", "bias"}),
+        ("Curves", {"loss by step", "accuracy (%) by step"}),
+    ],
 )
 def test_svg_keeps_its_labels_as_text(user, tmp_path, title, words):
     steps(user, 2)

@@ -20,12 +20,6 @@ def show(user, channels, make):
     return explain.activations(user.session.run.model, user.session.look.probe.image)
 
 
-def click_pixel(user, layer, row, column, slot=0):
-    canvas = user.window.network.canvas
-    block = next(block for block in canvas.blocks if block.node.name == layer)
-    user.click(canvas, block.slots[slot].box(row, column).center())
-
-
 @pytest.mark.parametrize(
     ("channels", "make"),
     [
@@ -46,7 +40,7 @@ def test_the_numbers_on_screen_add_up_to_the_clicked_pixel(launch, channels, mak
     maps = show(user, channels, make)["it"]
     canvas, (height, width, _) = user.window.sliding.canvas, maps.shape
     for row, column in ((0, 0), (1, 2), (height - 1, width - 1)):
-        click_pixel(user, "it", row, column, slot=1)
+        user.click_pixel("it", row, column, slot=1)
         read = lambda role: np.array(user.numbers(canvas, role))  # noqa: E731
         pixel, patch, products, terms = (
             maps[row, column, 1],

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PyQt6.QtCore import QPointF
+from PyQt6.QtWidgets import QLabel
 
 import pyconv
 from pyconv import layers
@@ -31,13 +31,6 @@ def user(launch):
     return user
 
 
-def click_curve(user, step):
-    plot = user.window.curves.loss
-    user.wait_until(lambda: plot.viewRange()[0][1] >= user.session.run.step)
-    place = plot.getViewBox().mapViewToScene(QPointF(step, 0))
-    user.click(plot.viewport(), QPointF(place.x(), plot.height() / 2))
-
-
 def test_a_run_gives_the_weights_of_fit_however_much_it_is_inspected(user):
     window, run = user.window, user.session.run
     for turn, layer in enumerate(["conv2d", "batch_normalization", "dropout", "dense"] * 2):
@@ -45,7 +38,7 @@ def test_a_run_gives_the_weights_of_fit_however_much_it_is_inspected(user):
         user.select_layer(layer)
         user.click(window.network.modes[list(Mode)[turn % len(window.network.modes)]])
         user.click(window.network.picker.next)
-    click_curve(user, 4)
+    user.click_curve(4)
     user.click(window.curves.now)
     user.train()
 
@@ -58,9 +51,9 @@ def test_a_run_gives_the_weights_of_fit_however_much_it_is_inspected(user):
 def test_clicking_the_curve_shows_that_step_and_forks_from_it(user):
     first = user.session.frame.activations["conv2d"].values
     user.train()
-    click_curve(user, 0)
+    user.click_curve(0)
     np.testing.assert_array_equal(user.session.frame.activations["conv2d"].values, first)
-    click_curve(user, 16)
+    user.click_curve(16)
     parent = user.session.run
     assert user.session.frame.step == 16
     user.click(user.window.curves.fork)
@@ -105,9 +98,7 @@ def test_a_bad_setting_is_explained_in_the_form(user):
     user.click(user.window.layers.edit)
     user.type(user.field("filters"), "many")
     user.answer("Ok")
-    assert any(
-        "'many'" in label.text() for label in user.dialog.findChildren(type(user.window.bar.status))
-    )
+    assert any("'many'" in label.text() for label in user.dialog.findChildren(QLabel))
     user.type(user.field("filters"), "4")
     user.type(user.field("kernel_size"), "5 x 3")
     user.answer("Ok")
@@ -134,6 +125,7 @@ def test_closing_or_replacing_unsaved_training_asks_first(user):
         user.answer("Cancel")
         assert user.window.isVisible()
         assert user.session.run is run
+    user.click(user.window.bar.reset)  # undo could still bring the training back
     user.choose("Network", "LeNet")
     user.answer("Discard")
     assert user.session.run.plan.network.name == "LeNet-5"
