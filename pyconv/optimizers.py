@@ -16,6 +16,11 @@ from .engine.state import UpdateRule
 Schedule = Callable[[int], float]  # from the number of updates so far to a learning rate
 
 
+def _check(schedule: Any, checked: Callable[[str, Any, int], Any], least: int, *names: str) -> None:
+    # NumPy's numbers become Python's, so that a schedule rounds alike before and after saving.
+    vars(schedule).update({name: checked(name, getattr(schedule, name), least) for name in names})
+
+
 @dataclass(frozen=True)
 class CosineDecay:
     """Falls along half a cosine over `decay_steps`, to `alpha` times its peak.
@@ -31,11 +36,11 @@ class CosineDecay:
     warmup_steps: int = 0
 
     def __post_init__(self) -> None:
-        number("initial_learning_rate", self.initial_learning_rate, 0)
-        whole("decay_steps", self.decay_steps)
-        number("alpha", self.alpha, 0)
-        if whole("warmup_steps", self.warmup_steps, 0) or self.warmup_target is not None:
-            number("warmup_target", self.warmup_target, 0)
+        _check(self, number, 0, "initial_learning_rate", "alpha")
+        _check(self, whole, 1, "decay_steps")
+        _check(self, whole, 0, "warmup_steps")
+        if self.warmup_steps or self.warmup_target is not None:
+            _check(self, number, 0, "warmup_target")
 
     def __call__(self, step: int) -> float:
         """The rate after that many updates."""
@@ -56,9 +61,9 @@ class StepDecay:
     decay_rate: float = 0.1
 
     def __post_init__(self) -> None:
-        number("initial_learning_rate", self.initial_learning_rate, 0)
-        whole("decay_steps", self.decay_steps)
-        number("decay_rate", self.decay_rate, 0, 1)
+        _check(self, number, 0, "initial_learning_rate")
+        _check(self, whole, 1, "decay_steps")
+        vars(self)["decay_rate"] = number("decay_rate", self.decay_rate, 0, 1)
 
     def __call__(self, step: int) -> float:
         """The rate after that many updates."""

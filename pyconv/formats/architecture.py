@@ -90,6 +90,7 @@ def _connected(record: Record, tensors: dict[str, Tensor], arrays: Arrays, room:
     if not inputs:
         raise ValueError(f"Layer {name} has no input.")
     output = layer(inputs)
+    layer._named_by_user = False  # so it can join a model that already has a layer of its name
     values = {w: taken(arrays, key_of("weights", layer, w), w.value.shape) for w in layer.state}
     layer.set_weights([values.pop(weight) for weight in layer.weights])
     for weight, share in values.items():  # how much of BatchNorm's statistics comes from data

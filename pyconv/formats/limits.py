@@ -15,6 +15,12 @@ MOST_DESCRIPTION_BYTES = 16 << 20
 MOST_LAYERS = 4096  # ResNet-152 has about 520
 MOST_SAMPLE_VALUES = 1 << 30  # in one tensor; VGG-16's largest has 3 million
 
+MOST_ONNX_BYTES = 2_000_000_000  # under the 2 GiB of protobuf; external data counts apart
+MOST_ONNX_NODES = 1 << 16  # Keras on PyTorch writes up to a hundred for a layer
+MOST_ONNX_FIELDS = 1 << 20  # an array is one field; a node has about 20
+# Weights can be shared or computed, so a graph may ask for more memory than its file takes.
+ONNX_GROWTH, ONNX_SPARE_BYTES = 8, 256 << 20
+
 
 def check_limit(what: str, amount: int, most: int) -> None:
     """Refuses an amount over its limit."""

@@ -17,7 +17,7 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{value!r:.60} is not a JSON value")
 
 
-def as_json(description: Record) -> str:
+def as_json(description: Any) -> str:
     """Strict JSON, in ASCII. Only what a user assigned to the model can fail to be that."""
     try:
         return json.dumps(description, allow_nan=False, separators=(",", ":"), default=_plain)

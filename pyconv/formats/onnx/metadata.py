@@ -1,0 +1,36 @@
+"""Class names and preprocessing, as JSON in an ONNX file's metadata."""
+
+import json
+
+import onnx
+
+from ...model import Model
+from ..limits import MOST_DESCRIPTION_BYTES, check_limit
+from ..meaning import as_json, describe_meaning, restore_meaning
+
+_KEYS = {
+    "class_names": "class_names",
+    "recipe": "pyconv.recipe",
+    "input_range": "pyconv.input_range",
+}
+
+
+def write_metadata(model: Model, proto: onnx.ModelProto) -> None:
+    """Stores what the model's input and output stand for."""
+    meaning = describe_meaning(model)
+    onnx.helper.set_model_props(proto, {_KEYS[key]: as_json(meaning[key]) for key in _KEYS})
+
+
+def is_ours(proto: onnx.ModelProto) -> bool:
+    """Whether pyconv exported it. Others may put anything under the same plain key."""
+    return any(entry.key == _KEYS["recipe"] for entry in proto.metadata_props)
+
+
+def read_metadata(model: Model, proto: onnx.ModelProto) -> None:
+    """Gives the model what `write_metadata` stored, if it did."""
+    if is_ours(proto):
+        found = {entry.key: entry.value for entry in proto.metadata_props}
+        texts = {key: found.get(_KEYS[key], "null") for key in _KEYS}
+        size = sum(map(len, texts.values()))
+        check_limit("The size of its metadata", size, MOST_DESCRIPTION_BYTES)
+        restore_meaning(model, {key: json.loads(text) for key, text in texts.items()})
