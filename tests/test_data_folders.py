@@ -76,6 +76,13 @@ def test_an_unclear_layout_is_explained(tmp_path, names, message):
         data.load(fill(tmp_path, *names))
 
 
+def test_a_missing_part_has_an_error_of_its_own(tmp_path):
+    np.savez(tmp_path / "a.npz", x=noise(2, 4, 4), y=[0, 1])
+    for source in (fill(tmp_path, "a/1.png", "b/1.png"), tmp_path / "a.npz", "digits"):
+        with pytest.raises(data.MissingPartError, match="no test part"):
+            data.load(source, split="test")
+
+
 def test_mixed_sizes_need_a_size(tmp_path):
     save(fill(tmp_path, "a/1.png") / "b/1.png", noise(9, 5))
     with pytest.raises(data.MixedSizesError, match=r"4×6, and 'b/1\.png' is 9×5.*image_size"):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .builtin import photo
     from .downloads import DOWNLOADS
     from .gathering import MixedSizesError
-    from .listing import IMAGE_SUFFIXES, image_files
+    from .listing import IMAGE_SUFFIXES, MissingPartError, image_files
     from .loading import BUILT_IN, Survey, load, survey
     from .synthetic import shapes
 
@@ -21,6 +21,7 @@ __all__ = [
     "IMAGE_SUFFIXES",
     "Augment",
     "Dataset",
+    "MissingPartError",
     "MixedSizesError",
     "Recipe",
     "Survey",
@@ -37,6 +38,7 @@ if not TYPE_CHECKING:
     # `import pyconv` comes through here, and the readers are slow to import.
     _MODULES = {
         "IMAGE_SUFFIXES": "listing",
+        "MissingPartError": "listing",
         "MixedSizesError": "gathering",
         "image_files": "listing",
         "photo": "builtin",
