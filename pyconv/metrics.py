@@ -17,6 +17,11 @@ def classes_of(outputs: NDArray[Any], threshold: float = 0.5) -> NDArray[np.int6
     return np.asarray(outputs.argmax(axis=-1), np.int64)
 
 
+def balanced_weights(counts: NDArray[Any]) -> NDArray[np.float64]:
+    """A weight for each class, with which all that occur count equally and the mean stays 1."""
+    return np.asarray(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1), np.float64)
+
+
 def _ratio(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:
     return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)
 

@@ -165,6 +165,7 @@ class Model(Network):
         with self.lock:
             targets, criterion, terms = self._labels.check(self, self.loss, images, y, class_weight)
             if update and self.trainer.steps == 0:
+                warn_of_scale(images, self.input_range, stacklevel=3)
                 adapt_normalizations(self, images, None)
             return self.trainer.step(
                 self, Batch(images, targets), criterion, terms, update=update

@@ -15,6 +15,7 @@ from ..callbacks import Callback, Logs
 from ..data import Augment, Dataset
 from ..engine.shapes import ceil_div
 from ..engine.storage import Floats
+from ..inputs import warn_of_scale
 from .evaluation import evaluate
 from .feed import Feed
 from .objective import check_metrics
@@ -119,6 +120,7 @@ class Run:
             augment, crop = cropping(model, training, augment)
             names = model.class_names or training.class_names
             samples = samples_of(model, training, names, class_weight, crop)
+            warn_of_scale(np.array(samples.span), model.input_range, stacklevel=4)
             self.validation = None
             if validation is not None:
                 self.validation = scored_samples(model, validation, names, crop)

@@ -12,6 +12,7 @@ from ..engine.loss import Criterion
 from ..engine.program import readable
 from ..graph import Tensor
 from ..inputs import span_of
+from ..metrics import balanced_weights
 from ..network import Network
 
 Rows = NDArray[np.int64] | None
@@ -172,7 +173,7 @@ def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -
         counts = np.bincount(
             present[(present >= 0) & (present < classes)].astype(np.int64), minlength=classes
         )
-        return tuple((counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)).tolist())
+        return tuple(balanced_weights(counts).tolist())
     if not isinstance(given, Mapping):
         raise TypeError(
             f"class_weight is {given!r}; expected {{class number: weight}} or 'balanced'."
