@@ -2,21 +2,26 @@
 
 import gc
 from functools import partial
+from pathlib import Path
 
 from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QCloseEvent, QKeySequence
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PyQt6.QtWidgets import QApplication, QMainWindow, QMenu, QMessageBox, QTabWidget, QWidget
 from pyqtgraph.util.garbage_collector import GarbageCollector
 
 from .appearance import Appearance
+from .data_menu import DataMenu, dropped_paths
 from .export_menu import ExportMenu
+from .file_menu import FileMenu
 from .state import catalogue
 from .state.run import Plan
 from .state.session import Session
 from .views import controls
 from .views.batch import BatchView
 from .views.curves import CurvesView
+from .views.data import DataView
 from .views.file_dialogs import FileDialogs
+from .views.image_picker import holds_image
 from .views.kernel_lab import KernelLab
 from .views.layers import LayersView
 from .views.network import NetworkView
@@ -63,10 +68,18 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(self.batch, "One batch")
         self.results = ResultsView(session, partial(self.tabs.setCurrentIndex, 0))
         self.tabs.addTab(self.results, "Results")
+        self.data = DataView(session)
+        self.tabs.addTab(self.data, "Data")
         centre = QWidget()
         centre.setLayout(controls.column(self.bar, self.banner, self.tabs, spacing=2))
         self.setCentralWidget(centre)
         self.dialogs = FileDialogs(self)
+        self.files = FileMenu(session, self.menus["File"], self.results, self.dialogs)
+        show_data = partial(self.tabs.setCurrentWidget, self.data)
+        self.data_menu = DataMenu(
+            session, self.menus["Data"], self.data, self.files, self.dialogs, show_data
+        )
+        self.setAcceptDrops(True)
         self.exports = ExportMenu(session, self.menus["File"], self.tabs, self.dialogs)
         self.menus["File"].addSeparator()
         self._fill_menus()
@@ -96,6 +109,19 @@ class MainWindow(QMainWindow):
         self._collector.timer.stop()
         gc.enable()
 
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        """Take local files and folders."""
+        if event:
+            event.setAccepted(bool(dropped_paths(event.mimeData())))
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        """Open what was dropped."""
+        if event and holds_image(event.mimeData()):
+            self.tabs.setCurrentIndex(0)
+            self.network.picker.take(event.mimeData())
+        elif event:
+            self.data_menu.take(event.mimeData())
+
     def discard_and_close(self) -> None:
         """Close without asking."""
         self._may_close = True
@@ -107,7 +133,9 @@ class MainWindow(QMainWindow):
         for view in self.views:
             if view.isVisible() or view in (self.banner, self.job_bar):
                 view.refresh()
-        if (run := session.run) and self.windowTitle() != (title := _title(run.plan)):
+        if (run := session.run) and self.windowTitle() != (
+            title := _title(run.plan, self.files.path)
+        ):
             self.setWindowTitle(title)
         if session.question and not self._asking:
             self._ask()
@@ -118,16 +146,21 @@ class MainWindow(QMainWindow):
             QMessageBox.Icon.Question,
             "Unsaved training",
             "This network has training that is not saved.",
-            buttons.Discard | buttons.Cancel,
+            buttons.Save | buttons.Discard | buttons.Cancel,
             self,
         )
-        box.setDefaultButton(buttons.Cancel)
+        box.setDefaultButton(buttons.Save)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
         def answered() -> None:
             action, self.session.question, self._asking = self.session.question, None, False
-            if action and box.standardButton(box.clickedButton()) == buttons.Discard:
+            answer = box.standardButton(box.clickedButton())
+            if action and answer == buttons.Discard:
                 action()
+            elif action and answer == buttons.Save and self.session.run:
+                self.session.run.pause()
+                self.session.see(step=None)
+                self.files.save(then=action)
 
         box.finished.connect(answered)
         self._asking = True
@@ -139,6 +172,7 @@ class MainWindow(QMainWindow):
         command(menus["Edit"], "&Undo", session.undo, QKeySequence.StandardKey.Undo)
         for name, load in catalogue.BUILT_IN.items():
             command(menus["Data"], name, partial(session.open_built_in, load))
+        self.data_menu.add_downloads(menus["Data"])
         self._networks = {
             ready: command(menus["Network"], ready.name, partial(session.open_ready_made, ready))
             for ready in catalogue.READY_MADE
@@ -158,6 +192,6 @@ class MainWindow(QMainWindow):
 _MENUS = ("File", "Edit", "Data", "Network", "Train", "View")
 
 
-def _title(plan: Plan) -> str:
-    network = plan.network.path.name if plan.network.path else plan.network.name
+def _title(plan: Plan, file: Path | None) -> str:
+    network = file.name if file else plan.network.name
     return f"{network} on {plan.data.name} – pyconv"

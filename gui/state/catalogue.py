@@ -1,7 +1,8 @@
 """The data and the networks that the app can open."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,13 @@ class Data:
         parts = whole.split(split, trained=origin.get("trained"))
         return cls(name, *parts, code, split=split, **origin)
 
+    def split_again(self, share: float) -> "Data":
+        """The same samples, with another share held out."""
+        whole = copy.copy(self.train)
+        whole.rows = np.union1d(self.train.rows, self.validation.rows)
+        train, validation = whole.split(share, trained=self.trained)
+        return replace(self, train=train, validation=validation, split=share)
+
     @property
     def has_masks(self) -> bool:
         """Whether each pixel has a label, and not each image."""
@@ -68,6 +76,7 @@ class Network:
     learned: bool = False  # it comes with weights that are worth keeping
     path: Path | None = None
     training: dict[str, Any] = field(default_factory=dict)  # the fields of Settings that suit it
+    remark: str = ""  # to tell the user when it opens
 
 
 def _loaded(name: str) -> Data:

@@ -50,7 +50,7 @@ def masked(picture: Rgb, classes: NDArray[Any], clear: int) -> Rgb:
     """Each class in its colour, but for the class `clear`."""
     present, places = np.unique(classes, return_inverse=True)
     colours = np.array([class_colour(abs(int(number))) for number in present], np.uint8)
-    return _blend(picture, colours[places.reshape(classes.shape)], 0.55 * (classes != clear))
+    return _blend(picture, colours[places.reshape(classes.shape)], 0.65 * (classes != clear))
 
 
 def marked(picture: Rgb, wrong: NDArray[np.bool_]) -> Rgb:

@@ -120,6 +120,8 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
         panels = [Panel("Image", picture, "as the network sees it")]
     for title, method in (("Grad-CAM", explain.grad_cam), ("Saliency", explain.saliency)):
         heat = method(model, image, target)
+        if method is explain.saliency:  # a few pixels would outshine all the rest
+            heat = np.sqrt(heat)
         note = "" if heat.any() else "nothing speaks for this class"
         panels.append(Panel(title, overlays.heated(picture, heat), note, heat=not note))
     return panels

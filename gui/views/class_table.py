@@ -3,9 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from PyQt6.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt
+from PyQt6.QtCore import QAbstractTableModel, QModelIndex, QRectF, QSize, Qt
 from PyQt6.QtGui import QColor, QPainter
-from PyQt6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
+from PyQt6.QtWidgets import (
+    QHeaderView,
+    QSizePolicy,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeView,
+)
 
 from ..drawing import theme
 from ..state.overlays import class_colour
@@ -13,6 +19,7 @@ from . import controls
 
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_MOST_ROWS = 12
 
 
 class Column(NamedTuple):
@@ -92,6 +99,7 @@ class ClassTable(QTreeView):
         self.setModel(self.rows)
         self.setItemDelegate(_Bars(self))
         self.setRootIsDecorated(False)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Maximum)
         self.setUniformRowHeights(True)
         self.setFrameShape(QTreeView.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -124,6 +132,19 @@ class ClassTable(QTreeView):
             header.headerDataChanged(Qt.Orientation.Horizontal, 0, len(columns) - 1)
         if viewport := self.viewport():
             viewport.update()
+        self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        """As tall as its rows, up to a dozen."""
+        header, count = self.header(), min(self.rows.rowCount(), _MOST_ROWS)
+        rows = count * self.sizeHintForRow(0) if count else 0
+        return QSize(
+            super().sizeHint().width(), rows + (header.sizeHint().height() if header else 0) + 4
+        )
+
+    def minimumSizeHint(self) -> QSize:
+        """It scrolls if it must."""
+        return super().minimumSizeHint().boundedTo(self.sizeHint())
 
     def mark(self, number: int | None) -> None:
         """Select one class's row, or none."""

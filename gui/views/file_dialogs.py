@@ -30,16 +30,21 @@ class FileDialogs:
         box.setOption(QFileDialog.Option.ShowDirsOnly)
         box.open()
 
-    def save(self, title: str, stem: str, kinds: dict[str, str], then: Chosen) -> None:
-        """Ask for a name to write, and whether to replace a file. `kinds` is {suffix: name}."""
+    def save(self, title: str, name: str | Path, kinds: dict[str, str], then: Chosen) -> None:
+        """Ask for a name to write, and whether to replace a file.
+
+        `name` is a file to propose, or a few words to make its name of. `kinds` is {suffix: kind}.
+        """
         box = self._box(title, then)
         box.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        suffixes = {f"{name} (*.{suffix})": suffix for suffix, name in kinds.items()}
+        suffixes = {f"{kind} (*.{suffix})": suffix for suffix, kind in kinds.items()}
         box.setNameFilters(suffixes)
         box.setDefaultSuffix(next(iter(kinds)))
         box.filterSelected.connect(lambda chosen: box.setDefaultSuffix(suffixes.get(chosen)))
-        words = "".join(each if each.isalnum() else " " for each in stem).lower().split()
-        box.selectFile(f"{'-'.join(words) or 'untitled'}.{box.defaultSuffix()}")
+        if isinstance(name, str):
+            words = "".join(each if each.isalnum() else " " for each in name).lower().split()
+            name = self.folder / ("-".join(words) or "untitled")
+        box.selectFile(str(name.with_suffix(f".{box.defaultSuffix()}")))
         box.open()
 
     def _box(self, title: str, then: Chosen) -> QFileDialog:

@@ -83,7 +83,9 @@ class Gallery(Canvas):
         width = room.width() - self.bar.width()
         self._share_out(width, room.height(), caption, self._side * em)
         size = QSizeF(width / self._columns, room.height() / self._rows)
-        size.setHeight(min(size.height(), 1.1 * size.width() + caption))
+        picture = self._tile(0)[1]
+        aspect = picture.height() / picture.width()
+        size.setHeight(min(size.height(), (aspect + 0.15) * size.width() + caption))
         first = self.bar.value() * self._columns
         for index in range(first, min(self.count, first + self._rows * self._columns)):
             row, column = divmod(index - first, self._columns)
@@ -148,13 +150,15 @@ class Gallery(Canvas):
 
     def _share_out(self, width: float, height: float, caption: float, side: float) -> None:
         """Choose the rows and columns; a few images grow to use the room."""
-        self._rows = max(1, round(height / (side + caption) - 0.2))
+        rows = self._rows = max(1, round(height / (side + caption) - 0.2))
         self._columns = max(1, int(width / side))
-        for rows in range(1, self._rows):
-            columns = max(1, int(width / min(max(height / rows - caption, side), 2.2 * side)))
-            if rows * columns >= self.count:
-                self._rows, self._columns = rows, columns
-                break
+        if self.count <= rows * self._columns:
+            shapes = ((each, math.ceil(self.count / each)) for each in range(1, rows + 1))
+            self._rows, columns = max(
+                (shape for shape in shapes if shape[1] <= self._columns),
+                key=lambda shape: min(width / shape[1], height / shape[0] - caption),
+            )
+            self._columns = max(columns, int(width / max(height / self._rows - caption, side)))
         self.bar.setMaximum(max(0, math.ceil(self.count / self._columns) - self._rows))
         self.bar.setPageStep(self._rows)
         self.bar.setVisible(self.bar.maximum() > 0)
@@ -164,3 +168,25 @@ class Gallery(Canvas):
             return None
         cells = self.cells.items()
         return next((i for i, cell in cells if i < self.count and cell.contains(place)), None)
+
+
+class Enlarged(Canvas):
+    """One tile, as large as the room that is left over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: tuple[str, QImage] | None = None
+
+    def present(self, tile: Tile) -> None:
+        """Show this one."""
+        self._shown = (tile.hint, pictures.photo(tile.pixels))
+        self.update()
+
+    def draw(self, sketch: Sketch, room: QRectF) -> None:
+        """Nothing, if it would be no larger than a thumbnail."""
+        if self._shown and room.height() > 8 * sketch.em:
+            name, image = self._shown
+            place = fitted(image, room.adjusted(2, 4, -2, -1.6 * sketch.em))
+            sketch.picture(place, image)
+            sketch.outline(place)
+            sketch.note(QRectF(0, place.bottom(), room.width(), 1.6 * sketch.em), name)

@@ -58,12 +58,9 @@ class ResultsView(View):
         self.problem = controls.label(style="problem", wrap=True)
 
         title = controls.row(controls.label("Confusion matrix ", "title"), self.matrix_hint)
-        self.scores = controls.split(
-            "scores",
-            _DOWN,
-            (controls.card(controls.column(title, self.matrix)), 60),
-            (controls.card(controls.column(self.table)), 40),
-        )
+        self.scores = QWidget()
+        cards = (controls.column(title, self.matrix), controls.column(self.table))
+        self.scores.setLayout(controls.column(*map(controls.card, cards), spacing=6, margin=0))
         listed = controls.card(controls.column(controls.row(self.listing, self.back), self.gallery))
         images = controls.split("mistakes", _DOWN, (listed, 52), (self.evidence, 48))
         header = controls.row(self.part, self.headline, self.aside, self.buttons, spacing=10)

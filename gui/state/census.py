@@ -1,0 +1,98 @@
+"""What a data set holds: its classes' sizes, and an order in which to show its images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyconv.data import Augment, Dataset
+from pyconv.metrics import classes_of
+
+from . import overlays
+from .catalogue import Data
+from .jobs import Job
+from .overlays import Rgb, Span
+
+_COUNTED_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One side of the split. `counts` has each class's images or pixels.
+
+    `classes` has each image's class, if it has one. In `order` the classes take turns.
+    """
+
+    images: Dataset
+    counts: NDArray[np.int64]
+    classes: NDArray[np.int64] | None
+    order: NDArray[np.int64]
+
+    def listed(self, number: int | None) -> NDArray[np.int64]:
+        """The places of one class's images, or of all."""
+        if number is None or self.classes is None:
+            return self.order
+        return np.flatnonzero(self.classes == number)
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """`span` is the one scale on which all the images are shown."""
+
+    data: Data
+    train: Part
+    validation: Part
+    span: Span
+
+    @property
+    def background(self) -> int | None:
+        """With masks, the commonest class, which overlays leave clear."""
+        return int(self.train.counts.argmax()) if self.data.has_masks else None
+
+    def picture(self, image: NDArray[np.generic], label: NDArray[np.generic]) -> Rgb:
+        """An image, under its mask if it has one."""
+        plain, clear = overlays.plain(image, self.span), self.background
+        return plain if clear is None else overlays.masked(plain, label, clear)
+
+
+def take_census(data: Data, job: Job) -> Census:
+    """Count both parts."""
+    parts = (_part(images, data, job) for images in (data.train, data.validation))
+    return Census(data, next(parts), next(parts), overlays.span_of(data.train))
+
+
+def _part(images: Dataset, data: Data, job: Job) -> Part:
+    count, order = len(data.class_names), np.arange(len(images))
+    counts = np.zeros(count, np.int64)
+    if data.has_masks:
+        step = max(1, _COUNTED_AT_ONCE // images.labels[0].size)
+        for start in range(0, len(images), step):
+            job.report(start, len(images))
+            counts += _counted(images.labels[images.rows[start : start + step]], count)
+        return Part(images, counts, None, order)
+    labels = images.labels[images.rows].reshape(len(images), -1)
+    if labels.shape[1] > 1 and (labels.sum(axis=1) == 1).all():
+        labels = classes_of(labels)[:, None]
+    if labels.shape[1] > 1 or (labels != labels.astype(np.int64)).any():
+        return Part(images, counts, None, order)
+    classes = labels.ravel().astype(np.int64)
+    grouped = np.argsort(classes, kind="stable")
+    turn = order - np.searchsorted(classes[grouped], classes[grouped])
+    return Part(images, _counted(classes, count), classes, grouped[np.argsort(turn, kind="stable")])
+
+
+def _counted(labels: NDArray[np.generic], classes: int) -> NDArray[np.int64]:
+    numbers = labels.ravel().astype(np.int64)
+    return np.bincount(numbers[(numbers >= 0) & (numbers < classes)], minlength=classes)
+
+
+def variants(
+    census: Census, images: Dataset, place: int, augment: Augment, count: int, seed: int
+) -> list[Rgb]:
+    """One image as it is, then as `count` batches might see it."""
+    row = images.rows[place]
+    changed = augment.apply(
+        images.images, images.labels, [row] * count, np.random.default_rng(seed)
+    )
+    pairs = [(images.images[row], images.labels[row]), *zip(*changed, strict=True)]
+    return [census.picture(image, label) for image, label in pairs]

@@ -1,0 +1,61 @@
+"""What the app keeps in a saved model's notes, so that opening it goes on where it stopped."""
+
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePath
+from typing import Any
+
+import pyconv
+from pyconv import Model
+from pyconv.arguments import number, whole
+from pyconv.data import Augment
+
+from .run import Plan
+
+_KEY = "pyconv-gui"
+_COUNTS = ("epochs", "batch_size", "limit", "steps_per_epoch")
+
+
+@dataclass(frozen=True)
+class Notes:
+    """The data, the share of it that was held out, and fields of `Settings`."""
+
+    source: str | Path | None = None
+    split: float | None = None
+    training: dict[str, Any] = field(default_factory=dict)
+
+
+def write(model: Model, plan: Plan, file: Path) -> None:
+    """The data's path is relative to the file: the two can move together, and no home is named."""
+    source, settings = plan.data.source, plan.settings
+    place: dict[str, str] = {"name": source} if isinstance(source, str) else {}
+    if isinstance(source, Path):
+        with suppress(ValueError):  # on another drive
+            place = {"path": PurePath(os.path.relpath(source, file.parent)).as_posix()}
+    model.notes[_KEY] = {
+        **place,
+        "split": plan.data.split,
+        "balanced": settings.class_weight == "balanced",
+        "augment": settings.augment and asdict(settings.augment),
+        **{name: getattr(settings, name) for name in _COUNTS},
+    }
+
+
+def read(model: Model, file: Path) -> Notes:
+    """Notes that are missing or unsound are none. They never start a download."""
+    try:
+        kept = model.notes[_KEY]
+        training: dict[str, Any] = {
+            name: whole(name, kept[name]) for name in _COUNTS if kept[name] is not None
+        }
+        training["class_weight"] = "balanced" if kept["balanced"] else None
+        training["augment"] = Augment(**kept["augment"]) if kept["augment"] else None
+        source: str | Path | None = None
+        if "path" in kept and not PurePath(kept["path"]).anchor:
+            source = Path(os.path.normpath(file.parent / kept["path"]))
+        elif kept.get("name") in pyconv.data.BUILT_IN:
+            source = kept["name"]
+        return Notes(source, kept["split"] and number("split", kept["split"], 0, 1), training)
+    except (KeyError, TypeError, ValueError):
+        return Notes()

@@ -1,0 +1,156 @@
+"""A user's data with a network that fits it, and a saved model with data that fits it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyconv
+from pyconv import Model, answers, proposal
+from pyconv.data import Dataset, Recipe
+
+from . import notes
+from .catalogue import READY_MADE, VALIDATION_SPLIT, Data, Network
+from .jobs import Job
+from .script import spelled
+from .snapshots import copy_of
+
+Source = str | Path  # the name of a data set, or a path
+Opened = tuple[Data, Network]
+
+MODEL_SUFFIXES = (".pyconv", ".onnx")
+_STAND_INS, _STAND_IN_SIDE = 60, 64
+_LEAST_RATE = 1e-4
+
+
+def source_of(text: str) -> Source:
+    """A data set as it is named on a command line."""
+    named = text in pyconv.data.BUILT_IN + pyconv.data.DOWNLOADS
+    return text if named else Path(text).expanduser().absolute()
+
+
+def with_new_network(
+    source: Source,
+    job: Job,
+    *,
+    pretrained: bool = False,
+    size: tuple[int, int] | None = None,
+    resize: str | None = None,
+) -> Opened:
+    """The data at a size that suits it unless one is given, and what `pyconv.proposal` proposes."""
+    weights = "imagenet" if pretrained else None
+    if resize is None or pretrained:
+        whole = proposal.load(source, weights=weights, size=size, progress=job.report)
+    else:
+        whole = pyconv.data.load(source, image_size=size, resize=resize, progress=job.report)
+    code = _load_code(source, whole.recipe)
+    data = Data.of(_name(source), whole, code, proposal.validation_share(whole), source=source)
+    plan = proposal.propose(data.train, weights=weights)
+    ready = next(
+        each
+        for each in READY_MADE
+        if (each.function, each.pretrained) == (plan.network, pretrained)
+    )
+    network = ready.network(data)
+
+    def make() -> Model:
+        model = network.make()
+        model.optimizer.learning_rate = plan.learning_rate
+        return model
+
+    return data, replace(network, make=make, training=plan.fit_arguments())
+
+
+def with_saved_model(path: Path, source: Source | None, present: Data | None, job: Job) -> Opened:
+    """The model on `source`. By default: on its own data, the open files, or else drawn shapes."""
+    model = pyconv.load_model(path)
+    answers.recipe_of(model)  # refuses a model that takes no images
+    job.report(0, 0)
+    remarks, kept = [], notes.read(model, path)
+    if callable(model.optimizer.learning_rate):
+        rate = _LEAST_RATE
+        with suppress(ValueError):
+            rate = max(rate, model.optimizer.rate_at(model.trainer.steps))
+        model.optimizer.learning_rate = float(f"{rate:.2g}")
+        remarks.append(f"Here it trains on at the fixed learning rate {rate:.2g}.")
+    data = None if source is None else _data_for(model, source, kept.split, job)
+    if data is None:
+        open_files = present.source if present and isinstance(present.source, Path) else None
+        for found in dict.fromkeys(filter(None, (kept.source, open_files))):
+            try:
+                data = _data_for(model, found, kept.split, job)
+                break
+            except (ValueError, OSError) as error:
+                remarks.append(f"{_name(found)} does not open for it: {error}")
+    if data is None:
+        data = _stand_in(model)
+        remarks.append("It is shown on drawn shapes: Data > Open for this model gives it your own.")
+    training = {}
+    if data.has_masks:
+        window = model.input_shape[1:3]
+        with suppress(ValueError):
+            plan = proposal.propose(data.train, window=None if None in window else window)  # type: ignore[arg-type]
+            training = plan.fit_arguments()
+    if data.source == kept.source or source is not None:
+        training |= kept.training
+    code, remark = f"pyconv.load_model({str(path)!r})", " ".join(remarks)
+    return data, Network(path.name, lambda: copy_of(model), code, True, path, training, remark)
+
+
+def _name(source: Source) -> str:
+    return Path(source).name or str(source)
+
+
+def _load_code(source: Source, recipe: Recipe | None) -> str:
+    return f"pyconv.data.load(\n    {str(source)!r},\n    recipe={spelled(recipe)},\n)"
+
+
+def _data_for(model: Model, source: Source, split: float | None, job: Job) -> Data:
+    recipe = answers.recipe_of(model)
+    if recipe.size is None and (survey := pyconv.data.survey(source)) and not survey.uniform:
+        recipe = replace(recipe, size=survey.size)
+    whole = pyconv.data.load(source, recipe=recipe, progress=job.report)
+    if proposal.has_masks(whole) != _gives_masks(model):
+        has, gives = ("masks", "image") if proposal.has_masks(whole) else ("no masks", "pixel")
+        raise ValueError(f"{_name(source)} has {has}, but the model answers for each {gives}.")
+    code = _load_code(source, recipe)
+    if _wants_fractions(model, whole):
+        whole, code = _prepared(whole, code, model)
+    share = split or proposal.validation_share(whole)
+    return Data.of(_name(source), whole, code, share, source=source, trained=model.trained_keys)
+
+
+def _gives_masks(model: Model) -> bool:
+    return len(model.output_shape) == len(model.input_shape)
+
+
+def _wants_fractions(model: Model, data: Dataset) -> bool:
+    """Whether it learned from values of 0 to 1, which image files cannot hold."""
+    return bool(
+        model.input_range
+        and model.input_range[1] <= 1
+        and data.images.dtype.kind == "u"
+        and data.images.max() > 1
+    )
+
+
+def _prepared(data: Dataset, code: str, model: Model) -> tuple[Dataset, str]:
+    """Each image through `model.prepare`, and the expression that does the same."""
+    others: dict[str, Any] = {"class_names": data.class_names, "names": data.names}
+    images = [model.prepare(image) for image in data.images]
+    done = Dataset(images, data.labels, **others)
+    done.skipped = data.skipped
+    return done, (
+        f"{code}\ndata = pyconv.data.Dataset(\n    [model.prepare(image) for image in data.images],"
+        "\n    data.labels,\n    class_names=data.class_names,\n    names=data.names,\n)"
+    )
+
+
+def _stand_in(model: Model) -> Data:
+    masks, (height, width) = _gives_masks(model), model.input_shape[1:3]
+    size = model.recipe.size if model.recipe and model.recipe.size else None
+    size = size or (height or _STAND_IN_SIDE, width or _STAND_IN_SIDE)
+    side = min(max(*size, 16), 256)
+    shapes = pyconv.data.shapes(_STAND_INS, size=side, masks=masks, seed=0)
+    code = f"pyconv.data.shapes({_STAND_INS}, size={side}, masks={masks}, seed=0)"
+    return Data.of("shapes", *_prepared(shapes, code, model), VALIDATION_SPLIT)
