@@ -78,7 +78,8 @@ def overview(outline: Outline, room: QRectF, least: list[float], em: float) -> l
     for node, width in zip(nodes, widths.tolist(), strict=True):
         column = QRectF(left, room.top(), width, room.height())
         left = column.right()
-        inner = column.adjusted(0.65 * em, TITLE * em, -0.65 * em, -FOOT * em)
+        margin = max(0.65 * em, 0.07 * width)
+        inner = column.adjusted(margin, TITLE * em, -margin, -FOOT * em)
         if node is outline.output and node.maps[:2] == (1, 1):
             blocks.append(Block(node, inner, (), bars=True))
         elif is_vector(node.maps):

@@ -92,9 +92,10 @@ class Sketch:
 
     def mark(self, rect: QRectF) -> None:
         """The frame that says “this one”."""
-        if rect.width() > 3 * self.em:
-            self.outline(rect.adjusted(1, 1, -1, -1), self.theme.panel, 5)  # a halo, for any ground
-        self.outline(rect, self.theme.marker, 3 if rect.width() > 3 * self.em else 2)
+        width = 3 if rect.width() > 3 * self.em else 2
+        if rect.width() > 1.3 * self.em:  # a halo, so that it shows on any ground
+            self.outline(rect.adjusted(1, 1, -1, -1), self.theme.panel, width + 2)
+        self.outline(rect, self.theme.marker, width)
 
     def stroke(self, path: QPainterPath, colour: str, width: float = 1) -> None:
         """A smooth line."""
@@ -184,7 +185,7 @@ class Sketch:
         gap = 0.3 * self.em
         if room.width() < 2 * (self.width(low, SMALL) + gap) + 1.5 * self.em:
             low, high = "", high if table is GREYS else f"±{high}"
-        before, after = (self.width(text, SMALL) + gap for text in (low or "", low or high))
+        before, after = (self.width(text, SMALL) + gap for text in (low, max(low, high, key=len)))
         length = min(room.width() - before - after, 7 * self.em)
         if length < 0.8 * self.em:
             return

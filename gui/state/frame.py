@@ -182,7 +182,7 @@ def _is_plain_relu(node: Node) -> bool:
 
 
 def _limit(values: Floats) -> float:
-    """A magnitude that few values pass, so that one outlier does not wash out the rest."""
+    """A magnitude that few values pass, and none by far: peaks alone would wash out the rest."""
     flat = values.reshape(-1)
     # A stride that shares no factor with the usual channel counts visits every channel.
     stride = 1 if flat.size < 4 * _SAMPLE else flat.size // _SAMPLE // 30 * 30 + 7
@@ -191,7 +191,7 @@ def _limit(values: Floats) -> float:
     if not sample.size:
         return 1.0
     rank = int(0.99 * sample.size)
-    return float(np.partition(sample, rank)[rank])
+    return float(max(np.partition(sample, rank)[rank], 0.6 * sample.max()))
 
 
 def _eased(limit: float, last: Maps | None) -> float:

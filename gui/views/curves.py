@@ -44,6 +44,10 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             self.addItem(item)
         self.getAxis("left").setScale(100 if key == "accuracy" else 1)
 
+    @property
+    def _thick(self) -> float:
+        return float(2 * self.devicePixelRatioF())  # these pens count device pixels
+
     def dress(self, look: theme.Theme) -> None:
         """Take the theme's colours and the text's size."""
         self.setBackground(look.panel)
@@ -65,10 +69,10 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         faint = QColor(look.training)
         faint.setAlpha(70)
         self.lines["raw"].setPen(pg.mkPen(faint))
-        self.lines["smoothed"].setPen(pg.mkPen(look.training, width=2))
-        self.lines["validation"].setPen(pg.mkPen(look.validation, width=2))
+        self.lines["smoothed"].setPen(pg.mkPen(look.training, width=self._thick))
+        self.lines["validation"].setPen(pg.mkPen(look.validation, width=self._thick))
         self._dots.setBrush(look.validation)
-        self._cursor.setPen(pg.mkPen(look.marker, width=2))
+        self._cursor.setPen(pg.mkPen(look.marker, width=self._thick))
 
     def decorate(self, run: Run, earlier: tuple[Curve, ...], look: theme.Theme) -> None:
         """Draw what seldom changes: earlier runs, and changes of the learning rate."""
@@ -79,7 +83,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             dashed = pg.mkPen(colour, style=Qt.PenStyle.DashLine)
             self._earlier += [
                 pg.PlotCurveItem(
-                    *self._batches(curve, self._smoothed), pen=pg.mkPen(colour, width=2)
+                    *self._batches(curve, self._smoothed), pen=pg.mkPen(colour, width=self._thick)
                 ),
                 pg.PlotCurveItem(*self._validation(curve), pen=dashed),
             ]

@@ -1,5 +1,6 @@
 import copy
 import importlib.util
+import re
 
 import numpy as np
 import pytest
@@ -43,12 +44,13 @@ def test_step_trains_one_batch_and_reset_restores_the_first_weights(user):
     assert user.session.frame.step == 2
 
 
-def test_with_no_display_it_says_so_and_trains_in_the_terminal(monkeypatch, capsys):
+def test_with_no_display_it_says_so_and_trains_in_the_terminal(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(requirements, "has_display", lambda: False)
     assert __main__.main([]) == 0
-    lines = capsys.readouterr().out.splitlines()
-    assert "no display" in lines[0]
-    assert float(lines[-1].split()[-1].rstrip("%")) > 95
+    printed = capsys.readouterr().out
+    assert "no display" in printed.splitlines()[0]
+    assert float(re.search(r"Accuracy ([\d.]+)%", printed)[1]) > 95
 
 
 @pytest.mark.parametrize(
