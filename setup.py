@@ -1,6 +1,7 @@
 """Builds the extension. Everything else is declared in pyproject.toml."""
 
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,6 +28,9 @@ X86 = (
 )
 ARM = (InstructionSet("neon"), PORTABLE)
 
+# GCC on x86 otherwise parks spare pointers in vector registers, at 5% of the micro-kernel's speed.
+KEEP_POINTERS_OUT_OF_VECTORS = "-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec"
+
 KERNELS = sorted(path.as_posix() for path in Path("csrc/kernels").glob("*.cpp"))
 HEADERS = sorted(path.as_posix() for path in Path("csrc").rglob("*.h"))
 
@@ -46,6 +50,9 @@ class BuildKernels(build_ext):
             apple = sys.platform == "darwin"
             openmp = ["-Xpreprocessor", "-fopenmp"] if apple else ["-fopenmp"]
             link = ["-lomp"] if apple else ["-fopenmp"]
+
+            if self.compiles_with(KEEP_POINTERS_OUT_OF_VECTORS):
+                flags.append(KEEP_POINTERS_OUT_OF_VECTORS)
 
         def compile_kernel(source: str, isa: InstructionSet) -> str:
             folder = str(Path(self.build_temp, isa.name))
@@ -67,6 +74,11 @@ class BuildKernels(build_ext):
         ext.extra_compile_args = [*flags, *openmp]
         ext.extra_link_args = link
         super().build_extension(ext)
+
+    def compiles_with(self, flag: str) -> bool:
+        """Whether the compiler knows a flag."""
+        command = [*self.compiler.compiler_so, flag, "-xc++", "-fsyntax-only", os.devnull]
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
     def instruction_sets(self, msvc: bool) -> tuple[InstructionSet, ...]:
         """Those of the platform that is being built for. The portable one needs GCC or SSE2."""

@@ -27,6 +27,16 @@ struct Controls {
   double share;       // this process's fraction of the batch
 };
 
+struct Span {
+  const float *begin, *end;
+};
+
+// Memory that the job will soon touch, in that order. A kernel that is busy multiplying fetches
+// from the front, so that waiting for memory overlaps with arithmetic.
+struct Lookahead {
+  Span *first, *last;
+};
+
 // A kernel's piece of the work: some whole images, or a band of rows of one image, and in either
 // case a block of channels. Pointers to batched tensors already point at the first image.
 // `row_end` and `channel_end` may lie past the tensor's end.
@@ -37,6 +47,7 @@ struct Slice {
   bool fresh;  // partial sums are to be overwritten, not added to
   float* scratch;
   const Controls* controls;
+  Lookahead& ahead;
 };
 
 // A kernel is a serial function over a slice. It may read up to one vector past the end of a

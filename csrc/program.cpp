@@ -4,15 +4,18 @@
 #include <chrono>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 namespace pyconv {
 namespace {
 
 constexpr Index kMostSlots = 48;
+constexpr std::size_t kMostTouches = 32;
 constexpr Index kPageFloats = 1024;
 constexpr std::chrono::microseconds kSpin{200}, kCrowdedSpin{2};
 
-Slice slice_of(const Job& job, Index image, float* scratch, const Controls* controls) {
+Slice slice_of(const Job& job, Index image, float* scratch, const Controls* controls,
+               Lookahead& ahead) {
   return {image,
           std::min(job.chunk, job.image_end - image),
           job.row_begin,
@@ -21,7 +24,8 @@ Slice slice_of(const Job& job, Index image, float* scratch, const Controls* cont
           job.channel_end,
           image == job.image_begin,
           scratch,
-          controls};
+          controls,
+          ahead};
 }
 
 }  // namespace
@@ -33,24 +37,39 @@ void Program::add_call(const Kernel* kernel, std::vector<Index> arguments,
   calls_.push_back({kernel, std::move(arguments), std::move(bindings)});
 }
 
-void Program::add_stage(const std::vector<Job>& jobs) {
+void Program::add_stage(const std::vector<Job>& jobs, bool chained) {
+  Lookahead none{};
   for (const Job& job : jobs) {
-    if (job.call_begin < 0 || job.call_end > calls() || job.chunk < 1)
+    if (job.setup_begin < 0 || job.call_end > calls() || job.chunk < 1)
       throw std::invalid_argument("a job names a missing call, or has an empty chunk");
     // The last chunk may be short, and fewer images do not always need less.
     const Index last = job.image_end - 1 - (job.image_end - 1 - job.image_begin) % job.chunk;
-    for (Index index = job.call_begin; index < job.call_end; ++index) {
+    for (Index index = job.setup_begin; index < job.call_end; ++index) {
       const Call& call = calls_[index];
       for (const Index image : {job.image_begin, last}) {
-        const Slice slice = slice_of(job, image, nullptr, nullptr);
+        const Slice slice = slice_of(job, image, nullptr, nullptr, none);
         scratch_floats_ =
             std::max(scratch_floats_, call.kernel->scratch(call.arguments.data(), slice));
       }
     }
   }
-  jobs_.insert(jobs_.end(), jobs.begin(), jobs.end());
-  stage_starts_.push_back(Index(jobs_.size()));
-  claims_.push_back(std::make_unique<Claim[]>(jobs.size()));
+  const Index before =
+      stages_.empty() ? 0 : stages_.back().jobs_before + Index(stages_.back().jobs.size());
+  stages_.push_back({jobs, std::make_unique<Claim[]>(jobs.size()),
+                     chained ? touches_of(jobs.at(0)) : std::vector<Touch>(), before});
+}
+
+std::vector<Program::Touch> Program::touches_of(const Job& job) const {
+  std::vector<Touch> touches;
+  for (Index call = job.call_begin; call < job.call_end; ++call) {
+    for (const Binding& binding : calls_[call].bindings) {
+      const auto same = [&](const Touch& touch) { return touch.offset == binding.offset; };
+      if (binding.per_image && touches.size() < kMostTouches &&
+          std::none_of(touches.begin(), touches.end(), same))
+        touches.push_back({call, binding.offset, binding.per_image});
+    }
+  }
+  return touches;
 }
 
 Index Program::thread_floats() const {
@@ -65,22 +84,24 @@ void Program::run(Index begin, Index end, int threads, const Memory& memory,
   on_threads(threads, [&](int thread) {
     const FlushDenormals flush;
     for (Index stage = begin; stage < end; ++stage) {
-      finished_.wait_for(stage_starts_[stage] - stage_starts_[begin], spin);
-      run_stage(stage, thread, threads, memory, controls);
+      finished_.wait_for(stages_[stage].jobs_before - stages_[begin].jobs_before, spin);
+      run_stage(stages_[stage], thread, threads, memory, controls);
     }
   });
 }
 
 // A thread starts on its own share of the jobs, so that the same images meet the same cache in
 // every stage. Then it takes what is left of the other shares, from their far ends.
-void Program::run_stage(Index stage, int thread, int threads, const Memory& memory,
+void Program::run_stage(Stage& stage, int thread, int threads, const Memory& memory,
                         const Controls& controls) {
-  const Index first = stage_starts_[stage], count = stage_starts_[stage + 1] - first;
+  const Index count = Index(stage.jobs.size());
   const auto share_start = [&](Index owner) { return (count * owner + threads - 1) / threads; };
-  Index finished = 0;
+  Index finished = 0, set_up_for = -1;
   const auto take = [&](Index job) {
-    if (claims_[stage][job].run.exchange(runs_, std::memory_order_relaxed) == runs_) return false;
-    run_job(jobs_[first + job], thread, memory, controls);
+    if (stage.claims[job].run.exchange(runs_, std::memory_order_relaxed) == runs_) return false;
+    const Index block = stage.jobs[job].channel_begin;
+    run_job(stage, stage.jobs[job], std::exchange(set_up_for, block) != block, thread, memory,
+            controls);
     ++finished;
     return true;
   };
@@ -88,33 +109,60 @@ void Program::run_stage(Index stage, int thread, int threads, const Memory& memo
   for (int other = 1; other < threads; ++other) {
     const int owner = (thread + other) % threads;
     for (Index job = share_start(owner + 1) - 1; job >= share_start(owner); --job)
-      if (claims_[stage][job].run.load(std::memory_order_relaxed) != runs_) take(job);
+      if (stage.claims[job].run.load(std::memory_order_relaxed) != runs_) take(job);
   }
   if (finished) finished_.add(finished);
 }
 
-void Program::run_job(const Job& job, int thread, const Memory& memory,
-                      const Controls& controls) const {
-  using Clock = std::chrono::steady_clock;
-  float* const local = memory.threads + thread * thread_floats();
+void Program::run_job(const Stage& stage, const Job& job, bool set_up, int thread,
+                      const Memory& memory, const Controls& controls) const {
+  float* const scratch = memory.threads + thread * thread_floats() + local_floats_;
+  const std::vector<Touch>& touches = stage.touches;
+  const auto span = [&](const Touch& touch, Index image) {
+    const float* start = memory.arena + touch.offset;
+    const Index end = std::min(image + job.chunk, stage.jobs.back().image_end);
+    return Span{start + std::min(image, end) * touch.per_image, start + end * touch.per_image};
+  };
+  // This chunk's memory, then the next one's. A call looks one whole round of calls ahead.
+  Span spans[2 * kMostTouches];
+  Span* const next = spans + touches.size();
+  for (std::size_t i = 0; i < touches.size(); ++i) next[i] = span(touches[i], job.image_begin);
   for (Index image = job.image_begin; image < job.image_end; image += job.chunk) {
-    const Slice slice = slice_of(job, image, local + local_floats_, &controls);
+    for (std::size_t i = 0; i < touches.size(); ++i) {
+      spans[i] = next[i];
+      next[i] = span(touches[i], image + job.chunk);
+    }
+    Lookahead ahead{};
+    const Slice slice = slice_of(job, image, scratch, &controls, ahead);
+    if (set_up && image == job.image_begin)
+      for (Index index = job.setup_begin; index < job.call_begin; ++index)
+        run_call(index, job, slice, thread, memory);
+    std::size_t passed = 0;
     for (Index index = job.call_begin; index < job.call_end; ++index) {
-      const Call& call = calls_[index];
-      Index arguments[kMostSlots];
-      std::copy(call.arguments.begin(), call.arguments.end(), arguments);
-      for (const Binding& binding : call.bindings) {
-        float* pointer = binding.space == Binding::kArena ? memory.arena : local;
-        pointer += binding.offset + image * binding.per_image + job.part * binding.per_part;
-        std::memcpy(&arguments[binding.slot], &pointer, sizeof pointer);
-      }
-      const Clock::time_point start = memory.seconds ? Clock::now() : Clock::time_point();
-      call.kernel->run(arguments, slice);
-      if (memory.seconds)
-        memory.seconds[thread * calls() + index] +=
-            std::chrono::duration<double>(Clock::now() - start).count();
+      while (passed < touches.size() && touches[passed].call < index) ++passed;
+      ahead = {spans + passed, next + passed};
+      run_call(index, job, slice, thread, memory);
     }
   }
+}
+
+void Program::run_call(Index index, const Job& job, const Slice& slice, int thread,
+                       const Memory& memory) const {
+  using Clock = std::chrono::steady_clock;
+  const Call& call = calls_[index];
+  Index arguments[kMostSlots];
+  std::copy(call.arguments.begin(), call.arguments.end(), arguments);
+  for (const Binding& binding : call.bindings) {
+    float* pointer =
+        binding.space == Binding::kArena ? memory.arena : memory.threads + thread * thread_floats();
+    pointer += binding.offset + slice.first_image * binding.per_image + job.part * binding.per_part;
+    std::memcpy(&arguments[binding.slot], &pointer, sizeof pointer);
+  }
+  const Clock::time_point start = memory.seconds ? Clock::now() : Clock::time_point();
+  call.kernel->run(arguments, slice);
+  if (memory.seconds)
+    memory.seconds[thread * calls() + index] +=
+        std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 }  // namespace pyconv

@@ -20,7 +20,9 @@ struct Binding {
 };
 
 struct Job {
-  Index call_begin, call_end;
+  // Calls from `setup_begin` to `call_begin` fill the thread's own memory with what the others need
+  // for this block of channels. A thread skips them if its last job in the stage left that there.
+  Index setup_begin, call_begin, call_end;
   Index image_begin, image_end;
   Index chunk;  // how many images pass through all the calls together
   Index row_begin, row_end, channel_begin, channel_end;
@@ -39,10 +41,11 @@ class Program {
   explicit Program(Index local_floats) : local_floats_(local_floats) {}
 
   void add_call(const Kernel* kernel, std::vector<Index> arguments, std::vector<Binding> bindings);
-  void add_stage(const std::vector<Job>& jobs);
+  // `chained` says that every job takes whole images through the same calls.
+  void add_stage(const std::vector<Job>& jobs, bool chained);
 
   Index calls() const { return Index(calls_.size()); }
-  Index stages() const { return Index(stage_starts_.size()) - 1; }
+  Index stages() const { return Index(stages_.size()); }
   Index thread_floats() const;
 
   // Runs stages [begin, end), and allocates nothing. One run at a time.
@@ -58,13 +61,25 @@ class Program {
     std::atomic<Index> run{0};  // the last run in which a thread took the job
   };
 
-  void run_stage(Index stage, int thread, int threads, const Memory&, const Controls&);
-  void run_job(const Job&, int thread, const Memory&, const Controls&) const;
+  // The first use, within a stage, of a batched buffer in the arena.
+  struct Touch {
+    Index call, offset, per_image;
+  };
+  struct Stage {
+    std::vector<Job> jobs;
+    std::unique_ptr<Claim[]> claims;
+    std::vector<Touch> touches;  // empty unless jobs take whole images through the same calls
+    Index jobs_before;
+  };
+
+  std::vector<Touch> touches_of(const Job&) const;
+  void run_stage(Stage&, int thread, int threads, const Memory&, const Controls&);
+  void run_call(Index call, const Job&, const Slice&, int thread, const Memory&) const;
+  void run_job(const Stage&, const Job&, bool set_up, int thread, const Memory&,
+               const Controls&) const;
 
   std::vector<Call> calls_;
-  std::vector<Job> jobs_;
-  std::vector<Index> stage_starts_{0};
-  std::vector<std::unique_ptr<Claim[]>> claims_;
+  std::vector<Stage> stages_;
   Index local_floats_, scratch_floats_ = 0, runs_ = 0;
   Tally finished_;
 };

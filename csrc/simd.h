@@ -64,6 +64,12 @@ PYCONV_INLINE Vec select(Mask m, Vec a, Vec b) { return {_mm512_mask_blend_ps(m,
 PYCONV_INLINE Vec low_bits_as_exponent(Vec a) {
   return {_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a.v), 23))};
 }
+// The lanes of a and b in turn: their first halves in `low`, and their second halves in `high`.
+PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
+  const __m512i order = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  low.v = _mm512_permutex2var_ps(a.v, order, b.v);
+  high.v = _mm512_permutex2var_ps(a.v, _mm512_add_epi32(order, _mm512_set1_epi32(8)), b.v);
+}
 // In each lane, the one of four floats that the lane's integer names.
 PYCONV_INLINE Vec pick(const float* four, Vec which) {
   return {_mm512_permutevar_ps(_mm512_broadcast_f32x4(_mm_loadu_ps(four)),
@@ -108,6 +114,11 @@ PYCONV_INLINE Vec select(Mask m, Vec a, Vec b) { return {_mm256_blendv_ps(b.v, a
 PYCONV_INLINE Vec low_bits_as_exponent(Vec a) {
   return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a.v), 23))};
 }
+PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
+  const __m256 first = _mm256_unpacklo_ps(a.v, b.v), second = _mm256_unpackhi_ps(a.v, b.v);
+  low.v = _mm256_permute2f128_ps(first, second, 0x20);
+  high.v = _mm256_permute2f128_ps(first, second, 0x31);
+}
 PYCONV_INLINE Vec pick(const float* four, Vec which) {
   return {_mm256_permutevar_ps(_mm256_broadcast_ps(reinterpret_cast<const __m128*>(four)),
                                _mm256_castps_si256(which.v))};
@@ -149,6 +160,9 @@ PYCONV_INLINE Vec select(Mask m, Vec a, Vec b) { return {vbslq_f32(m, a.v, b.v)}
 PYCONV_INLINE Vec low_bits_as_exponent(Vec a) {
   return {vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(a.v), 23))};
 }
+PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
+  low.v = vzip1q_f32(a.v, b.v), high.v = vzip2q_f32(a.v, b.v);
+}
 PYCONV_INLINE Vec pick(const float* four, Vec which) {
   const uint32x4_t bytes =
       vmlaq_n_u32(vdupq_n_u32(0x03020100), vreinterpretq_u32_f32(which.v), 0x04040404);
@@ -187,6 +201,9 @@ PYCONV_INLINE Vec select(Mask m, Vec a, Vec b) {
 PYCONV_INLINE Vec low_bits_as_exponent(Vec a) {
   return {_mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(a.v), 23))};
 }
+PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
+  low.v = _mm_unpacklo_ps(a.v, b.v), high.v = _mm_unpackhi_ps(a.v, b.v);
+}
 #else              // Any other processor, through the vector extension of GCC and Clang.
 using Floats = float __attribute__((vector_size(16)));
 using Mask = std::int32_t __attribute__((vector_size(16)));
@@ -216,6 +233,9 @@ PYCONV_INLINE Vec root(Vec a) {
   return a;
 }
 PYCONV_INLINE Vec low_bits_as_exponent(Vec a) { return {Floats(Bits(a.v) << 23)}; }
+PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
+  low.v = Floats{a.v[0], b.v[0], a.v[1], b.v[1]}, high.v = Floats{a.v[2], b.v[2], a.v[3], b.v[3]};
+}
 #endif
 PYCONV_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 PYCONV_INLINE void store_part(float* p, Vec a, Index count) {
@@ -240,6 +260,16 @@ PYCONV_INLINE void store(float* p, Vec a, Index count) {
   } else {
     store_part(p, a, count);
   }
+}
+
+// Hides where a pointer came from. Otherwise a compiler precomputes all of a tile's offsets, runs
+// out of registers, and keeps them in memory.
+template <class Pointer>
+PYCONV_INLINE Pointer opaque(Pointer p) {
+#ifndef _MSC_VER
+  asm("" : "+r"(p));
+#endif
+  return p;
 }
 
 // Asks for a cache line that will be read soon. The address need not be valid.

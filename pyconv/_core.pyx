@@ -48,7 +48,7 @@ cdef extern from "program.h" namespace "pyconv":
         int64_t slot, space, offset, per_image, per_part
 
     cdef struct Job:
-        int64_t call_begin, call_end, image_begin, image_end, chunk
+        int64_t setup_begin, call_begin, call_end, image_begin, image_end, chunk
         int64_t row_begin, row_end, channel_begin, channel_end, part
 
     cdef struct Memory:
@@ -59,7 +59,7 @@ cdef extern from "program.h" namespace "pyconv":
     cdef cppclass NativeProgram "pyconv::Program":
         NativeProgram(int64_t local_floats) except +
         void add_call(const Kernel*, vector[int64_t], vector[Binding]) except +
-        void add_stage(const vector[Job]&) except +
+        void add_stage(const vector[Job]&, bint) except +
         int64_t calls()
         int64_t stages()
         int64_t thread_floats()
@@ -186,16 +186,16 @@ cdef class Program:
             native.push_back(Binding(slot, space, offset, per_image, per_part))
         self.program.add_call(kernel_named(self.kernels, kernel), arguments, native)
 
-    def add_stage(self, jobs):
+    def add_stage(self, jobs, bint chained):
         cdef vector[Job] native
-        for first, last, image_begin, image_end, chunk, rows, channels, part in jobs:
+        for setup, first, last, image_begin, image_end, chunk, rows, channels, part in jobs:
             if not 0 <= image_begin < image_end <= self.batch:
                 raise IndexError(f"images {image_begin} to {image_end} are not in the batch")
             native.push_back(Job(
-                first, last, image_begin, image_end, chunk,
+                setup, first, last, image_begin, image_end, chunk,
                 rows[0], rows[1], channels[0], channels[1], part,
             ))
-        self.program.add_stage(native)
+        self.program.add_stage(native, chained)
 
     @property
     def thread_floats(self):
@@ -257,9 +257,10 @@ cdef class Program:
             size = self.source_sizes[index]
             if size == 0:
                 continue
-            if views[index].buf == NULL or views[index].len // views[index].itemsize // size < needed:
+            view = &views[index]
+            if view.buf == NULL or view.len // view.itemsize // size < needed:
                 raise IndexError(f"an array holds fewer than {needed} samples of {size} values")
-            controls.sources[index] = Source(views[index].buf, element_of(&views[index]))
+            controls.sources[index] = Source(view.buf, element_of(view))
 
 
 survive_forks()

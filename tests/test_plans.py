@@ -11,7 +11,7 @@ from pyconv.engine import forced
 
 ALGORITHMS = ["direct", "winograd2", "winograd4", "winograd6"]
 SPLITS = ["images", "rows", "channels"]
-WINOGRAD = [(3, 2), (3, 4), (3, 6), (5, 2), (5, 4), (7, 2)]
+WINOGRAD = [(3, 2), (3, 4), (3, 6), (5, 2), (5, 4), (7, 2), (7, 4)]
 
 
 @pytest.mark.parametrize(("size", "tile"), WINOGRAD)

@@ -90,6 +90,18 @@ inline Range floats_of(const Slice& slice, const Plane& plane) {
   return {pixels.begin * plane.channels, pixels.end * plane.channels};
 }
 
+// Fetches as much of the lookahead as memory can deliver during that many vector multiplications.
+PYCONV_INLINE void fetch_ahead(Lookahead& ahead, Index multiplications) {
+  constexpr Index kMultiplicationsPerLine = 32;
+  Index lines = multiplications / kMultiplicationsPerLine;
+  for (; lines > 0 && ahead.first < ahead.last; ++ahead.first) {
+    const float *at = ahead.first->begin, *const end = ahead.first->end;
+    for (; lines > 0 && at < end; --lines, at += kLineFloats) prefetch(at);
+    ahead.first->begin = at;
+    if (at < end) return;
+  }
+}
+
 // Hands out aligned pieces of a slice's scratch memory. Without memory it only adds up their
 // sizes, so the code that lays the pieces out also tells the runner how much to provide.
 class Scratch {

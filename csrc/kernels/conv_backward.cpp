@@ -37,7 +37,7 @@ class ConvKernelGradient {
                 false, scratch),
         patch_(scratch.indices(canvas_.patch_floats())),
         pixels_(scratch.indices(canvas_.block_pixels())),
-        candidates_(scratch.floats(a.pooled ? 4 * longest_block() : 0)) {}
+        candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)) {}
 
   void run() const {
     const Index out_c = a_.geometry.out_c, patch = canvas_.patch_floats();
@@ -48,15 +48,15 @@ class ConvKernelGradient {
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       if (a_.pooled) interleave_candidates(x, count);
-      const Left left{a_.pooled ? candidates_ : x, patch_, pixels_, count};
+      const Patches left{a_.pooled ? candidates_ : x, patch_, pixels_, count};
       for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
         const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
         if (a_.pooled) {
-          Product<Store, WinnersPanel>(patch, out_c - c)(left, {dy, out_c, a_.winners - a_.dy},
-                                                         output);
+          Product<Patches, Store, WinnersPanel>(patch, out_c - c)(
+              left, {dy, out_c, a_.winners - a_.dy}, output);
         } else {
-          Product<Store>(patch, out_c - c)(left, {dy, out_c}, output);
+          Product<Patches, Store>(patch, out_c - c)(left, {dy, out_c}, output);
         }
       }
     }
@@ -81,15 +81,14 @@ class ConvKernelGradient {
   // Fills `candidates_` for one block, and points the block's pixel offsets into it.
   void interleave_candidates(const float* x, Index count) const {
     const Index first = pixels_[0], length = pixels_[count - 1] - first + window_reach();
-    const float* __restrict upper = x + first;
-    const float* __restrict lower = upper + canvas_.next_row();
-    float* __restrict four = candidates_;
+    const float *upper = x + first, *lower = upper + canvas_.next_row();
+    float* const candidates = candidates_;
     const Index right = canvas_.next_column();
-    for (Index i = 0; i < length; ++i) {
-      four[4 * i] = upper[i];
-      four[4 * i + 1] = upper[i + right];
-      four[4 * i + 2] = lower[i];
-      four[4 * i + 3] = lower[i + right];
+    for (Index i = 0; i < length; i += kLanes) {
+      Vec four[] = {load(upper + i), load(upper + i + right), load(lower + i),
+                    load(lower + i + right)};
+      interleave(four);
+      PYCONV_UNROLL for (int k = 0; k < 4; ++k) store(candidates + 4 * i + k * kLanes, four[k]);
     }
     for (Index i = 0; i < count; ++i) pixels_[i] = 4 * (pixels_[i] - first);
   }
@@ -144,19 +143,19 @@ class ConvInputGradient {
     const Geometry& g = a_.geometry;
     const Index run = a_.run_taps * g.in_c;
     float* const canvas = canvas_.blank(a_.dx);
-    count_by(1, steps_, g.out_c);
+    for (Index c = 0; c < g.out_c; ++c) steps_[c] = c;
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       deal_pixels(count);
-      const Left left{a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c, sources_, steps_,
-                      g.out_c};
+      const Patches left{a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c, sources_, steps_,
+                         g.out_c};
       for (Index tap = 0; tap < g.kernel_h * g.kernel_w; tap += a_.run_taps) {
         const float* group = a_.packed + tap / a_.run_taps * round_up(run, kLanes) * g.out_c;
         float* const start = canvas + canvas_.tap_offset(tap / g.kernel_w, tap % g.kernel_w);
         for (Index c = 0; c < run; c += kPanel) {
           if (!channels_.holds(c % g.in_c)) continue;
           const Right right{group + c * g.out_c, panel_width(run - c)};
-          Product<Scatter>(count, run - c)(left, right, {start + c, places_});
+          Product<Patches, Scatter>(count, run - c)(left, right, {start + c, places_});
         }
       }
     }

@@ -66,7 +66,7 @@ class ConvForward {
 
   void run() const {
     const Index out_c = a_.geometry.out_c, depth = canvas_.patch_floats();
-    const Left left{canvas_.read(a_.x), a_.pooled ? corners_ : pixels_, patch_, depth};
+    const Patches left{canvas_.read(a_.x), a_.pooled ? corners_ : pixels_, patch_, depth};
     canvas_.patch_offsets(patch_);
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
@@ -76,12 +76,13 @@ class ConvForward {
         const Index at = (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Activate output{a_.y + at, out_c, a_.bias + c, a_.relu};
         if (!a_.pooled) {
-          Product<Activate>(count, out_c - c)(left, right, output);
+          Product<Patches, Activate>(count, out_c - c)(left, right, output);
         } else if (a_.winners) {
-          Product<PoolAndActivate<true>>(4 * count, out_c - c)(left, right,
-                                                               {output, a_.winners + at});
+          Product<Patches, PoolAndActivate<true>>(4 * count, out_c - c)(left, right,
+                                                                        {output, a_.winners + at});
         } else {
-          Product<PoolAndActivate<false>>(4 * count, out_c - c)(left, right, {output, nullptr});
+          Product<Patches, PoolAndActivate<false>>(4 * count, out_c - c)(left, right,
+                                                                         {output, nullptr});
         }
       }
     }

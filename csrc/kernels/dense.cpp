@@ -20,37 +20,20 @@ void prefetch_share(const float* next_block, Index rows, Index column) {
 // The slice's share of x (n, inputs) × kernel, into its own copy of `parts` (n, outputs).
 PYCONV_ARGUMENTS(Forward, In x, kernel; Out parts; Index inputs, outputs;);
 
-class DenseForward {
- public:
-  DenseForward(const Forward& a, const Slice& slice, Scratch& scratch)
-      : a_(a),
-        images_(slice.images),
-        block_(block_rows(a.outputs)),
-        inputs_(channels_of(slice, a.inputs)),
-        rows_(scratch.indices(images_)),
-        steps_(scratch.indices(block_)) {}
-
-  void run() const {
-    count_by(a_.inputs, rows_, images_);
-    count_by(1, steps_, block_);
-    for (Index k = inputs_.begin; k < inputs_.end; k += block_) {
-      const Left left{a_.x + k, rows_, steps_, min(block_, inputs_.end - k)};
-      const float* block = a_.kernel + k * a_.outputs;
-      const Index next_rows = min(block_, inputs_.end - k - left.depth);
-      for (Index c = 0; c < a_.outputs; c += kPanel) {
-        prefetch_share(block + left.depth * a_.outputs, next_rows, c);
-        Product<Store>(images_, a_.outputs - c)(left, {block + c, a_.outputs},
-                                                {a_.parts + c, a_.outputs, k > inputs_.begin});
-      }
+void dense_forward(const Forward& a, const Slice& slice) {
+  const Range inputs = channels_of(slice, a.inputs);
+  const Index rows = block_rows(a.outputs);
+  for (Index k = inputs.begin; k < inputs.end; k += rows) {
+    const Matrix left{a.x + k, a.inputs, 1, min(rows, inputs.end - k)};
+    const float* block = a.kernel + k * a.outputs;
+    const Index next_rows = min(rows, inputs.end - k - left.depth);
+    for (Index c = 0; c < a.outputs; c += kPanel) {
+      prefetch_share(block + left.depth * a.outputs, next_rows, c);
+      const Store output{a.parts + c, a.outputs, k > inputs.begin};
+      Product<Matrix, Store>(slice.images, a.outputs - c)(left, {block + c, a.outputs}, output);
     }
   }
-
- private:
-  Forward a_;
-  Index images_, block_;
-  Range inputs_;
-  Index *rows_, *steps_;
-};
+}
 
 // y = the sum of `count` parts, `stride` floats apart, with bias and ReLU. A slice is some images.
 PYCONV_ARGUMENTS(Finish, In parts, bias; Out y; Index outputs, count, stride, relu;);
@@ -77,16 +60,10 @@ class DenseBackward {
         padded_(round_up(images_, kLanes)),
         block_(block_rows(a.outputs)),
         inputs_(channels_of(slice, a.inputs)),
-        counting_(scratch.indices(max(block_, a.outputs))),
-        kernel_rows_(scratch.indices(block_)),
-        samples_(scratch.indices(images_)),
         dy_transposed_(scratch.floats(a.outputs * padded_)),
         dx_transposed_(scratch.floats(block_ * padded_)) {}
 
   void run() const {
-    count_by(1, counting_, max(block_, a_.outputs));
-    count_by(a_.outputs, kernel_rows_, block_);
-    count_by(a_.inputs, samples_, images_);
     if (a_.dx) transpose(a_.dy, a_.outputs, images_, a_.outputs, dy_transposed_, padded_);
     for (Index k = inputs_.begin; k < inputs_.end; k += block_) {
       const Index rows = min(block_, inputs_.end - k);
@@ -97,33 +74,32 @@ class DenseBackward {
 
  private:
   void kernel_gradient(Index k, Index rows) const {
-    const Left left{a_.x + k, counting_, samples_, images_};
+    const Matrix left{a_.x + k, 1, a_.inputs, images_};
     for (Index c = 0; c < a_.outputs; c += kPanel) {
       if (a_.dx) prefetch_share(a_.kernel + k * a_.outputs, rows, c);
-      Product<Store>(rows, a_.outputs - c)(left, {a_.dy + c, a_.outputs},
-                                           {a_.dkernel + k * a_.outputs + c, a_.outputs, false});
+      Product<Matrix, Store>(rows, a_.outputs - c)(
+          left, {a_.dy + c, a_.outputs}, {a_.dkernel + k * a_.outputs + c, a_.outputs, false});
     }
   }
 
   // dxᵀ = kernel × dyᵀ, with vectors along the batch, so that the kernel needs no transpose.
   void input_gradient(Index k, Index rows) const {
-    const Left left{a_.kernel + k * a_.outputs, kernel_rows_, counting_, a_.outputs};
+    const Matrix left{a_.kernel + k * a_.outputs, a_.outputs, 1, a_.outputs};
     for (Index image = 0; image < padded_; image += kPanel)
-      Product<Store>(rows, padded_ - image)(left, {dy_transposed_ + image, padded_},
-                                            {dx_transposed_ + image, padded_, false});
+      Product<Matrix, Store>(rows, padded_ - image)(left, {dy_transposed_ + image, padded_},
+                                                    {dx_transposed_ + image, padded_, false});
     transpose(dx_transposed_, padded_, rows, images_, a_.dx + k, a_.inputs);
   }
 
   Backward a_;
   Index images_, padded_, block_;
   Range inputs_;
-  Index *counting_, *kernel_rows_, *samples_;
   float *dy_transposed_, *dx_transposed_;
 };
 
 }  // namespace
 
-extern constexpr Kernel dense_kernels[] = {kernel<Forward, DenseForward>("dense_forward"),
+extern constexpr Kernel dense_kernels[] = {kernel<Forward, dense_forward>("dense_forward"),
                                            kernel<Finish, dense_finish>("dense_finish"),
                                            kernel<Backward, DenseBackward>("dense_backward"),
                                            {}};

@@ -1,8 +1,8 @@
 // Kernels that work within each pixel: activations, dropout, sums and copies.
-// An output may be the same memory as an input, unless its comment says otherwise.
+// An output may be the same memory as an input.
 #include "columns.h"
 #include "epilogue.h"
-#include "exponential.h"
+#include "rows.h"
 
 namespace pyconv::PYCONV_ISA {
 namespace {
@@ -53,30 +53,55 @@ PYCONV_LOOP_BODY void backward(const Backward& a, const Slice& slice) {
        });
 }
 
-// Over the channels. The output is other memory than the inputs.
-void softmax_forward(const Forward& a, const Slice& slice) {
-  const Range pixels = pixels_of(slice, a.plane);
-  const Index width = a.plane.channels, block = max(1, 2048 / width);
-  for (Index first = pixels.begin; first < pixels.end; first += block) {
-    const Index rows = min(block, pixels.end - first);
-    float* y = a.y + first * width;
-    shifted_exponentials(a.x + first * width, rows, width, y);
-    for (Index row = 0; row < rows; ++row, y += width) {
-      const float scale = 1.0f / total(y, width);
-      for (Index c = 0; c < width; ++c) y[c] *= scale;
+// Over the channels.
+class SoftmaxForward {
+ public:
+  SoftmaxForward(const Forward& a, const Slice& slice, Scratch& scratch)
+      : a_(a), rows_(pixels_of(slice, a.plane)), values_(scratch, a.plane.channels) {}
+
+  void run() const {
+    const Index width = a_.plane.channels;
+    for (Index row = rows_.begin; row < rows_.end; row += kLanes) {
+      const Index count = min(kLanes, rows_.end - row);
+      values_.read(a_.x + row * width, count);
+      const Vec scale = splat(1.0f) / values_.exponentiate(values_.peak().value);
+      for (Index c = 0; c < width; ++c) values_.set(c, values_[c] * scale);
+      values_.write(a_.y + row * width, count);
     }
   }
-}
 
-void softmax_backward(const Backward& a, const Slice& slice) {
-  const Range floats = floats_of(slice, a.plane);
-  const Index width = a.plane.channels;
-  fill(a.dx, floats, [&](Index i) { return load(a.y + i) * load(a.dy + i); });
-  for (Index row = floats.begin; row < floats.end; row += width) {
-    const float sum = total(a.dx + row, width);
-    for (Index i = row; i < row + width; ++i) a.dx[i] -= a.y[i] * sum;
+ private:
+  Forward a_;
+  Range rows_;
+  Turned values_;
+};
+
+class SoftmaxBackward {
+ public:
+  SoftmaxBackward(const Backward& a, const Slice& slice, Scratch& scratch)
+      : a_(a),
+        rows_(pixels_of(slice, a.plane)),
+        y_(scratch, a.plane.channels),
+        dy_(scratch, a.plane.channels) {}
+
+  void run() const {
+    const Index width = a_.plane.channels;
+    for (Index row = rows_.begin; row < rows_.end; row += kLanes) {
+      const Index count = min(kLanes, rows_.end - row);
+      y_.read(a_.y + row * width, count);
+      dy_.read(a_.dy + row * width, count);
+      Vec mean = zero();
+      for (Index c = 0; c < width; ++c) mean = fma(y_[c], dy_[c], mean);
+      for (Index c = 0; c < width; ++c) dy_.set(c, y_[c] * (dy_[c] - mean));
+      dy_.write(a_.dx + row * width, count);
+    }
   }
-}
+
+ private:
+  Backward a_;
+  Range rows_;
+  Turned y_, dy_;
+};
 
 PYCONV_ARGUMENTS(Add, In x, other; Out y; Plane plane; Index relu;);
 
@@ -178,8 +203,8 @@ extern constexpr Kernel elementwise_kernels[] = {
     kernel<Backward, backward<Sigmoid>>("sigmoid_backward"),
     kernel<Forward, forward<Tanh>>("tanh_forward"),
     kernel<Backward, backward<Tanh>>("tanh_backward"),
-    kernel<Forward, softmax_forward>("softmax_forward"),
-    kernel<Backward, softmax_backward>("softmax_backward"),
+    kernel<Forward, SoftmaxForward>("softmax_forward"),
+    kernel<Backward, SoftmaxBackward>("softmax_backward"),
     kernel<Add, add>("add"),
     kernel<Dropout, dropout>("dropout"),
     kernel<CopyChannels, copy_channels>("copy_channels"),

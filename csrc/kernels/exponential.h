@@ -38,42 +38,13 @@ PYCONV_INLINE Vec tanh(Vec x) {
   return less_one / (less_one + splat(2.0f));
 }
 
-// Folds `count` floats with an associative operation, given for vectors and for floats.
-template <class Operation>
-PYCONV_INLINE float fold(const float* x, Index count, Operation operation) {
-  float result = x[0];
-  Index i = 1;
-  if (count >= 2 * kLanes) {
-    Vec partial = load(x);
-    for (i = kLanes; i + kLanes <= count; i += kLanes) partial = operation(partial, load(x + i));
-    float lanes[kLanes];
-    store(lanes, partial);
-    result = lanes[0];
-    for (int lane = 1; lane < kLanes; ++lane) result = operation(result, lanes[lane]);
-  }
-  for (; i < count; ++i) result = operation(result, x[i]);
-  return result;
-}
-
-struct Larger {
-  PYCONV_INLINE Vec operator()(Vec a, Vec b) const { return max(a, b); }
-  PYCONV_INLINE float operator()(float a, float b) const { return a > b ? a : b; }
-};
-
-PYCONV_INLINE float largest(const float* x, Index count) { return fold(x, count, Larger{}); }
-
-PYCONV_INLINE float total(const float* x, Index count) {
-  return fold(x, count, [](auto a, auto b) { return a + b; });
-}
-
-// y = e^(x - the largest of its row), for rows of `width` floats.
-inline void shifted_exponentials(const float* x, Index rows, Index width, float* y) {
-  for (Index row = 0; row < rows * width; row += width) {
-    const Vec peak = splat(largest(x + row, width));
-    for (Index c = 0; c < width; c += kLanes)
-      store(y + row + c, load(x + row + c) - peak, width - c);
-  }
-  for (Index i = 0; i < rows * width; i += kLanes) store(y + i, exp(load(y + i)), rows * width - i);
+// log(1 + x) for x from 0 to 1, as 2 atanh(x / (2 + x)).
+PYCONV_INLINE Vec log_one_plus(Vec x) {
+  const Vec z = x / (splat(2.0f) + x), square = z * z;
+  Vec series = splat(2.0f / 15);
+  PYCONV_UNROLL for (int k = 13; k > 0; k -= 2) series =
+      fma(series, square, splat(2.0f / float(k)));
+  return series * z;
 }
 
 }  // namespace pyconv::PYCONV_ISA

@@ -1,7 +1,7 @@
 // Losses, each with its gradient, over rows of `plane.channels` outputs: one row for a sample, or
 // one for each pixel. `totals` is a partial sum of two floats: the loss and the number of right
 // answers. The loss and the gradient are both multiplied by the run's `loss_scale`.
-#include "exponential.h"
+#include "rows.h"
 
 namespace pyconv::PYCONV_ISA {
 namespace {
@@ -12,160 +12,201 @@ namespace {
 PYCONV_ARGUMENTS(Arguments, In x, targets, class_weights, batch_sums; Out dx, totals, sums;
                  Plane plane; Index sparse; Real ignored;);
 
-Index place_of(const float* x, float value, Index count) {
-  Index place = 0;
-  for (Index i = count - 1; i >= 0; --i) place = x[i] == value ? i : place;
-  return place;
-}
+// A sum over millions of pixels needs doubles.
+struct LongSum {
+  double lanes[kLanes] = {};
 
-class Rows {
+  PYCONV_INLINE void add(Mask counts, Vec value) {
+    float values[kLanes];
+    store(values, select(counts, value, zero()));
+    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] += values[lane];
+  }
+
+  double total() const {
+    double sum = 0;
+    for (const double lane : lanes) sum += lane;
+    return sum;
+  }
+};
+
+PYCONV_INLINE Vec one_if(Mask mask) { return select(mask, splat(1.0f), zero()); }
+
+struct Score {
+  Vec loss, right;
+};
+
+class Loss {
  public:
-  Rows(const Arguments& a, const Slice& slice, Scratch& scratch)
+  Loss(const Arguments& a, const Slice& slice, Scratch& scratch)
       : a(a),
         width(a.plane.channels),
-        rows(pixels_of(slice, a.plane)),
         scale(float(slice.controls->loss_scale)),
         fresh(slice.fresh),
-        one_hot_(scratch.floats(width)) {}
+        x(scratch, width),
+        target(scratch, width),
+        rows_(pixels_of(slice, a.plane)) {}
 
  protected:
-  // Calls visit(x, target, weight, dx) for each row that counts, and zeroes dx for the others.
+  // Fills x and target with each few rows in turn, and calls visit(their range, which lanes count,
+  // their class weights).
   template <class Visit>
   PYCONV_INLINE void for_rows(Visit visit) const {
-    clear(one_hot_, width);
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      const float* x = a.x + row * width;
-      float* dx = a.dx + row * width;
-      if (!a.sparse) {
-        visit(x, a.targets + row * width, 1.0f, dx);
-        continue;
+    for (Index row = rows_.begin; row < rows_.end; row += kLanes) {
+      const Index count = min(kLanes, rows_.end - row);
+      float present[kLanes] = {};
+      store(present, splat(1.0f), count);
+      Vec counted = load(present), weight = splat(1.0f);
+      x.read(a.x + row * width, count);
+      if (a.sparse) {
+        const Vec label = load(a.targets + row);
+        counted = select(equals(label, float(a.ignored)), zero(), counted);
+        for (Index c = 0; c < max(width, 2); ++c) {
+          const Mask is_label = equals(label, float(c));
+          target.set(min(c, width - 1), one_if(is_label));
+          if (a.class_weights) weight = select(is_label, splat(a.class_weights[c]), weight);
+        }
+      } else {
+        target.read(a.targets + row * width, count);
       }
-      const float label = a.targets[row];
-      if (label == a.ignored || !(label >= 0 && label < float(max(width, 2)))) {
-        clear(dx, width);
-        continue;
-      }
-      float& hot = one_hot_[width == 1 ? 0 : Index(label)];
-      hot = width == 1 ? label : 1.0f;
-      visit(x, one_hot_, a.class_weights ? a.class_weights[Index(label)] : 1.0f, dx);
-      hot = 0;
+      visit(Range{row, row + count}, greater(counted, zero()), weight);
     }
   }
 
-  // Whether the likeliest class is the target's; for one output, whether it passes `threshold`.
-  bool is_right(const float* x, const float* target, float threshold) const {
-    if (width == 1) return (*x > threshold) == (*target > 0.5f);
-    return place_of(x, largest(x, width), width) == place_of(target, largest(target, width), width);
+  // score() gives the rows' Score, and replaces x with the gradient of their loss.
+  template <class Scorer>
+  PYCONV_INLINE void score_rows(bool weighted, Scorer score) const {
+    LongSum loss, right;
+    for_rows([&](Range rows, Mask counts, Vec weight) {
+      const Vec factor = weighted ? weight : splat(1.0f);
+      const Score scored = score();
+      loss.add(counts, scored.loss * factor);
+      right.add(counts, scored.right);
+      for (Index c = 0; c < width; ++c)
+        x.set(c, select(counts, x[c] * (factor * splat(scale)), zero()));
+      x.write(a.dx + rows.begin * width, rows.size());
+    });
+    a.totals[0] = float((fresh ? 0.0 : a.totals[0]) + loss.total() * scale);
+    a.totals[1] = float((fresh ? 0.0 : a.totals[1]) + right.total());
   }
 
-  void report(double loss, double right) const {
-    a.totals[0] = float((fresh ? 0.0 : a.totals[0]) + loss * scale);
-    a.totals[1] = float((fresh ? 0.0 : a.totals[1]) + right);
+  PYCONV_INLINE Vec agrees(Index c, float threshold) const {
+    const Vec yes = one_if(greater(target[c], splat(0.5f)));
+    return select(greater(x[c], splat(threshold)), yes, splat(1.0f) - yes);
+  }
+
+  // Whether the likeliest class is the target's, where x holds probabilities.
+  Vec is_right() const {
+    return width == 1 ? agrees(0, 0.5f)
+                      : one_if(same_bits(x.peak().channel, target.peak().channel));
   }
 
   const Arguments a;
   const Index width;
-  const Range rows;
   const float scale;
   const bool fresh;
+  const Turned x, target;
 
  private:
-  float* one_hot_;
+  // Adding zero turns -0 into 0.
+  static PYCONV_INLINE Mask equals(Vec label, float value) {
+    return same_bits(label + zero(), splat(value));
+  }
+
+  Range rows_;
 };
 
 // x holds logits.
-struct SoftmaxCrossentropy : Rows {
-  using Rows::Rows;
+struct SoftmaxCrossentropy : Loss {
+  using Loss::Loss;
 
   void run() const {
-    shifted_exponentials(a.x + rows.begin * width, rows.size(), width, a.dx + rows.begin * width);
-    double loss = 0, right = 0;
-    for_rows([&](const float* x, const float* target, float weight, float* dx) {
-      const float sum = total(dx, width), mass = total(target, width);
-      const float peak = largest(x, width), log_sum = logf(sum), share = mass / sum;
-      float row_loss = mass * log_sum;
+    score_rows(true, [&] {
+      const Turned::Peak peak = x.peak();
+      Vec mass = zero(), shortfall = zero();
       for (Index c = 0; c < width; ++c) {
-        row_loss += target[c] != 0 ? target[c] * (peak - x[c]) : 0.0f;
-        dx[c] = (dx[c] * share - target[c]) * (weight * scale);
+        mass = mass + target[c];
+        shortfall = fma(target[c], peak.value - x[c], shortfall);
       }
-      loss += weight * row_loss;
-      right += is_right(x, target, 0);
+      const Vec sum = x.exponentiate(peak.value), share = mass / sum;
+      for (Index c = 0; c < width; ++c) x.set(c, x[c] * share - target[c]);
+      float logarithms[kLanes];
+      store(logarithms, select(greater(sum, zero()), sum, splat(1.0f)));
+      for (float& value : logarithms) value = logf(value);
+      return Score{fma(mass, load(logarithms), shortfall),
+                   one_if(same_bits(peak.channel, target.peak().channel))};
     });
-    report(loss, right);
   }
 };
 
 // x holds logits, each of its own yes-or-no question. A row's loss is their mean.
-struct BinaryCrossentropy : Rows {
-  using Rows::Rows;
+struct BinaryCrossentropy : Loss {
+  using Loss::Loss;
 
   void run() const {
-    const Index end = rows.end * width;
-    for (Index i = rows.begin * width; i < end; i += kLanes) {
-      const Vec x = load(a.x + i);
-      store(a.dx + i, exp(min(zero() - x, x)), end - i);
-    }
-    double loss = 0, right = 0;
-    for_rows([&](const float* x, const float* target, float weight, float* dx) {
+    const Vec share = splat(1.0f / float(width)), one = splat(1.0f);
+    score_rows(true, [&] {
+      Score sum{zero(), zero()};
       for (Index c = 0; c < width; ++c) {
-        const float tail = dx[c], probability = (x[c] > 0 ? 1.0f : tail) / (1 + tail);
-        const float logarithm = tail < 1e-3f ? tail * (1 - tail / 2) : logf(1 + tail);
-        loss += weight * ((x[c] > 0 ? x[c] : 0.0f) - x[c] * target[c] + logarithm);
-        right += (x[c] > 0) == (target[c] > 0.5f);
-        dx[c] = (probability - target[c]) * (weight * scale / float(width));
+        const Vec logit = x[c], tail = exp(min(zero() - logit, logit));
+        sum.loss = sum.loss + (max(zero(), logit) - logit * target[c] + log_one_plus(tail));
+        sum.right = sum.right + agrees(c, 0);
+        x.set(c, (select(greater(logit, zero()), one, tail) / (one + tail) - target[c]) * share);
       }
+      return Score{sum.loss * share, sum.right / splat(float(width))};
     });
-    report(loss / double(width), right / double(width));
   }
 };
 
-struct SquaredError : Rows {
-  using Rows::Rows;
+struct SquaredError : Loss {
+  using Loss::Loss;
 
   void run() const {
-    double loss = 0, right = 0;
-    for_rows([&](const float* x, const float* target, float weight, float* dx) {
+    const Vec share = splat(1.0f / float(width));
+    score_rows(true, [&] {
+      Score score{zero(), is_right()};
       for (Index c = 0; c < width; ++c) {
-        const float error = x[c] - target[c];
-        loss += double(weight) * error * error;
-        dx[c] = error * (2 * weight * scale / float(width));
+        const Vec error = x[c] - target[c];
+        score.loss = fma(error * share, error, score.loss);
+        x.set(c, (error + error) * share);
       }
-      right += is_right(x, target, 0.5f);
+      return score;
     });
-    report(loss / double(width), right);
   }
 };
 
 // Dice pools the whole batch, so it takes two passes over probabilities. The first makes `sums`,
 // a partial result with the rows Σ x t and Σ x + t. One output stands for two classes, and its
 // sums for the other class follow from a third row, the count.
-struct DiceSums : Rows {
+struct DiceSums : Loss {
   DiceSums(const Arguments& a, const Slice& slice, Scratch& scratch)
-      : Rows(a, slice, scratch), sums_(reinterpret_cast<double*>(scratch.indices(3 * width))) {}
+      : Loss(a, slice, scratch),
+        sums_(reinterpret_cast<LongSum*>(scratch.indices(3 * width * kLanes))) {}
 
   void run() const {
-    for (Index i = 0; i < 3 * width; ++i) sums_[i] = fresh ? 0.0 : a.sums[i];
-    for_rows([&](const float* x, const float* target, float, float*) {
+    for (Index i = 0; i < 3 * width; ++i) sums_[i] = {};
+    for_rows([&](Range, Mask counts, Vec) {
       for (Index c = 0; c < width; ++c) {
-        sums_[c] += x[c] * target[c];
-        sums_[width + c] += x[c] + target[c];
-        sums_[2 * width + c] += 1;
+        sums_[c].add(counts, x[c] * target[c]);
+        sums_[width + c].add(counts, x[c] + target[c]);
       }
+      sums_[2 * width].add(counts, splat(1.0f));
     });
-    for (Index i = 0; i < 3 * width; ++i) a.sums[i] = float(sums_[i]);
+    for (Index i = 0; i < 3 * width; ++i)
+      a.sums[i] = float((fresh ? 0.0 : a.sums[i]) + sums_[i].total());
   }
 
-  double* sums_;
+  LongSum* sums_;
 };
 
 // The second pass, with the whole batch's sums. Each row reports an equal share of the loss.
-struct Dice : Rows {
+struct Dice : Loss {
   Dice(const Arguments& a, const Slice& slice, Scratch& scratch)
-      : Rows(a, slice, scratch), offsets_(scratch.floats(width)), slopes_(scratch.floats(width)) {}
+      : Loss(a, slice, scratch), offsets_(scratch.floats(width)), slopes_(scratch.floats(width)) {}
 
   void run() const {
     const Index classes = max(width, 2);
-    const double count = a.batch_sums[2 * width];
+    const float* const sums = a.batch_sums;
+    const double count = sums[2 * width];
     double all_weights = 0, loss = 0;
     for (Index c = 0; c < classes; ++c) all_weights += a.class_weights ? a.class_weights[c] : 1;
     clear(offsets_, width);
@@ -174,22 +215,19 @@ struct Dice : Rows {
       const Index c = width == 1 ? 0 : label;
       const bool inverted = width == 1 && label == 0;
       const double weight = (a.class_weights ? a.class_weights[label] : 1) / all_weights;
-      const double overlap = inverted ? count - a.batch_sums[1] + a.batch_sums[0] : a.batch_sums[c];
-      const double size =
-          (inverted ? 2 * count - a.batch_sums[1] : a.batch_sums[width + c]) + kSmoothing;
-      const double score = (2 * overlap + kSmoothing) / size,
-                   factor = weight * count * scale / size;
+      const double overlap = inverted ? count - sums[1] + sums[0] : sums[c];
+      const double size = (inverted ? 2 * count - sums[1] : sums[width + c]) + kSmoothing;
+      const double score = (2 * overlap + kSmoothing) / size, factor = weight * count / size;
       loss += weight * (1 - score);
       offsets_[c] += float(factor * (inverted ? 2 - score : score));
       slopes_[c] -= float(factor * 2);
     }
-    double counted = 0, right = 0;
-    for_rows([&](const float* x, const float* target, float, float* dx) {
-      for (Index c = 0; c < width; ++c) dx[c] = offsets_[c] + slopes_[c] * target[c];
-      counted += 1;
-      right += is_right(x, target, 0.5f);
+    score_rows(false, [&] {
+      const Score score{splat(float(loss)), is_right()};
+      for (Index c = 0; c < width; ++c)
+        x.set(c, fma(splat(slopes_[c]), target[c], splat(offsets_[c])));
+      return score;
     });
-    report(loss * counted, right);
   }
 
   static constexpr double kSmoothing = 1e-7;

@@ -3,38 +3,38 @@
 
 namespace pyconv::PYCONV_ISA {
 
-template class Product<Store>;
-
-void count_by(Index stride, Index* table, Index count) {
-  for (Index i = 0; i < count; ++i) table[i] = i * stride;
-}
+template class Product<Matrix, Store>;
 
 void transpose(const float* x, Index x_stride, Index rows, Index columns, float* y,
                Index y_stride) {
-  constexpr Index kSide = 4;  // compilers turn a block of this size into shuffles
-  Index i = 0;
-  for (; i + kSide <= rows; i += kSide) {
-    for (Index j = 0; j < columns; ++j) {
-      float column[kSide];
-      PYCONV_UNROLL for (Index k = 0; k < kSide; ++k) column[k] = x[(i + k) * x_stride + j];
-      memcpy(y + j * y_stride + i, column, sizeof column);
+  for (Index i = 0; i < rows; i += kLanes) {
+    for (Index j = 0; j < columns; j += kLanes) {
+      Vec square[kLanes];
+      const float* from = x + i * x_stride + j;
+      PYCONV_UNROLL for (int k = 0; k < kLanes; ++k, from = opaque(from + x_stride)) {
+        square[k] = i + k < rows ? load(from) : zero();
+      }
+      interleave(square);
+      float* to = y + j * y_stride + i;
+      PYCONV_UNROLL for (int k = 0; k < kLanes; ++k, to = opaque(to + y_stride)) {
+        if (j + k < columns) store(to, square[k], rows - i);
+      }
     }
   }
-  for (; i < rows; ++i)
-    for (Index j = 0; j < columns; ++j) y[j * y_stride + i] = x[i * x_stride + j];
 }
 
 namespace {
 
 // Copies `groups` matrices of depth × columns (or their transposes, columns × depth) into panels:
-// packed[group][panel][depth][width]. The slice's channels are columns.
-PYCONV_ARGUMENTS(Pack, In kernel; Out packed; Index groups, depth, columns, transposed;);
+// packed[group][panel][depth][width]. A column's channel is its number modulo `channels`.
+PYCONV_ARGUMENTS(Pack, In kernel; Out packed; Index groups, depth, columns, channels, transposed;);
 
 void pack_panels(const Pack& a, const Slice& slice) {
-  const Range columns = channels_of(slice, a.columns);
+  const Range channels = channels_of(slice, a.channels);
   for (Index group = 0; group < a.groups; ++group) {
     const float* matrix = a.kernel + group * a.depth * a.columns;
-    for (Index c = columns.begin; c < columns.end; c += kPanel) {
+    for (Index c = 0; c < a.columns; c += kPanel) {
+      if (!channels.holds(c % a.channels)) continue;
       const Index width = panel_width(a.columns - c), count = min(kPanel, a.columns - c);
       float* panel = a.packed + (group * round_up(a.columns, kLanes) + c) * a.depth;
       if (a.transposed) {

@@ -1,9 +1,9 @@
 // The one micro-kernel, under every convolution and dense layer:
 //
-//   sum[i][:] = Σ_k left[rows[i] + steps[k]] * right[k * stride + :]
+//   sum[i][:] = Σ_k left(i, k) * right[k * stride + :]
 //
-// Two tables of offsets find the left operand, so image patches are read where they lie, and
-// swapping the tables transposes it. The right operand is one panel, one or two vectors wide.
+// The left operand is read one float at a time, so it needs no packing: it is a strided matrix, or
+// image patches where they lie. The right operand is one panel, one or two vectors wide.
 #pragma once
 
 #include "common.h"
@@ -15,11 +15,34 @@ constexpr Index kPanel = 2 * kLanes;
 // The stored width of a packed panel that has `remaining` columns at and after its start.
 constexpr Index panel_width(Index remaining) { return remaining > kLanes ? kPanel : kLanes; }
 
-struct Left {
+// left(i, k) = data[i * row_stride + k * step_stride]
+struct Matrix {
+  const float* data;
+  Index row_stride, step_stride, depth;
+
+  PYCONV_INLINE const float* first_row(Index row) const { return data + row * row_stride; }
+  PYCONV_INLINE Index row_offset(Index, int r) const { return r * row_stride; }
+  template <class Visit>
+  PYCONV_INLINE void for_steps(const float* at, Visit visit) const {
+    for (const float* end = at + depth * step_stride; at != end; at = opaque(at + step_stride))
+      visit(at);
+  }
+};
+
+// left(i, k) = data[rows[i] + steps[k]]. Swapping the two tables transposes it.
+struct Patches {
   const float* data;
   const Index* rows;
   const Index* steps;
   Index depth;
+
+  PYCONV_INLINE const float* first_row(Index) const { return data; }
+  PYCONV_INLINE Index row_offset(Index row, int r) const { return rows[row + r]; }
+  template <class Visit>
+  PYCONV_INLINE void for_steps(const float* at, Visit visit) const {
+    for (const Index *step = steps, *end = step + depth; step != end; ++step)
+      visit(opaque(at + *step));
+  }
 };
 
 struct Right {
@@ -72,27 +95,27 @@ struct Store {
   }
 };
 
-template <int Rows, int Vectors, class Panel, class Finish>
+template <int Rows, int Vectors, class Left, class Panel, class Finish>
 PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const Finish& finish,
                                      Range rows, Index columns) {
   for (Index row = rows.begin; row < rows.end; row += Rows) {
     Vec sum[Rows][Vectors];
-    const float* start[Rows];
+    Index offset[Rows];
     PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
-      start[r] = left.data + left.rows[row + r];
+      offset[r] = left.row_offset(row, r);
       PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) sum[r][v] = zero();
     }
     const float* at = right.data;
-    for (const Index *step = left.steps, *end = step + left.depth; step != end; ++step) {
+    left.for_steps(left.first_row(row), [&](const float* step) {
       typename Panel::Column column[Vectors];
       PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) column[v] = right.column(at + v * kLanes);
       PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {
         PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) {
-          sum[r][v] = column[v].add_product(start[r] + *step, sum[r][v]);
+          sum[r][v] = column[v].add_product(step + offset[r], sum[r][v]);
         }
       }
       at += right.stride;
-    }
+    });
     const Finish finish_copy = finish;  // or every store would make the compiler reload its fields
     finish_copy(row, sum, columns);
   }
@@ -100,7 +123,7 @@ PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const
 
 // A product of a given size, cut into register tiles of nearly equal height. `Finish` receives
 // each finished tile.
-template <class Finish, class Panel = Right>
+template <class Left, class Finish, class Panel = Right>
 class Product {
  public:
   Product(Index rows, Index columns) : rows_(rows), columns_(min(columns, kPanel)) {
@@ -131,7 +154,7 @@ class Product {
   static Tiles tiles_of(Index units) {
     if constexpr (Units > 1)
       if (units < Units) return tiles_of<Units - 1, Vectors>(units);
-    return multiply_tiles<Units * kUnit, Vectors, Panel, Finish>;
+    return multiply_tiles<Units * kUnit, Vectors, Left, Panel, Finish>;
   }
 
   Index rows_, columns_, tall_rows_;
@@ -139,10 +162,20 @@ class Product {
 };
 
 // Compiled once, in product.cpp.
-extern template class Product<Store>;
+extern template class Product<Matrix, Store>;
 
-// table[i] = i * stride
-void count_by(Index stride, Index* table, Index count);
+// Interleaves `Count` vectors, so that their first lanes come first, then their second lanes, and
+// so on. For kLanes vectors that is their transpose.
+template <int Count>
+PYCONV_INLINE void interleave(Vec (&rows)[Count]) {
+  PYCONV_UNROLL for (int round = 1; round < Count; round *= 2) {
+    Vec next[Count];
+    PYCONV_UNROLL for (int i = 0; i < Count / 2; ++i) {
+      zip(rows[i], rows[i + Count / 2], next[2 * i], next[2 * i + 1]);
+    }
+    PYCONV_UNROLL for (int i = 0; i < Count; ++i) rows[i] = next[i];
+  }
+}
 
 // y[j * y_stride + i] = x[i * x_stride + j]
 void transpose(const float* x, Index x_stride, Index rows, Index columns, float* y, Index y_stride);

@@ -55,16 +55,18 @@ struct Layout {
     return (phase / g.stride_w * g.kernel_w + phase % g.stride_w) * g.in_c * g.out_c;
   }
 
+  // In both packed forms a place has an odd number of rows, to spread places over the cache sets.
   // U is [panel of out_c][place][phase][in_c][width].
   Spectrum forward_panel(const float* packed, Index c) const {
-    const Index width = panel_width(g.out_c - c), depth = phases * g.in_c;
+    const Index width = panel_width(g.out_c - c), depth = phases * g.in_c | 1;
     return {const_cast<float*>(packed) + c * places * depth, depth * width, width};
   }
 
   // Uᵀ is [phase][panel of in_c][place][out_c][width].
   Spectrum backward_panel(const float* packed, Index phase, Index c) const {
     const Index width = panel_width(g.in_c - c), column = phase * round_up(g.in_c, kLanes) + c;
-    return {const_cast<float*>(packed) + column * places * g.out_c, g.out_c * width, width};
+    return {const_cast<float*>(packed) + column * places * (g.out_c | 1), (g.out_c | 1) * width,
+            width};
   }
 
   // Both strides avoid large powers of two, which would put a tile's vectors in one cache set.
@@ -76,12 +78,15 @@ struct Layout {
   }
 
   // to[place] = left[place] × right[place]; `left` starts at place 0.
-  void multiply(Left left, Index left_stride, const Spectrum& right, Index rows, Index columns,
-                const Spectrum& to) const {
-    const Product<Store> product(rows, round_up(columns, kLanes));
-    for (Index place = 0; place < places; ++place, left.data += left_stride)
+  void multiply(Matrix left, Index left_stride, const Spectrum& right, Index rows, Index columns,
+                const Spectrum& to, Lookahead& ahead) const {
+    const Product<Matrix, Store> product(rows, round_up(columns, kLanes));
+    const Index multiplications = rows * left.depth * ceil_div(columns, kLanes);
+    for (Index place = 0; place < places; ++place, left.data += left_stride) {
+      fetch_ahead(ahead, multiplications);
       product(left, {right.data + place * right.place_stride, right.item_stride},
               {to.data + place * to.place_stride, to.item_stride, false});
+    }
   }
 };
 
@@ -153,33 +158,31 @@ class WinogradForward {
   WinogradForward(const Forward& a, const Slice& slice, Scratch& scratch)
       : a_(a),
         layout_(a.geometry, a.tile, a.taps),
+        ahead_(slice.ahead),
         group_(a.pooled ? 2 : 1),
         grid_(layout_.output_grid(group_, rows_of(slice, a.geometry.out_h / group_))),
         channels_(channels_of(slice, a.geometry.out_c)),
         tile_rows_{grid_.rows.begin / grid_.tile_step, ceil_div(grid_.rows.end, grid_.tile_step)},
         tiles_(slice.images * tile_rows_.size() * layout_.per_row),
         block_(even_blocks(tiles_, a.block)),
-        phase_width_(round_up(a.geometry.in_c, kLanes)),
-        v_(layout_.take(scratch, block_, layout_.phases * phase_width_)),
-        products_(layout_.take(scratch, block_, min(kPanel, a.geometry.out_c))),
-        rows_(scratch.indices(block_)),
-        steps_(scratch.indices(layout_.phases * a.geometry.in_c)) {}
+        v_(layout_.take(
+            scratch, block_,
+            (layout_.phases - 1) * a.geometry.in_c + round_up(a.geometry.in_c, kLanes))),
+        products_(layout_.take(scratch, block_, min(kPanel, a.geometry.out_c))) {}
 
   void run() const {
     const Geometry& g = a_.geometry;
-    count_by(v_.item_stride, rows_, block_);
-    for (Index phase = 0; phase < layout_.phases; ++phase)
-      for (Index c = 0; c < g.in_c; ++c) steps_[phase * g.in_c + c] = phase * phase_width_ + c;
     for (Index first = 0; first < tiles_; first += block_) {
       const Tiles tiles{{first, min(first + block_, tiles_)}, tile_rows_, layout_.per_row};
+      // Each phase overwrites the unused lanes of the one before.
       for (Index phase = 0; phase < layout_.phases; ++phase)
         layout_.transform.input(a_.x, layout_.input_grid(phase, {0, g.in_h}), tiles, g.in_c,
-                                shifted(v_, phase * phase_width_));
+                                shifted(v_, phase * g.in_c));
       for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
         const Index count = min(kPanel, channels_.end - c);
-        layout_.multiply({v_.data, rows_, steps_, layout_.phases * g.in_c}, v_.place_stride,
+        layout_.multiply({v_.data, v_.item_stride, 1, layout_.phases * g.in_c}, v_.place_stride,
                          layout_.forward_panel(a_.packed, c), tiles.numbers.size(), count,
-                         products_);
+                         products_, ahead_);
         float* winners = a_.winners ? a_.winners + c : nullptr;
         layout_.transform.output(products_, grid_, tiles, count,
                                  {a_.y + c, winners, a_.bias + c, a_.relu != 0, a_.pooled != 0});
@@ -190,12 +193,12 @@ class WinogradForward {
  private:
   Forward a_;
   Layout layout_;
+  Lookahead& ahead_;
   Index group_;
   Grid grid_;
   Range channels_, tile_rows_;
-  Index tiles_, block_, phase_width_;
+  Index tiles_, block_;
   Spectrum v_, products_;
-  Index *rows_, *steps_;
 };
 
 // dx and dkernel, either of which may be null. The slice's rows and channels are x's.
@@ -207,6 +210,7 @@ class WinogradBackward {
   WinogradBackward(const Backward& a, const Slice& slice, Scratch& scratch)
       : a_(a),
         layout_(a.geometry, a.tile, a.taps),
+        ahead_(slice.ahead),
         images_(slice.images),
         fresh_(slice.fresh),
         rows_(rows_of(slice, a.geometry.in_h)),
@@ -216,16 +220,10 @@ class WinogradBackward {
         panel_rows_(min(kPanel, a.geometry.in_c)),
         z_(layout_.take(scratch, block_, a.geometry.out_c)),
         v_(layout_.take(scratch, block_, panel_rows_)),
-        du_(layout_.take(scratch, panel_rows_, min(kPanel, a.geometry.out_c))),
-        counting_(scratch.indices(max(kPanel, a.geometry.out_c))),
-        z_tiles_(scratch.indices(block_)),
-        v_tiles_(scratch.indices(block_)) {}
+        du_(layout_.take(scratch, panel_rows_, min(kPanel, a.geometry.out_c))) {}
 
   void run() const {
     const Geometry& g = a_.geometry;
-    count_by(1, counting_, max(kPanel, g.out_c));
-    count_by(z_.item_stride, z_tiles_, block_);
-    count_by(v_.item_stride, v_tiles_, block_);
     if (a_.dx) {
       const Index pixels = ((images_ - 1) * g.in_h + rows_.size()) * g.in_w;
       clear_channels(a_.dx + rows_.begin * g.in_w * g.in_c, pixels, g.in_c, channels_);
@@ -270,29 +268,29 @@ class WinogradBackward {
     float* const dkernel = a_.dkernel + layout_.first_tap(phase) + panel.begin * g.out_c;
     for (Index c = 0; c < g.out_c; c += kPanel) {
       const Index count = min(kPanel, g.out_c - c);
-      layout_.multiply({v_.data, counting_, v_tiles_, tiles.numbers.size()}, v_.place_stride,
-                       shifted(z_, c), panel.size(), count, du_);
+      layout_.multiply({v_.data, 1, v_.item_stride, tiles.numbers.size()}, v_.place_stride,
+                       shifted(z_, c), panel.size(), count, du_, ahead_);
       layout_.transform.kernel_gradient(du_, layout_.taps_of(phase), panel.size(), count, add,
                                         dkernel + c);
     }
   }
 
   void input_gradient(const Tiles& tiles, Index phase, Range panel) const {
-    layout_.multiply({z_.data, z_tiles_, counting_, a_.geometry.out_c}, z_.place_stride,
+    layout_.multiply({z_.data, z_.item_stride, 1, a_.geometry.out_c}, z_.place_stride,
                      layout_.backward_panel(a_.packed, phase, panel.begin), tiles.numbers.size(),
-                     panel.size(), v_);
+                     panel.size(), v_, ahead_);
     layout_.transform.input_gradient(v_, layout_.input_grid(phase, rows_), tiles, panel.size(),
                                      a_.dx + panel.begin);
   }
 
   Backward a_;
   Layout layout_;
+  Lookahead& ahead_;
   Index images_;
   bool fresh_;
   Range rows_, channels_, owned_;
   Index block_, panel_rows_;
   Spectrum z_, v_, du_;
-  Index *counting_, *z_tiles_, *v_tiles_;
 };
 
 }  // namespace

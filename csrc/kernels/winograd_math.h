@@ -11,10 +11,12 @@
 
 namespace pyconv::PYCONV_ISA {
 
-// The p of each pair. For N = 6 these give half the rounding error of the usual 1 and 2.
+// The p of each pair. Sets that hold each point's reciprocal round least: the error is about 1e-6
+// of the largest result for N = 6, 1e-5 for N = 8 and 3e-5 for N = 10.
 constexpr double point(int n, int pair) {
   constexpr double kRootTwo = 1.4142135623730951;
   if (n == 6) return pair == 0 ? kRootTwo / 2 : kRootTwo;
+  if (n == 10) return pair == 0 ? 1.25 : pair == 1 ? 0.8 : pair == 2 ? 2.125 : 1 / 2.125;
   return pair == 0 ? 1.0 : pair == 1 ? 2.0 : 0.5;
 }
 
@@ -82,7 +84,8 @@ struct Combination {
     } else {
       constexpr float kWeight = K == first() ? 0.0f : float(Weights::at(K));
       if constexpr (kWeight == 1) sum = sum + x[K];
-      if constexpr (kWeight != 1 && kWeight != 0) sum = fma(x[K], splat(kWeight), sum);
+      if constexpr (kWeight == -1) sum = sum - x[K];
+      if constexpr (kWeight * kWeight != 1 && kWeight != 0) sum = fma(x[K], splat(kWeight), sum);
       return add_rest<K + 1>(x, sum);
     }
   }
@@ -157,7 +160,7 @@ struct Gather {
 };
 
 // Applies a one-dimensional transform along both axes of a square: read(i, j) gives its values,
-// and write(i, j, value) takes the results, in reading order.
+// column by column, and write(i, j, value) takes the results, row by row.
 template <class Transform, class Read, class Write>
 PYCONV_INLINE void transform_square(Read read, Write write) {
   constexpr int kIn = Transform::kIn, kOut = Transform::kOut;

@@ -50,7 +50,7 @@ struct Transforms {
                           float* dkernel);
 };
 
-// For F(tile, taps): (2, 3), (4, 3), (6, 3), (2, 5), (4, 5) or (2, 7).
+// For F(tile, taps): (2, 3), (4, 3), (6, 3), (2, 5), (4, 5), (2, 7) or (4, 7).
 Transforms transforms_for(Index tile, Index taps);
 
 }  // namespace pyconv::PYCONV_ISA

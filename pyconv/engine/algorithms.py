@@ -1,6 +1,7 @@
 """Picks each convolution's algorithm from its shapes, by a model of its cost in cycles.
 
-The model counts a core that starts two vector multiply-adds a cycle. Nothing is timed at run
+The model counts a core that starts two vector multiply-adds a cycle. Its factors are a
+least-squares fit to the times of some 500 random layers. Nothing is timed at run
 time, so the same model always takes the same path.
 """
 
@@ -9,11 +10,12 @@ from typing import NamedTuple
 from .options import Options
 from .shapes import Geometry, ceil_div, round_up
 
-_TILES_BY_TAPS = {3: (2, 4, 6), 5: (2, 4), 7: (2,)}
-_TRANSFORM_CYCLES = {4: 40, 6: 120, 8: 280}  # for a vector of one input tile, by the tile's side
+_TILES_BY_TAPS = {3: (2, 4, 6), 5: (2, 4), 7: (2, 4)}
+_TRANSFORM_CYCLES = {4: 65, 6: 155, 8: 325, 10: 610}  # for a vector of a tile, by its side
 _MOST_PHASES = 4
 CACHED_WEIGHTS = 1 << 17  # more floats than this are read from beyond the L2 cache in every pass
-_STREAMING_CYCLES = 0.25  # for each such float
+_FAR_WEIGHTS = 1 << 20  # and more than this from main memory
+_CACHED_FLOATS = 150_000  # what the L2 cache holds of a Winograd layer, beside its images
 _BLOCK_FLOATS = 1 << 16  # transformed tiles that are in use together
 
 
@@ -54,43 +56,58 @@ def direct(g: Geometry, batch: int, work: Work, lanes: int) -> Algorithm:
     runs = g.kernel_h * g.kernel_w // run_taps(g)
     patch_vectors = runs * ceil_div(run_taps(g) * g.in_c, lanes)
     per_pixel = (
-        work.forward * out_vectors * (g.patch / 2 + 2)
-        + work.kernel_gradient * out_vectors * (g.patch / (5 if work.pooled else 2) + 1)
-        + work.input_gradient * (patch_vectors * (g.out_c / 2 + 3) + out_vectors * 4 * work.pooled)
+        work.forward * out_vectors * (g.patch / 2 + 1.2)
+        + work.kernel_gradient * out_vectors * g.patch / (4 if work.pooled else 2)
+        + work.input_gradient
+        * (patch_vectors * (g.out_c * 0.45 + 3) + out_vectors * 5 * work.pooled)
     )
+    copies = (
+        work.forward + work.kernel_gradient * (1.4 if work.pooled else 1) + 2 * work.input_gradient
+    )
+    cycles = batch * (pixels * per_pixel + 10 * copies * g.input.size / lanes)
     weights = g.patch * out_vectors * lanes
-    cycles = 1.08 * batch * pixels * per_pixel + _weight_cycles(weights, batch * pixels / 256, work)
+    cycles += _weight_cycles(weights, min(256, batch * pixels), batch * pixels, work, lanes)
     return Algorithm(0, 0, cycles, pixels, weights)
 
 
 def winograd(g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: int) -> Algorithm:
     """Winograd's algorithm. Each phase of a stride counts as further input channels."""
     side, phases = tile + taps - 1, g.stride_h * g.stride_w
-    places, transform = side * side, _TRANSFORM_CYCLES[side]
+    places, depth = side * side, phases * g.in_c
     tiles = ceil_div(g.out_h, tile) * ceil_div(g.out_w, tile)
     in_vectors, out_vectors = phases * ceil_div(g.in_c, lanes), ceil_div(g.out_c, lanes)
-    depth = phases * g.in_c
     weights = places * depth * out_vectors * lanes
-    held = places * lanes * ((in_vectors if work.forward else out_vectors) + 2)
-    least = 48 if weights > 8 * CACHED_WEIGHTS else 32 if work.kernel_gradient else 24
+    held = places * lanes * ((in_vectors if work.forward else out_vectors) + 2)  # for each tile
+    least = 48 if weights > _FAR_WEIGHTS else 32 if work.kernel_gradient else 24
     block = min(96, max(least, round_up(_BLOCK_FLOATS // held, 12)))
-    blocks = batch * tiles / block
-    per_tile = (
-        out_vectors * transform * (0.4 + 0.5 * tile / side)
-        + work.forward * (in_vectors * transform + places * out_vectors * (depth / 2 + 1.5))
-        + work.kernel_gradient * (in_vectors * transform + places * out_vectors * depth / 2)
-        + work.input_gradient * in_vectors * (1.4 * transform + places * (g.out_c / 2 + 1.5))
+    at_once = min(block, batch * tiles)
+
+    in_use = held * at_once + weights * (work.forward or work.input_gradient)
+    in_use += work.kernel_gradient * (
+        places * min(2 * lanes, g.in_c) * 2 * lanes + g.patch * g.out_c
     )
-    cycles = 1.08 * batch * tiles * per_tile + _weight_cycles(weights, blocks, work)
-    cycles += work.kernel_gradient * max(1, blocks) * depth * out_vectors * (transform + places)
+    spilled = max(0.0, 1 - _CACHED_FLOATS / in_use)
+    inputs = in_vectors * (work.forward + work.kernel_gradient + 1.2 * work.input_gradient)
+    products = (work.forward + work.kernel_gradient) * out_vectors * depth
+    products += work.input_gradient * in_vectors * g.out_c
+    per_tile = (
+        0.45 * places * products
+        + _TRANSFORM_CYCLES[side] * (inputs + out_vectors * (1 + tile / side) / 2)
+        + spilled * places * (inputs + out_vectors) * lanes / 4.5
+    )
+    cycles = batch * tiles * per_tile + _weight_cycles(weights, at_once, batch * tiles, work, lanes)
+    blocks = max(min(4, batch), batch * tiles / block)
+    cycles += work.kernel_gradient * 3 * blocks * depth * out_vectors * places
     return Algorithm(tile, taps, cycles, tiles, weights, block)
 
 
-def _weight_cycles(weights: int, passes: float, work: Work) -> float:
+def _weight_cycles(weights: int, at_once: int, items: int, work: Work, lanes: int) -> float:
+    """For packing the weights, and for waiting on them where few products hide their reading."""
     if not (work.forward or work.input_gradient):
         return 0
-    streamed = max(1, passes / 2) * _STREAMING_CYCLES if weights > CACHED_WEIGHTS else 0
-    return weights * (streamed + 0.5 * work.packs)
+    reading = 0.45 if weights > _FAR_WEIGHTS else 0.15 if weights > CACHED_WEIGHTS / 2 else 0.06
+    waiting = max(0.0, reading - at_once / lanes / 4)
+    return weights * (waiting * items / at_once + 1.2 * work.packs)
 
 
 def choose(g: Geometry, batch: int, work: Work, options: Options) -> Algorithm:

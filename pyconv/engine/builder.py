@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, MutableMapping, Sequence
 from typing import Any
 
 from .options import Options
-from .program import Program, Workspace
 from .shapes import Plane
 from .state import TrainingState
 from .storage import LINE, Derived, Floats, Weight
@@ -14,7 +13,7 @@ Operand = Buffer | Floats
 
 
 class Builder:
-    """Tasks go to four lists, which run in this order: packing, passes, collecting, updating."""
+    """Tasks go to three lists, which run in this order: passes, collecting, updating."""
 
     def __init__(
         self,
@@ -24,7 +23,6 @@ class Builder:
         state: TrainingState | None = None,
     ) -> None:
         self.batch, self.options, self.lanes, self.state = batch, options, options.lanes, state
-        self.packing: list[Task] = []
         self.passes: list[Task] = []
         self.collecting: list[Task] = []
         self.updating: list[Task] = []
@@ -34,7 +32,8 @@ class Builder:
 
     def add(self, task: Task, to: list[Task] | None = None) -> None:
         """Appends a task to the passes, or to another of the lists."""
-        task.step, task.phase = self.step, self.phase
+        for each in filter(None, (task, task.setup)):
+            each.step, each.phase = self.step, self.phase
         (self.passes if to is None else to).append(task)
 
     def pointwise(
@@ -59,29 +58,6 @@ class Builder:
             derived = self._cache[key, *sources] = Derived(size, sources, fill)
         self.derived.append(derived)
         return derived.value
-
-    def pack(
-        self,
-        task: Task,
-        size: int,
-        sources: Sequence[Weight],
-        kernel: Callable[[], Floats],
-        variant: Hashable,
-    ) -> Operand:
-        """Runs a packing task in every step if its kernel trains, or else when it has changed."""
-        if any(map(self.trains, sources)):
-            packed = Buffer(size, batched=False)
-            task.arguments.update(kernel=kernel(), packed=packed)
-            self.add(task, self.packing)
-            return packed
-        options, settings = self.options, dict(task.arguments)
-
-        def fill(packed: Floats) -> None:
-            task.arguments.update(kernel=kernel(), packed=packed)
-            Program([[task]], 1, options).run(Workspace())
-            task.arguments = dict(settings)
-
-        return self.derive((task.kernel, variant, *settings.values()), size, sources, fill)
 
     def trains(self, weight: Weight | None) -> bool:
         """Whether this plan updates the weight."""

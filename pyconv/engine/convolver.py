@@ -1,10 +1,12 @@
 """Emits the tasks of one convolution's three products, whichever algorithm computes them."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .algorithms import CACHED_WEIGHTS, Algorithm, Work, choose, direct, run_taps
 from .builder import Builder, Operand
+from .program import Program, Workspace
 from .shapes import Geometry, ceil_div, round_up
 from .storage import Floats, Weight
 from .tasks import Buffer, Task
@@ -47,13 +49,21 @@ class Convolver:
         self.panel = 2 * builder.lanes
 
     def forward(
-        self, x: Buffer, bias: Floats, relu: bool, pooled: bool, winners: Buffer | None
+        self,
+        x: Buffer,
+        bias: Floats,
+        relu: bool,
+        pooled: bool,
+        winners: Buffer | None,
+        *,
+        exact_ties: bool = False,
     ) -> Buffer:
         """The convolution, and after it the bias, a 2×2 max pool if `pooled`, and the ReLU."""
         g, group = self.g, 2 if pooled else 1
-        algorithm = self._choose(Work(forward=True, pooled=pooled))
+        work = Work(forward=True, pooled=pooled)
+        algorithm = self._direct(work) if exact_ties else self._choose(work)
         y = Buffer(g.output.size // group**2)
-        arguments = {"x": x, "packed": self._packed(algorithm, False), "bias": bias, "y": y}
+        arguments = {"x": x, "bias": bias, "y": y}
         self._add(
             "winograd_forward" if algorithm.tile else "conv_forward",
             algorithm,
@@ -88,7 +98,7 @@ class Convolver:
             "dkernel": self.builder.partial_gradient(self.sources[0])
             if work.kernel_gradient
             else None,
-            "packed": self._packed(algorithm, True) if input_gradient else None,
+            "packed": None,
         }
         if algorithm.tile:
             grain = algorithm.tile * g.stride_h
@@ -104,7 +114,7 @@ class Convolver:
             self._add(
                 "conv_input_gradient",
                 self._direct(Work(input_gradient=True)),
-                {"dy": dy, "packed": arguments["packed"], "dx": dx, "run_taps": run_taps(g)},
+                {"dy": dy, "dx": dx, "run_taps": run_taps(g)},
                 rows=g.in_h,
                 row_grain=2 * (g.kernel_h - 1) * g.dilation_h + 1,
                 channels=g.in_c if g.in_c % self.panel == 0 else 1,
@@ -140,26 +150,56 @@ class Convolver:
             )
         sparse = kernel == "conv_kernel_gradient" and arguments["pooled"]
         task.method = "sparse" if sparse else algorithm.name
+        if "y" in arguments or arguments.get("dx"):
+            self._pack(task, algorithm, transposed="y" not in arguments)
         self.builder.add(task)
 
-    def _packed(self, algorithm: Algorithm, transposed: bool) -> Operand:
+    def _pack(self, task: Task, algorithm: Algorithm, transposed: bool) -> None:
+        """Gives a task its packed kernel.
+
+        One that trains is packed by each thread for itself: a shared copy would cross between the
+        cores' caches at every step, which costs far more. Any other is kept until it changes.
+        """
+        packing, size = self._packing(algorithm, transposed)
+        values, options = self.values, self.builder.options
+
+        def packing_into(packed: Operand) -> Task:
+            return replace(
+                packing, arguments={**packing.arguments, "kernel": values(), "packed": packed}
+            )
+
+        def fill(packed: Floats) -> None:
+            Program([[packing_into(packed)]], 1, options).run(Workspace())
+
+        if self.trains:
+            task.arguments["packed"] = Buffer(size, batched=False)
+            task.setup = packing_into(task.arguments["packed"])
+        else:
+            key = (packing.kernel, self.variant, *packing.arguments.values())
+            task.arguments["packed"] = self.builder.derive(key, size, self.sources, fill)
+
+    def _packing(self, algorithm: Algorithm, transposed: bool) -> tuple[Task, int]:
         g, lanes = self.g, self.builder.lanes
         depth, columns = (g.out_c, g.in_c) if transposed else (g.in_c, g.out_c)
+        channels = columns
         arguments: dict[str, Any]
         if algorithm.tile:
             # Packing does not depend on the image's size, so plans for all sizes share the result.
             kernel_only = g._replace(in_h=0, in_w=0, out_h=0, out_w=0, top=0, left=0)
             kernel = "winograd_pack"
             arguments = {"geometry": kernel_only, "tile": algorithm.tile, "taps": algorithm.taps}
-            groups = g.stride_h * g.stride_w * (algorithm.tile + algorithm.taps - 1) ** 2
+            groups, phases = (algorithm.tile + algorithm.taps - 1) ** 2, g.stride_h * g.stride_w
+            groups, depth = (
+                (groups * phases, depth | 1) if transposed else (groups, depth * phases | 1)
+            )
         else:
             if transposed:
                 groups, columns = g.kernel_h * g.kernel_w // run_taps(g), run_taps(g) * g.in_c
             else:
                 groups, depth = 1, g.patch
             kernel = "pack_panels"
-            arguments = {"groups": groups, "depth": depth, "columns": columns}
+            arguments = {"groups": groups, "depth": depth, "columns": columns, "channels": channels}
         size = groups * depth * round_up(columns, lanes)
         task = Task(kernel, {**arguments, "transposed": transposed}, size / 2)
-        task.channels, task.channel_grain = columns, self.panel
-        return self.builder.pack(task, size, self.sources, self.values, self.variant)
+        task.channels, task.channel_grain = channels, self.panel
+        return task, size

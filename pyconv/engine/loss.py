@@ -33,7 +33,7 @@ def emit_loss(
         "ignored": math.nan if criterion.ignored is None else criterion.ignored,
     }
     dx, parts = Buffer(x.plane.size), Buffer(2, batched=False, partial=True)
-    cost = builder.lanes * (4 + 50 / x.plane.channels)
+    cost = 30 + 200 / x.plane.channels
 
     def add(kernel: str, **outputs: Buffer | None) -> None:
         unused = dict.fromkeys(["batch_sums", "dx", "totals", "sums"])
@@ -43,7 +43,7 @@ def emit_loss(
     if criterion.kernel == "dice":
         sums = Buffer(3 * x.plane.channels, batched=False, partial=True)
         batch_sums = Buffer(sums.size, batched=False)
-        add("dice_sums", sums=sums, dx=Buffer(x.plane.size))
+        add("dice_sums", sums=sums)
         builder.collect(sums, batch_sums)
     add(criterion.kernel, batch_sums=batch_sums, dx=dx, totals=parts)
     builder.collect(parts, totals, builder.collecting)

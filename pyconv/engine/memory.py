@@ -4,6 +4,7 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from .schedule import Stage
@@ -53,14 +54,16 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
     """Finds a place for every buffer of the stages.
 
     A buffer that one chain of tasks both writes and reads is local: it holds only the chunk of
-    images in flight, so it stays in the thread's cache. Its life is counted in tasks. The others
+    images in flight, so it stays in the thread's cache. Its life is counted in tasks. A setup's
+    result is local too, and lives to the end of its stage. The others
     live for whole stages, since threads pass through a stage's tasks at different times.
     """
     uses: dict[Buffer, list[tuple[int, int]]] = defaultdict(list)
-    tasks = [(number, task) for number, stage in enumerate(stages) for task in stage.tasks]
+    tasks = [(number, task) for number, stage in enumerate(stages) for task in stage.calls]
     for index, (number, task) in enumerate(tasks):
         for buffer in task.buffers():
             uses[buffer].append((number, index))
+    ends = list(accumulate(len(stage.calls) for stage in stages))
     chunks = [stage.chunk(batch) for stage in stages]
 
     blocks: dict[Buffer, _Block] = {}
@@ -68,7 +71,9 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
         last_stage, last_task = uses[buffer][-1]
         stage, (_, writer) = stages[first_stage], tasks[first_task]
         passing = buffer.batched and not buffer.partial and not buffer.kept
-        if passing and first_stage == last_stage and stage.chains_images:
+        if any(writer is task.setup for task in stage.tasks):
+            block = _Block(True, buffer.stride(1), first_task, ends[first_stage] - 1)
+        elif passing and first_stage == last_stage and stage.chains_images:
             block = _Block(True, buffer.stride(chunks[first_stage]), first_task, last_task)
         else:
             end = len(stages) if buffer.kept else last_stage

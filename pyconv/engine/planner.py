@@ -54,6 +54,10 @@ def _forward(
         successors = fuse(_ancestors(ends), ends, builder)
         ends = [successors[step] for step in ends]
     steps = _ancestors(ends)
+    # On a flat background a pool's candidates tie. Winograd's rounding would pick the winner, and
+    # unpooling would then make the result depend on the batch size.
+    for step in _ancestors(step for step in steps if step.exact_ties):
+        step.exact_ties = True
     builder.phase = "forward"
     for step in steps:
         trains = step in watched or any(map(builder.trains, step.weights))
@@ -82,7 +86,7 @@ def _finish(
 ) -> Plan:
     for buffer in results.values():
         buffer.kept = True
-    segments = [builder.packing + builder.passes + builder.collecting, builder.updating]
+    segments = [builder.passes + builder.collecting, builder.updating]
     program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
     return Plan(program, builder.derived, results)
 

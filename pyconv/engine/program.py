@@ -48,22 +48,23 @@ class Program:
         source_sizes: Sequence[int] = (0, 0),
     ) -> None:
         self.batch = batch
-        self.tasks = [task for segment in segments for task in segment]  # these own the arrays
         self.segment_starts = [0]
         stages = []
         for segment in segments:
             stages += schedule(segment, batch, options.split)
             self.segment_starts.append(len(stages))
+        self.tasks = [task for stage in stages for task in stage.calls]  # these own the arrays
         self._places, self._arena, local = place(stages, batch)
         self._native = core.Program(
             options.instruction_set, batch, source_sizes, self._arena, local
         )
         for task in self.tasks:
             self._add_call(task)
+        allocate(self._arena)  # fails now, and not after listing the jobs of an impossible size
         first = 0
         for stage in stages:
-            self._native.add_stage(stage.jobs(first, batch))
-            first += len(stage.tasks)
+            self._native.add_stage(stage.jobs(first, batch), stage.chains_images)
+            first += len(stage.calls)
         self._thread_floats = self._native.thread_floats
         cycles = sum(task.cycles for task in self.tasks)
         self._parallel = cycles >= _LEAST_PARALLEL_CYCLES or options.split is not None

@@ -1,9 +1,10 @@
 """Cuts tasks into slices, and chains them into stages.
 
-Slices follow from shapes alone, never from the number of threads. Partial sums belong to slices,
-so results are the same, bit for bit, on any number of threads.
+Slices follow from the shapes and the machine, never from the number of threads. Partial sums
+belong to slices, so results are the same, bit for bit, on any number of threads.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -13,7 +14,8 @@ from .options import Split
 from .shapes import ceil_div
 from .tasks import Buffer, Task
 
-SLICES = 8  # enough for a laptop's cores, and few enough that partial sums stay cheap
+# About two for each of the machine's processors: every slice costs a copy of the partial sums.
+SLICES = min(16, max(4, 1 << (os.cpu_count() or 1).bit_length()))
 _LEAST_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
 _CHAINED_BATCH = 4  # from this size up, a batch is cut into images only
 _BAND_FLOATS = 1 << 22  # larger images are always cut into bands, which bounds scratch memory
@@ -32,6 +34,7 @@ class Cut(NamedTuple):
 class Job(NamedTuple):
     """A range of tasks on one slice, as the runner takes it."""
 
+    setup: int
     first: int
     last: int
     image_begin: int
@@ -54,6 +57,10 @@ def _worthwhile_slices(task: Task) -> int:
 
 def _most_blocks(task: Task) -> int:
     return ceil_div(task.channels, task.channel_grain)
+
+
+def _whole_blocks(task: Task) -> int:
+    return min(_most_blocks(task), _worthwhile_slices(task))
 
 
 def _cut(task: Task, rows: int, batch: int, split: Split | None) -> Cut:
@@ -111,6 +118,11 @@ class Stage:
         return same_rows and (task.pointwise or (self.cut == cut and not inputs))
 
     @property
+    def calls(self) -> list[Task]:
+        """The tasks, after their setups."""
+        return [task.setup for task in self.tasks if task.setup] + self.tasks
+
+    @property
     def chains_images(self) -> bool:
         """Whether each slice is some whole images, from the first task to the last."""
         return self.cut is not None and self.cut.bands == self.cut.blocks == 1
@@ -128,20 +140,24 @@ class Stage:
         return ceil_div(group, max(1, min(group // least, ceil_div(group, max(1, fitting)))))
 
     def jobs(self, first: int, batch: int) -> Iterator[Job]:
-        """The slices, given the number of the stage's first task."""
+        """The slices, given the number of the stage's first call."""
         if self.cut is None:
+            placed = []
             for index, task in enumerate(self.tasks, first):
-                blocks = min(_most_blocks(task), _worthwhile_slices(task))
+                blocks = _whole_blocks(task)
                 for part, block in enumerate(_shares(task.channels, blocks, task.channel_grain)):
-                    yield Job(index, index + 1, 0, batch, batch, _ALL, block, part)
+                    job = Job(index, index, index + 1, 0, batch, batch, _ALL, block, part)
+                    placed.append(((part + 0.5) / blocks, job))
+            # In this order a thread meets the same part of a weight in every stage.
+            yield from (job for _, job in sorted(placed))
             return
         lead, (groups, bands, blocks) = self.tasks[0], self.cut
         rows = _shares(lead.rows or 1, bands, lead.row_grain) if bands > 1 else [_ALL]
         channels = _shares(lead.channels, blocks, lead.channel_grain) if blocks > 1 else [_ALL]
-        last, chunk = first + len(self.tasks), self.chunk(batch)
+        last, chunk = first + len(self.calls), self.chunk(batch)
         for block in channels:
             for part, (images, band) in enumerate(product(_shares(batch, groups), rows)):
-                yield Job(first, last, *images, chunk, band, block, part)
+                yield Job(first, last - len(self.tasks), last, *images, chunk, band, block, part)
 
 
 def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Stage]:
@@ -153,9 +169,9 @@ def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Sta
             stages.append(Stage(cut))
         stages[-1].add(task)
     for stage in stages:
-        for job in stage.jobs(0, batch):
-            for task in stage.tasks[job.first : job.last]:
-                for output in task.operands("Out"):
-                    if isinstance(output, Buffer) and output.partial:
-                        output.parts = max(output.parts, job.part + 1)
+        for task in stage.tasks:
+            for output in task.operands("Out"):
+                if isinstance(output, Buffer) and output.partial:
+                    cut = stage.cut
+                    output.parts = cut.groups * cut.bands if cut else _whole_blocks(task)
     return stages

@@ -55,6 +55,7 @@ class Task:
     most_slices: int = 1 << 30  # cut by images and rows; each one reads all the weights
     least_chunk: int = 1  # images at a time, to fill register tiles and reuse weights
     in_place: tuple[Buffer, Buffer] | None = None  # an input whose memory the output may take
+    setup: "Task | None" = None  # fills a buffer of each thread's own, once, before the first slice
     step: str = ""
     phase: str = ""
     method: str = ""

@@ -27,6 +27,7 @@ class Step:
         self.birth = next(_births)  # inputs are always older
         self.names: list[str] = []  # of the layers that it computes
         self.wants_gradient = False
+        self.exact_ties = False  # equal inputs must give equal outputs, to the bit
 
     @property
     def x(self) -> Buffer:

@@ -87,7 +87,9 @@ class Convolution(Linear):
         else:
             self.convolver = Convolver(builder, self.geometry, [kernel], lambda: kernel.value)
         self.winners = Buffer(self.plane.size) if self.pooled and self.wants_gradient else None
-        return self.convolver.forward(self.x, bias, self.relu, self.pooled, self.winners)
+        return self.convolver.forward(
+            self.x, bias, self.relu, self.pooled, self.winners, exact_ties=self.exact_ties
+        )
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
         dy, wanted = self.through_bias(builder, dy), self.inputs[0].wants_gradient

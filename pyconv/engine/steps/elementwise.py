@@ -8,7 +8,7 @@ from ..shapes import Plane
 from ..tasks import Buffer
 from .base import Gradients, Step
 
-_CYCLES_A_VECTOR = {"relu": 3, "leaky_relu": 3, "sigmoid": 16, "tanh": 16, "softmax": 100}
+_CYCLES_A_VECTOR = {"relu": 3, "leaky_relu": 3, "sigmoid": 16, "tanh": 16, "softmax": 40}
 
 
 class Activation(Step):
@@ -20,9 +20,8 @@ class Activation(Step):
 
     def forward(self, builder: Builder) -> Buffer:
         y = Buffer(self.plane.size)
-        in_place = None if self.function == "softmax" else (self.x, y)
         kernel, cost = f"{self.function}_forward", _CYCLES_A_VECTOR[self.function]
-        builder.pointwise(kernel, self.plane, in_place, cost, x=self.x, y=y, slope=self.slope)
+        builder.pointwise(kernel, self.plane, (self.x, y), cost, x=self.x, y=y, slope=self.slope)
         return y
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
@@ -34,9 +33,8 @@ def through_activation(
 ) -> Buffer:
     """The gradient before the activation that `step` ends with."""
     dx = Buffer(dy.size)
-    in_place = None if function == "softmax" else (dy, dx)
     builder.pointwise(
-        f"{function}_backward", step.plane, in_place, y=step.y, dy=dy, dx=dx, slope=slope
+        f"{function}_backward", step.plane, (dy, dx), y=step.y, dy=dy, dx=dx, slope=slope
     )
     return dx
 

@@ -47,7 +47,7 @@ class Unpool(Step):
     def __init__(self, x: Step, pool: MaxPool) -> None:
         super().__init__([x], pool.geometry.input)
         self.pool = pool
-        pool.is_unpooled = True
+        pool.is_unpooled = pool.exact_ties = True
 
     def forward(self, builder: Builder) -> Buffer:
         return spread_pooled(builder, self.pool.geometry, self.x, self.pool.winners)
