@@ -9,8 +9,6 @@ from onnx import helper, numpy_helper
 def run(path, x):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    # Its optimizer folds a Pad of zeros into a MaxPool, whose padding is not zeros.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(str(path), options)
     return session.run(None, {session.get_inputs()[0].name: x})[0]
 

@@ -99,7 +99,7 @@ def test_sliding_windows(path, data, size, strides, dilation, any_size):
             ]
         )
     )
-    shapes = [(10 + more, 13 - more, 3) for more in range(4 if any_size else 1)]
+    shapes = [(13 + more, 16 - more, 3) for more in range(4 if any_size else 1)]
     model = randomized(chain(FREE if any_size else shapes[0], *stack))
     check(model, path, *shapes, imports=not any_size or window[2] != "same")
 
@@ -125,3 +125,11 @@ def test_segnet_agrees_on_nearly_all_pixels(path):
     model.export(path)
     for outputs in (run(path, x), pyconv.load_model(path)(x)):
         assert (abs(outputs - model(x)).max(axis=-1) < 1e-4).mean() >= 0.99
+
+
+@pytest.mark.parametrize("pool", [layers.MaxPooling2D, layers.AveragePooling2D])
+@pytest.mark.parametrize("padding", ["valid", "same"])
+@pytest.mark.parametrize("border", [1, 3])
+def test_a_border_of_zeros_counts_in_a_pool(path, pool, padding, border):
+    stack = layers.Rescaling(1, -5), layers.ZeroPadding2D(border)
+    check(chain((6, 7, 3), *stack, pool(3, 2, padding)), path)

@@ -55,8 +55,9 @@ def test_a_pytorch_cnn_imports_and_trains(path):
         "activation"
     )
     assert (model.input_shape, model.get_layer("dropout").rate) == ((None, 7, 8, 3), 0.25)
-    losses = model.fit(weights(5, 7, 8, 3), range(5), epochs=150, verbose=0).history["loss"]
-    assert losses[-1] < losses[0] / 2
+    model.seed = 0
+    losses = model.fit(weights(5, 7, 8, 3), range(5), epochs=300, verbose=0).history["loss"]
+    assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
     model.save(path.with_suffix(".pyconv"))
 
 

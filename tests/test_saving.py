@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -299,3 +300,19 @@ def test_a_missing_folder_is_named(tmp_path):
         classifier().save(tmp_path / "nowhere" / "m.pyconv")
     with pytest.raises(IsADirectoryError):
         classifier().save(tmp_path)
+
+
+def test_the_manual_defines_every_type_and_setting():
+    manual = (Path(__file__).parents[1] / "docs" / "format.md").read_text(encoding="utf-8")
+    description = parts(VERSION_1)[0]
+    names = {*description, *description["graph"], *description["training"]}
+    schedules = optimizers.CosineDecay, optimizers.StepDecay, optimizers.UnsavedSchedule
+    for kind in (
+        *LAYERS.values(),
+        *optimizers.BY_NAME.values(),
+        *losses.BY_NAME.values(),
+        *schedules,
+    ):
+        names |= {kind.__name__, *(field.name for field in fields(kind))}
+    names |= {field.name for field in fields(Recipe)}
+    assert {name for name in names - {"trainable"} if f"`{name}`" not in manual} == set()
