@@ -43,7 +43,7 @@ _ROUNDS, _ROUND_SECONDS, _MEMORY_SECONDS = 3, 2.5, 20
 
 
 class Watch(QObject):
-    """Runs the event loop, counting the new pictures of the network and timing the longest pause."""
+    """Runs the event loop, counts new pictures of the network, and times the longest pause."""
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from .state.frame import Inspector, Look, Mode
 from .state.run import Run
 from .state.session import Session
 
-_FRAME_SECONDS = 1 / 40
+_FRAME_SECONDS = 1 / 45
 _IDLE_SECONDS = 0.01
 # Training gets this many times as long as looking took, before the next look.
 _TRAINING_SHARE = 4
@@ -58,7 +58,9 @@ class Worker:
         finally:
             self._session.answered = (run, look, run.step)
         took = time.perf_counter() - started
-        self._next_frame = started + max(_FRAME_SECONDS, took * (1 + _TRAINING_SHARE))
+        on_time = started - self._next_frame < _FRAME_SECONDS and only_trained
+        steady = (min(self._next_frame, started) if on_time else started) + _FRAME_SECONDS
+        self._next_frame = max(steady, started + took * (1 + _TRAINING_SHARE))
 
     def _train(self, run: Run) -> float:
         """Train a batch if one is due, and return how long there is nothing to do."""

@@ -64,7 +64,7 @@ class Design:
         return None
 
     def build(self, like: Model, *, keep_weights: bool) -> Model:
-        """A new model for the same images and classes as `like`, with its weights that fit."""
+        """A new model with the images, classes and loss of `like`, and its weights that fit."""
         if self.stack is None:
             model = copy_of(like)
         else:
@@ -73,6 +73,7 @@ class Design:
             if model.output_shape[-1] == like.output_shape[-1]:
                 model.class_names = like.class_names
             model.recipe = like.recipe
+            model.compile(dataclasses.replace(like.optimizer), like.loss)
             if keep_weights:
                 model.input_range, model.trained_keys = like.input_range, like.trained_keys
                 with like.lock:

@@ -145,7 +145,7 @@ class Inspector:
                 for name, node in outline.nodes.items()
             }
         elif look.mode is not Mode.AFTER:
-            label = None if probe.label is None or run.obstacle else probe.shifted(probe.label)
+            label = None if run.obstacle else probe.target(model, run.plan.data.train.class_names)
             found = (
                 _kernels(model)
                 if look.mode is Mode.KERNELS
@@ -173,7 +173,7 @@ class Inspector:
             self._past = None
             return run.model
         if self._past is None or self._past[0] is not snapshot:
-            self._past = (snapshot, copy_of(snapshot))
+            self._past = (snapshot, copy_of(snapshot, to_train=False))
         return self._past[1]
 
 

@@ -38,8 +38,10 @@ class Probe:
 
     @property
     def class_index(self) -> int | None:
-        """The true class, if the whole image has one."""
-        return int(self.label) if self.label is not None and self.label.ndim == 0 else None
+        """The true class in the data's numbering, if the whole image has one."""
+        label = self.label
+        whole = label is not None and label.ndim == 0 and label.dtype.kind in "biu"
+        return int(label) if label is not None and whole else None
 
     def fitted(self, model: Model) -> "Probe":
         """The probe with the size, channels and scale that the model takes."""
@@ -56,6 +58,17 @@ class Probe:
                 label[middle] if label is not None and label.ndim > 1 else label,
             )
         return replace(self, image=image, label=label, raw=False)
+
+    def target(self, model: Model, class_names: list[str] | None) -> NDArray[Any] | None:
+        """The label, shifted like the image, and in the model's order of the data's classes."""
+        if self.label is None:
+            return None
+        label = self.shifted(self.label)
+        if label.dtype.kind in "iu" and label.ndim != 1 and class_names and model.class_names:
+            numbers = {name: number for number, name in enumerate(model.class_names)}
+            order = np.array([numbers.get(name, 0) for name in class_names])
+            label = np.where(label < len(order), order.take(label, mode="clip"), label)
+        return label
 
     def shifted(self, values: NDArray[Any]) -> NDArray[Any]:
         """The image or its mask, moved by `shift`, with its edge repeated into the gap."""

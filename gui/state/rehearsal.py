@@ -78,16 +78,17 @@ def rehearse(model: Model, run: Run, rate: float, draw: int, job: Job) -> Rehear
     inspector = Inspector()
     probes = [Probe(data.images[row], "", np.asarray(data.labels[row])) for row in rows]
     probes = [probe.fitted(model) for probe in probes]
+    x = np.stack([probe.image for probe in probes])
+    y = np.stack([np.asarray(probe.target(model, data.class_names)) for probe in probes])
     # The image that the network gets most wrong has the most to show, so it goes first.
     losses: list[float] = []
-    for probe in probes:
-        job.report(len(losses), 4 * len(probes))
-        losses.append(model.evaluate(probe.image[None], np.asarray(probe.label)[None])[0])
-    image_loss = max(losses)
-    probes.insert(0, probes.pop(losses.index(image_loss)))
-    x, y = np.stack([p.image for p in probes]), np.stack([np.asarray(p.label) for p in probes])
+    for place in range(size):
+        job.report(place, 4 * size)
+        losses.append(model.evaluate(x[place : place + 1], y[place : place + 1])[0])
+    image_loss, hardest = max(losses), int(np.argmax(losses))
+    x, y = np.roll(x, -hardest, axis=0), np.roll(y, -hardest, axis=0)
     forward, backward = (
-        inspector.inspect(run, Look(probes[0], mode=mode), model)
+        inspector.inspect(run, Look(probes[hardest], mode=mode), model)
         for mode in (Mode.AFTER, Mode.GRADIENTS)
     )
     job.report(1, 4)

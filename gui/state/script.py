@@ -65,10 +65,12 @@ def script_of(run: Run, step: int) -> str:
             lines += _training(leg, rates)
         parts.append(lines)
     body = "\n\n".join("\n".join(lines) for lines in (*parts, [_TAIL]) if lines)
+    numpy = "import numpy as np\n\n" if " np.array(" in body else ""
     carries = "\ncarry_weights(old, model)" in body
     head = (
         _HEAD if "\n        layers." in body else _HEAD.replace("from pyconv import layers\n", "")
     )
+    head = head.replace("import pyconv\n", f"{numpy}import pyconv\n")
     return f"{head}{_CARRY}\n\n{body}\n" if carries else f"{head}\n{body}\n"
 
 
@@ -102,6 +104,7 @@ def _layers(design: Design, *, keep_weights: bool) -> list[str]:
             "    ],",
             "    seed=old.seed,",
             ")",
+            "model.compile(old.optimizer, old.loss)",
             *(["carry_weights(old, model)"] if keep_weights else []),
         ]
     if design.stack is None or design.frozen or any(not each.trainable for each in design.stack):

@@ -159,11 +159,19 @@ class Session:
         then: Callable[[T], object] | None = None,
         *,
         key: str | None = None,
+        to_train: bool = True,
     ) -> None:
         """Run `work` in the background on a copy of the model that the views show."""
         if run := self.run:
             model = self._shown_model(run)
-            self.jobs.start(title, lambda job: work(copy_of(model), job), then, key=key)
+
+            def on_a_copy(job: Job) -> T:
+                with model.lock:
+                    job.report(0, 0)  # it may have been cancelled while it waited
+                    own = copy_of(model, to_train=to_train)
+                return work(own, job)
+
+            self.jobs.start(title, on_a_copy, then, key=key)
 
     def see(self, **changes: Any) -> None:
         """Change fields of the `Look`."""

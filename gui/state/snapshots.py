@@ -9,10 +9,14 @@ _BUDGET = 256 << 20  # bytes
 _BYTES_PER_PARAMETER = 12  # the weight and Adam's two moments
 
 
-def copy_of(model: Model) -> Model:
-    """An independent model, taken between two of its training steps."""
+def copy_of(model: Model, *, to_train: bool = True) -> Model:
+    """An independent model, taken between two of its training steps.
+
+    The optimizer's state is three times the weights, and is left out if it is unused or still zero.
+    """
     with model.lock:
-        return copy.deepcopy(model)
+        needed = to_train and model.trainer.steps
+        return copy.deepcopy(model, {} if needed else {id(model.trainer): type(model.trainer)()})
 
 
 def footprint(model: Model) -> int:

@@ -130,7 +130,8 @@ def _story(rehearsal: Rehearsal, stage: Stage) -> str:
         return "The loss says how far the answers are from the labels. Training makes it smaller."
     if stage.phase != BACKWARD:
         return (
-            f"Update: each weight of {name} moves against its gradient. This one’s is the largest."
+            f"Update: each weight of {name} moves against its gradient, which most optimizers "
+            "blend with the earlier ones. The marked weight has the largest."
         )
     if node is outline.output:
         return (

@@ -36,16 +36,16 @@ class BatchCanvas(Canvas):
         line = QRectF(room.left(), room.bottom() - 3.2 * em, room.width(), 3.2 * em)
         stage = room.adjusted(em, 1.6 * em, -em, -line.height() - 1.4 * em)
         update, count = rehearsal.updates.get(layer), len(rehearsal.images)
-        loss = Term(number(rehearsal.loss), f"mean loss of the {count} images", "loss")
+        loss = Term(number(rehearsal.loss, 4), f"mean loss of the {count} images", "loss")
         if update and phase in (BACKWARD, UPDATE):
             _draw_weights(sketch, stage, update, updated=phase == UPDATE)
         else:
             _draw_images(sketch, stage, rehearsal)
         if phase == LOSS:
-            first = Term(number(rehearsal.image_loss), "loss of the marked image", "image loss")
+            first = Term(number(rehearsal.image_loss, 4), "loss of the marked image", "image loss")
             draw_terms(sketch, line, [first, Term("   "), loss], 1.4)
         elif update and phase == UPDATE:
-            after = Term(number(rehearsal.loss_after), "after the update", "loss after")
+            after = Term(number(rehearsal.loss_after, 4), "after the update", "loss after")
             terms = [*_arithmetic(rehearsal, update), Term("      "), loss, Term("→"), after]
             draw_terms(sketch, line, terms, 1.4)
         elif update and phase == BACKWARD:

@@ -27,6 +27,7 @@ class FilterPanel(Canvas):
                 lambda model, job: favourites.find(model, run, layer, channel, job),
                 self._take,
                 key="favourites",
+                to_train=False,
             )
 
     def draw(self, sketch: Sketch, room: QRectF) -> None:

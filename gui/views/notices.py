@@ -1,10 +1,14 @@
 """Messages, and the progress of background work."""
 
+import time
+
 from PyQt6.QtWidgets import QProgressBar
 
 from ..state.session import Session
 from . import controls
 from .view import View
+
+_PATIENCE = 0.3  # seconds
 
 
 class Banner(View):
@@ -33,11 +37,12 @@ class Banner(View):
 
 
 class JobBar(View):
-    """The oldest job that has a title, with a way to cancel it."""
+    """The oldest job that has a title, with a way to cancel it; or a frame that is slow to come."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, card=False)
         self.title = controls.label(style="muted")
+        self._answered_at = 0.0
         self.bar = QProgressBar()
         self.bar.setTextVisible(False)
         self.bar.setFixedSize(120, 10)
@@ -47,13 +52,18 @@ class JobBar(View):
 
     def refresh(self) -> None:
         """Appear and disappear with the job."""
-        job = self.session.jobs.foremost
-        if self.changed("job", job, job and job.title, job and job.fraction):
-            self.setVisible(job is not None)
-            if job:
-                self.title.setText(f"{job.title}…")
-                self.bar.setMaximum(0 if job.fraction is None else 1000)
-                self.bar.setValue(int(1000 * (job.fraction or 0)))
+        session, now = self.session, time.perf_counter()
+        if session.subject is None or (session.answered or ())[:2] == session.subject:
+            self._answered_at = now
+        job = session.jobs.foremost
+        title = job.title if job else "Computing the maps" * (now - self._answered_at > _PATIENCE)
+        fraction = job.fraction if job else None
+        if self.changed("job", title, fraction):
+            self.setVisible(bool(title))
+            self.title.setText(f"{title}…")
+            self.bar.setMaximum(0 if fraction is None else 1000)
+            self.bar.setValue(int(1000 * (fraction or 0)))
+            self.cancel.setVisible(job is not None)
 
     def _cancel(self) -> None:
         if job := self.session.jobs.foremost:

@@ -1,3 +1,5 @@
+import tempfile
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -47,6 +49,19 @@ def test_drawing_and_pointing_agree_on_an_asymmetric_image(launch):
     assert user.session.frame.activations["conv2d"].values[2, 6, 0] == 200
 
 
+def through_onnx():
+    with tempfile.TemporaryDirectory() as folder:
+        models.lenet5((32, 32, 3), 3).export(f"{folder}/lenet.onnx")
+        return pyconv.load_model(f"{folder}/lenet.onnx")
+
+
+def regression():
+    parts = [layers.Conv2D(2, 3), layers.GlobalAveragePooling2D(), layers.Dense(1)]
+    model = pyconv.Sequential([pyconv.Input((8, 8, 1)), *parts], seed=0)
+    model.compile(loss="mse")
+    return model
+
+
 def features():
     return pyconv.Sequential([pyconv.Input((12,)), layers.Dense(3)], seed=0)
 
@@ -65,9 +80,20 @@ def features():
             lambda: shapes(12, masks=True),
         ),
         (lambda: models.resnet18((32, 32, 3), 3), lambda: shapes(6)),
+        (through_onnx, lambda: shapes(6)),
+        (regression, lambda: Dataset(np.ones((9, 8, 8, 1)), np.linspace(-5, 50, 9))),
         (features, lambda: Dataset(np.eye(12), np.arange(12) % 3)),
     ],
-    ids=["one sigmoid", "1000 classes on other data", "U-Net", "SegNet", "ResNet-18", "no image"],
+    ids=[
+        "one sigmoid",
+        "1000 classes on other data",
+        "U-Net",
+        "SegNet",
+        "ResNet-18",
+        "ONNX",
+        "regression",
+        "no image",
+    ],
 )
 def test_every_view_works_for_any_model(launch, make, images):
     user = launch()
@@ -102,6 +128,21 @@ def test_the_modes_show_the_librarys_numbers(user):
         np.testing.assert_array_equal(view.canvas.frame.shown["conv2d"].values, values)
     maps = view.canvas.frame.activations
     assert maps["max_pooling2d"].limit == maps["conv2d"].limit
+
+
+def test_gradients_follow_the_models_own_order_of_the_classes(launch):
+    def network():
+        model = models.convnet((32, 32, 3), 3, seed=0)
+        model.class_names = ["triangle", "circle", "square"]
+        return model
+
+    user = launch()
+    user.open(network, shapes(15))
+    user.click(user.window.network.modes[Mode.GRADIENTS])
+    user.tab("One batch")
+    for frame in (user.session.frame, user.window.batch.rehearsal.backward):
+        should_rise = frame.shown[frame.outline.output.name].values.argmin()
+        assert frame.caption == f"label: {frame.class_names[should_rise]}"
 
 
 def test_a_layers_grid_shows_every_map_and_what_the_selected_one_likes(user):

@@ -93,6 +93,21 @@ def test_an_edit_keeps_the_weights_that_fit_and_undo_brings_back_the_rest(user):
     assert user.session.run.model is before
 
 
+def test_an_edit_keeps_the_loss_and_the_optimizer(launch):
+    def network():
+        model = small_network()
+        model.compile(pyconv.optimizers.SGD(0.05, momentum=0.9), "mse")
+        return model
+
+    user = launch()
+    user.open(network, pyconv.data.shapes(30, size=(16, 20)))
+    user.select_layer("dropout")
+    user.click(user.window.layers.remove)
+    edited, original = user.session.run.model, network()
+    assert "dropout" not in user.layer_rows()
+    assert (edited.optimizer, edited.loss) == (original.optimizer, original.loss)
+
+
 def test_a_bad_setting_is_explained_in_the_form(user):
     user.select_layer("conv2d")
     user.click(user.window.layers.edit)
