@@ -5,7 +5,7 @@ from functools import cached_property
 from string import Template
 
 import numpy as np
-from PyQt6.QtGui import QColor, QPalette
+from PyQt6.QtGui import QColor, QFontMetrics, QPalette
 from PyQt6.QtWidgets import QApplication, QWidget
 
 _Role = QPalette.ColorRole
@@ -96,6 +96,8 @@ QToolButton[framed="true"] { background: $control; border-color: $line; }
 QToolButton:hover, QToolButton:focus { background: $control; border-color: $accent; }
 QToolButton:checked { background: $accent; border-color: $accent; color: $panel; }
 QToolButton::menu-indicator { image: none; }
+QToolButton { qproperty-iconSize: ${icon}px; }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 QTabWidget::pane { border: none; }
 QTabBar::tab { padding: 5px 14px; color: $muted; border-bottom: 2px solid transparent; }
 QTabBar::tab:selected { color: $text; border-bottom-color: $accent; }
@@ -134,7 +136,7 @@ def apply(app: QApplication, theme: Theme) -> None:
     for role in (_Role.Text, _Role.WindowText, _Role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, role, faded)
     app.setPalette(palette)
-    app.setStyleSheet(_STYLE.substitute(vars(theme)))
+    app.setStyleSheet(_STYLE.substitute(vars(theme), icon=QFontMetrics(app.font()).height()))
 
 
 def _table(ramp: tuple[str, ...]) -> list[int]:

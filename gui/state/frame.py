@@ -134,6 +134,8 @@ class Inspector:
                 limit = 1.0
             else:
                 limit = _eased(_limit(before[name]), easing.activations[name] if easing else None)
+                if last and same_shape and look.probe.raw:  # a blank sheet has no range of its own
+                    limit = max(limit, last.activations[name].limit)
             activations[name] = Maps(after[name].reshape(node.maps), limit)
 
         shown = activations

@@ -7,6 +7,7 @@ from typing import cast
 from pyconv import Model, explain, layers
 
 Dims = tuple[int, ...]
+_MINOR = ("use_bias", "kernel_initializer")  # settings that come last
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def settings_of(layer: layers.Layer) -> dict[str, object]:
     """The arguments that make a layer, apart from its name and whether it trains."""
     return {
         field.name: getattr(layer, field.name)
-        for field in dataclasses.fields(layer)
+        for field in sorted(dataclasses.fields(layer), key=lambda field: field.name in _MINOR)
         if field.name not in ("name", "trainable")
     }
 

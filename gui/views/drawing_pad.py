@@ -73,5 +73,7 @@ class DrawingPad(QDialog):
         self.paper = Paper(session)
         self.clear = controls.button("Clear", "Start again", self.paper.clear)
         self.finish = controls.button("Done", "Close the pad, and keep the drawing", self.accept)
-        buttons = controls.row(self.clear, None, self.finish)
+        buttons = controls.row(
+            self.clear, None, controls.label("Draw here", "muted"), None, self.finish
+        )
         self.setLayout(controls.column(self.paper, buttons, spacing=8, margin=10))

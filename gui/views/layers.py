@@ -72,6 +72,8 @@ class LayersView(View):
     def refresh(self) -> None:
         """List the layers again when they change."""
         session, frame = self.session, self.session.frame
+        if self.changed("room", self.width(), self.font()):
+            self.table.setColumnHidden(2, self.width() < 0.85 * self.sizeHint().width())
         if frame is None or frame.run is not session.run or session.design is None:
             return
         if self.changed("selected", frame.scan.layer):
