@@ -8,6 +8,7 @@ FOLDER holds a sub-folder for each class, or train/ and val/ that each do.
 import argparse
 
 import pyconv
+from pyconv.optimizers import Adam
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder")
@@ -20,5 +21,6 @@ training, validation = (photos, photos.validation) if photos.validation else pho
 
 # Every layer but the new one is frozen.
 model = pyconv.models.resnet18(classes=len(photos.class_names), weights="imagenet", seed=0)
+model.compile(Adam(0.003))
 history = model.fit(training, epochs=10, batch_size=32, validation_data=validation).history
 print(f"Validation accuracy: {history['val_accuracy'][-1]:.3f}")

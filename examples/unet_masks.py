@@ -25,7 +25,7 @@ held_out = Dataset(images[kept:], masks[kept:], **meaning)
 
 model = pyconv.models.unet((None, None, images.shape[-1]), len(slices.class_names), seed=0)
 model.compile(Adam(CosineDecay(0.003, EPOCHS * STEPS)))
-crops = Augment(crop=CROP, flip="both")
+crops = Augment(crop=CROP)
 model.fit(training, epochs=EPOCHS, steps_per_epoch=STEPS, batch_size=BATCH, augment=crops)
 
 scores = model.evaluate(held_out)

@@ -152,6 +152,15 @@ def test_masks_come_back_in_their_own_values_and_size(run, slices):
     )
 
 
+def test_masks_of_mixed_sizes_train_and_keep_their_sizes(run, slices):
+    for path in (Path("slices/images/4.png"), Path("slices/masks/4.png")):
+        save(path, np.asarray(Image.open(path))[:15])
+    run("train slices --epochs 1")
+    run("predict slices.pyconv slices")
+    shapes = [pyconv.data.image_size(f"slices-masks/{n}.png") for n in (3, 4)]
+    assert shapes == [(20, 24), (15, 24)]
+
+
 def test_predict_names_a_bad_file_and_goes_on(run, photos):
     run("train photos --epochs 1")
     Path("photos/broken.jpg").write_text("no image")

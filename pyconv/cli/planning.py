@@ -1,6 +1,7 @@
 """From the options of `pyconv train` to a model, its data and its settings."""
 
 import re
+import warnings
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,6 +88,12 @@ def new_job(source: str, wishes: Wishes) -> Job:
         model.history, model.seed, name = History(), seed, wishes.model
     else:
         whole = proposal.load(source, network=wishes.model, weights=wishes.weights, size=size)
+        if proposal.has_masks(whole) and whole.recipe and whole.recipe.size and size is None:
+            warnings.warn(
+                f"The images differ in size, so all are resized to the median, "
+                f"{show(whole.recipe.size)}. Shrinking loses thin structures: --size sets another.",
+                stacklevel=1,
+            )
         training, validation = _parts(None, whole)
         plan = _proposed(wishes, training, network=wishes.model, weights=wishes.weights)
         model, name = plan.build(seed), plan.network
