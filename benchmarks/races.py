@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .environment import HOLD_TO_AVX2, KEEP_MEMORY, Launcher, install_peers
 from .network import Network
+from .parts_race import race_parts
 from .results import Result
 from .script_race import measure_accuracy, race_scripts
 from .step_race import Contender, race_steps
@@ -112,6 +113,12 @@ def threads(options: Options) -> Result:
     return race_steps("Training step", contenders, options.networks(STANDARD), options.seconds)
 
 
+def parts(options: Options) -> Result:
+    """Each layer, loss and optimizer alone, at three sizes, against PyTorch."""
+    launchers = options.launchers("train")
+    return race_parts([each for each in launchers if each.engine in ("pyconv", "torch")])
+
+
 def script(options: Options) -> Result:
     """The time and peak memory of a whole script on Fashion-MNIST."""
     return race_scripts(options.launchers("train"), options.fashion_mnist)
@@ -124,5 +131,5 @@ def accuracy(options: Options) -> Result:
 
 RACES: dict[str, Callable[[Options], Result]] = {
     race.__name__: race
-    for race in (train, random, unet, predict, avx2, fit, threads, script, accuracy)
+    for race in (train, random, unet, predict, avx2, fit, threads, parts, script, accuracy)
 }

@@ -77,6 +77,27 @@ class Tally {
   std::condition_variable changed_;
 };
 
+// When another program holds the other cores, their threads arrive after the work is done, and
+// ending the parallel region costs more than a short run. Runs then go without them for a while.
+class Company {
+ public:
+  int threads(int wanted) const {
+    return absences_ >= kPatience && Clock::now() < retry_ ? 1 : wanted;
+  }
+
+  void note(bool others_helped) {
+    // A sleeping thread misses one short run and is awake for the next, so a retry gets two.
+    absences_ = others_helped ? 0 : absences_ >= kPatience ? kPatience - 2 : absences_ + 1;
+    if (absences_ == kPatience) retry_ = Clock::now() + std::chrono::milliseconds(20);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr int kPatience = 3;
+  int absences_ = 0;
+  Clock::time_point retry_;
+};
+
 // Calls body(thread) on up to `threads` threads.
 template <class Body>
 void on_threads(int threads, const Body& body) {

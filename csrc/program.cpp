@@ -80,20 +80,26 @@ void Program::run(Index begin, Index end, int threads, const Memory& memory,
                   const Controls& controls) {
   ++runs_;
   finished_.reset();
+  threads = company_.threads(threads);
+  std::atomic<bool> helped{false};
   const auto spin = threads > processors() ? kCrowdedSpin : kSpin;
   on_threads(threads, [&](int thread) {
     const FlushDenormals flush;
+    Index jobs = 0;
     for (Index stage = begin; stage < end; ++stage) {
       finished_.wait_for(stages_[stage].jobs_before - stages_[begin].jobs_before, spin);
-      run_stage(stages_[stage], thread, threads, memory, controls);
+      jobs += run_stage(stages_[stage], thread, threads, memory, controls);
     }
+    if (thread > 0 && jobs > 0) helped.store(true, std::memory_order_relaxed);
   });
+  if (threads > 1) company_.note(helped);
 }
 
 // A thread starts on its own share of the jobs, so that the same images meet the same cache in
-// every stage. Then it takes what is left of the other shares, from their far ends.
-void Program::run_stage(Stage& stage, int thread, int threads, const Memory& memory,
-                        const Controls& controls) {
+// every stage. Then it takes what is left of the other shares, from their far ends. Returns how
+// many jobs it ran.
+Index Program::run_stage(Stage& stage, int thread, int threads, const Memory& memory,
+                         const Controls& controls) {
   const Index count = Index(stage.jobs.size());
   const auto share_start = [&](Index owner) { return (count * owner + threads - 1) / threads; };
   Index finished = 0, set_up_for = -1;
@@ -112,6 +118,7 @@ void Program::run_stage(Stage& stage, int thread, int threads, const Memory& mem
       if (stage.claims[job].run.load(std::memory_order_relaxed) != runs_) take(job);
   }
   if (finished) finished_.add(finished);
+  return finished;
 }
 
 void Program::run_job(const Stage& stage, const Job& job, bool set_up, int thread,

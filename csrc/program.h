@@ -73,7 +73,7 @@ class Program {
   };
 
   std::vector<Touch> touches_of(const Job&) const;
-  void run_stage(Stage&, int thread, int threads, const Memory&, const Controls&);
+  Index run_stage(Stage&, int thread, int threads, const Memory&, const Controls&);
   void run_call(Index call, const Job&, const Slice&, int thread, const Memory&) const;
   void run_job(const Stage&, const Job&, bool set_up, int thread, const Memory&,
                const Controls&) const;
@@ -82,6 +82,7 @@ class Program {
   std::vector<Stage> stages_;
   Index local_floats_, scratch_floats_ = 0, runs_ = 0;
   Tally finished_;
+  Company company_;
 };
 
 }  // namespace pyconv

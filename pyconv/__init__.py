@@ -3,20 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import callbacks, layers, losses, metrics, optimizers
-from .answers import Classification
-from .engine.shapes import Geometry
-from .graph import Input, Tensor
-from .model import Model
 from .runtime import info, set_num_threads
-from .sequential import Sequential
-from .training.loop import History, Progress
-from .training.trainer import DivergenceError
 from .version import __version__
 
 if TYPE_CHECKING:
-    from . import data, explain, files, formats, models, ops, proposal
+    from . import (
+        callbacks,
+        data,
+        explain,
+        files,
+        formats,
+        layers,
+        losses,
+        metrics,
+        models,
+        ops,
+        optimizers,
+        proposal,
+    )
+    from .answers import Classification
+    from .engine.shapes import Geometry
     from .formats import load_model
+    from .graph import Input, Tensor
+    from .model import Model
+    from .sequential import Sequential
+    from .training.loop import History, Progress
+    from .training.trainer import DivergenceError
 
 __all__ = [
     "Classification",
@@ -46,13 +58,28 @@ __all__ = [
     "set_num_threads",
 ]
 
-_ON_USE = {"load_model": ".formats"}
+# Everything loads on first use. A public name that is not listed here is a module.
+_HOMES = {
+    "Classification": ".answers",
+    "DivergenceError": ".training.trainer",
+    "Geometry": ".engine.shapes",
+    "History": ".training.loop",
+    "Input": ".graph",
+    "Model": ".model",
+    "Progress": ".training.loop",
+    "Sequential": ".sequential",
+    "Tensor": ".graph",
+    "load_model": ".formats",
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in ("data", "explain", "files", "formats", "models", "ops", "proposal"):
-            return import_module(f".{name}", __name__)
-        if name in _ON_USE:
-            return getattr(import_module(_ON_USE[name], __name__), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(_HOMES.get(name, f".{name}"), __name__)
+        globals()[name] = getattr(module, name) if name in _HOMES else module
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -18,7 +18,7 @@ from .training.objective import default_criterion
 if TYPE_CHECKING:
     from .model import Model
 
-_SECONDS, _LEAST_RUNS = 0.3, 3
+_SECONDS, _LEAST_RUNS = 0.1, 5
 
 
 class Timing(NamedTuple):
