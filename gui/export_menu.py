@@ -12,6 +12,7 @@ from PyQt6.QtWidgets import QMenu, QTabWidget, QWidget
 from pyconv.formats import written_atomically
 
 from .drawing import figures
+from .drawing.portable_svg import portable
 from .state import tables
 from .state.jobs import Job
 from .state.script import script_of
@@ -71,8 +72,8 @@ class ExportMenu:
     def _export(self, title: str, widget: QWidget) -> None:
         def write(path: Path) -> None:
             if path.suffix.lower() == ".svg":
-                drawing = figures.svg(widget, title)
-                self._start(path, lambda job: _write(path, drawing))
+                drawing, family = figures.svg(widget, title), widget.fontInfo().family()
+                self._start(path, lambda job: _write(path, portable(drawing, family)))
             elif path.suffix.lower() == ".png":
                 image = figures.picture(widget)
                 self._start(path, lambda job: _write(path, figures.png(image)))

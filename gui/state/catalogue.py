@@ -34,6 +34,7 @@ class Data:
     options: dict[str, Any] = field(default_factory=dict)
     split: float | None = None  # the share held out, unless the data came with its own split
     trained: NDArray[np.uint64] | None = None  # keys of samples that must not be held out
+    seen: bool = False  # the opened model has trained on the validation part too
 
     @classmethod
     def of(

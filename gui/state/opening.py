@@ -3,7 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 import pyconv
 from pyconv import Model, answers, proposal
@@ -21,6 +22,12 @@ Opened = tuple[Data, Network]
 MODEL_SUFFIXES = (".pyconv", ".onnx")
 _STAND_INS, _STAND_IN_SIDE = 60, 64
 _LEAST_RATE = 1e-4
+_PREPARING = """
+for part in filter(None, (data, data.validation)):
+    part.images, part.recipe = np.array([model.prepare(each) for each in part.images]), None"""
+_WITHOUT_MOVED = """
+moved = set(model.trained_keys) - set(data.keys())  # into the validation part, since it trained
+data.validation.rows = data.validation.rows[[key not in moved for key in data.validation.keys()]]"""
 
 
 def source_of(text: str) -> Source:
@@ -85,6 +92,8 @@ def with_saved_model(path: Path, source: Source | None, present: Data | None, jo
     if data is None:
         data = _stand_in(model)
         remarks.append("It is shown on drawn shapes: Data > Open for this model gives it your own.")
+    if data.seen:
+        remarks.append("It has trained on all these images, so its validation scores flatter it.")
     training = {}
     if data.has_masks:
         window = model.input_shape[1:3]
@@ -117,7 +126,21 @@ def _data_for(model: Model, source: Source, split: float | None, job: Job) -> Da
     if _wants_fractions(model, whole):
         whole, code = _prepared(whole, code, model)
     share = split or proposal.validation_share(whole)
-    return Data.of(_name(source), whole, code, share, source=source, trained=model.trained_keys)
+    return _held_out_fairly(model, Data.of(_name(source), whole, code, share, source=source))
+
+
+def _held_out_fairly(model: Model, data: Data) -> Data:
+    """Keep what the model has trained on out of the validation part, unless that empties it."""
+    if data.split is not None:
+        try:
+            return replace(data, trained=model.trained_keys).split_again(data.split)
+        except ValueError:
+            return replace(data, seen=True)
+    moved = np.isin(data.validation.keys(), np.setdiff1d(model.trained_keys, data.train.keys()))
+    if moved.all() or not moved.any():
+        return replace(data, seen=bool(moved.any()))
+    data.validation.rows = data.validation.rows[~moved]
+    return replace(data, code=data.code + _WITHOUT_MOVED)
 
 
 def _gives_masks(model: Model) -> bool:
@@ -135,15 +158,10 @@ def _wants_fractions(model: Model, data: Dataset) -> bool:
 
 
 def _prepared(data: Dataset, code: str, model: Model) -> tuple[Dataset, str]:
-    """Each image through `model.prepare`, and the expression that does the same."""
-    others: dict[str, Any] = {"class_names": data.class_names, "names": data.names}
-    images = [model.prepare(image) for image in data.images]
-    done = Dataset(images, data.labels, **others)
-    done.skipped = data.skipped
-    return done, (
-        f"{code}\ndata = pyconv.data.Dataset(\n    [model.prepare(image) for image in data.images],"
-        "\n    data.labels,\n    class_names=data.class_names,\n    names=data.names,\n)"
-    )
+    """Each image through `model.prepare`, and the lines that do the same."""
+    for part in filter(None, (data, data.validation)):
+        part.images, part.recipe = np.array([model.prepare(each) for each in part.images]), None
+    return data, code + _PREPARING
 
 
 def _stand_in(model: Model) -> Data:

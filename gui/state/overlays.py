@@ -1,6 +1,7 @@
 """Images as 8-bit RGB, plain or under a mask or a heat map."""
 
 import colorsys
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,11 @@ def span_of(images: Dataset) -> Span:
 def plain(image: NDArray[Any], span: Span) -> Rgb:
     """One channel is grey; of more than three, the first three show. Features make one row."""
     image, (low, high) = np.atleast_3d(image), span
-    picked = image[..., [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]].astype(np.float32)
-    scaled = (picked - low) * (255 / (high - low or 1))
-    return np.asarray(np.fmin(np.fmax(scaled, 0), 255) + 0.5, np.uint8)
+    picked = image[..., : 3 if image.shape[2] >= 3 else 1]
+    if picked.dtype != np.uint8:
+        scaled = (picked.astype(np.float32) - low) * (255 / (high - low or 1))
+        picked = (np.fmin(np.fmax(scaled, 0), 255) + 0.5).astype(np.uint8)
+    return np.broadcast_to(picked, (*picked.shape[:2], 3))
 
 
 def class_colour(number: int) -> tuple[int, ...]:
@@ -47,10 +50,17 @@ def class_colour(number: int) -> tuple[int, ...]:
 
 
 def masked(picture: Rgb, classes: NDArray[Any], clear: int) -> Rgb:
-    """Each class in its colour, but for the class `clear`."""
-    present, places = np.unique(classes, return_inverse=True)
-    colours = np.array([class_colour(abs(int(number))) for number in present], np.uint8)
-    return _blend(picture, colours[places.reshape(classes.shape)], 0.65 * (classes != clear))
+    """Each class in its colour on grey, but for the class `clear`."""
+    entries = np.clip(classes, 0, 255).astype(np.intp) << 8 | picture[..., 1]
+    return _tints(clear).take(entries, axis=0)
+
+
+@lru_cache(maxsize=8)
+def _tints(clear: int) -> Rgb:
+    """Each of 256 classes over each of 256 greys: a sheet of thumbnails has no time to blend."""
+    numbers = np.arange(256)
+    colours = np.array([class_colour(number) for number in range(256)])[:, None]
+    return _blend(numbers[:, None], colours, 0.65 * (numbers != clear)[:, None]).reshape(-1, 3)
 
 
 def marked(picture: Rgb, wrong: NDArray[np.bool_]) -> Rgb:

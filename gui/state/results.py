@@ -14,6 +14,9 @@ from . import overlays
 from .jobs import Job
 from .overlays import Rgb, Span
 
+_MOST_PREPARED = 48
+_MOST_EXPLAINED = 768  # pixels on a side
+
 
 class Pick(NamedTuple):
     """The images to list: a cell or a row of the confusion matrix or, by default, the worst."""
@@ -68,6 +71,9 @@ def file_name(images: Dataset, place: int) -> str:
 def score(model: Model, images: Dataset, job: Job) -> Results:
     """Run the model over the images. If their labels are not its classes, it still answers."""
     started, problem = time.perf_counter(), None
+    sides = zip(model.input_shape[1:], images.image_shape, strict=False)
+    if len(model.output_shape) == 2 and any(side not in (None, given) for side, given in sides):
+        images = _prepared(model, images)
     try:
         review = explain.review(model, images, progress=job.report)
     except ValueError as error:
@@ -81,6 +87,18 @@ def score(model: Model, images: Dataset, job: Job) -> Results:
     return Results(model, images, review, span, time.perf_counter() - started, problem)
 
 
+def _prepared(model: Model, images: Dataset) -> Dataset:
+    """An even sample, at the size that a network made for other data takes."""
+    places = range(0, len(images), 1 + (len(images) - 1) // _MOST_PREPARED)
+    rows = images.rows[places]
+    return Dataset(
+        [model.prepare(images.images[row]) for row in rows],
+        images.labels[rows],
+        class_names=images.class_names,
+        names=[file_name(images, place) for place in places],
+    )
+
+
 def most_confused(counts: NDArray[np.int64], most: int) -> list[int]:
     """All the classes if there are few; else, in order, those of the commonest mistakes."""
     if len(counts) <= most:
@@ -92,12 +110,13 @@ def most_confused(counts: NDArray[np.int64], most: int) -> list[int]:
 
 
 class Panel(NamedTuple):
-    """One picture of an explanation. `heat` says that it needs the heat map's legend."""
+    """One picture of an explanation. Its legend is the heat map's, or the mask classes in `key`."""
 
     title: str
     pixels: Rgb
     note: str = ""
     heat: bool = False
+    key: tuple[tuple[int, str], ...] = ()
 
 
 def explanation(results: Results, place: int, target: int | None) -> list[Panel]:
@@ -109,8 +128,8 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
         truth, predicted = label.reshape(picture.shape[:2]), _classes(model, image)
         wrong = (truth != predicted) & (truth != (model.loss and model.loss.ignore_class))
         panels = [
-            Panel("True mask", overlays.masked(picture, truth, results.background)),
-            Panel("Predicted", overlays.masked(picture, predicted, results.background)),
+            _masked(results, "True mask", picture, truth),
+            _masked(results, "Predicted", picture, predicted),
             Panel("Wrong pixels", overlays.marked(picture, wrong), f"{wrong.mean():.1%} of all"),
         ]
         if target is None:
@@ -118,13 +137,32 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
         panels = panels[1:2]
     else:
         panels = [Panel("Image", picture, "as the network sees it")]
+    # A segmenter answers in tiles, so of a large image only the middle one is explained.
+    window = tuple(
+        _middle(side, wanted or _MOST_EXPLAINED) if results.per_pixel else slice(None)
+        for side, wanted in zip(image.shape[:2], model.input_shape[1:3], strict=True)
+    )
+    part = "" if image[window].shape == image.shape else ", in the middle"
     for title, method in (("Grad-CAM", explain.grad_cam), ("Saliency", explain.saliency)):
-        heat = method(model, image, target)
+        heat = method(model, image[window], target)
         if method is explain.saliency:  # a few pixels would outshine all the rest
             heat = np.sqrt(heat)
         note = "" if heat.any() else "nothing speaks for this class"
-        panels.append(Panel(title, overlays.heated(picture, heat), note, heat=not note))
+        panels.append(
+            Panel(title + part, overlays.heated(picture[window], heat), note, heat=not note)
+        )
     return panels
+
+
+def _middle(side: int, most: int) -> slice:
+    start = max(0, (side - most) // 2)
+    return slice(start, start + most)
+
+
+def _masked(results: Results, title: str, picture: Rgb, classes: NDArray[np.generic]) -> Panel:
+    tinted = [each for each in np.unique(classes).tolist() if each != results.background]
+    key = tuple((abs(int(each)), results.name_of(int(each))) for each in tinted)
+    return Panel(title, overlays.masked(picture, classes, results.background), key=key)
 
 
 def _classes(model: Model, image: NDArray[np.generic]) -> NDArray[np.generic]:

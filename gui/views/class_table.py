@@ -20,6 +20,7 @@ from . import controls
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
 _MOST_ROWS = 12
+_SHORT_NAME = 14  # letters; longer names take the room of the bars
 
 
 class Column(NamedTuple):
@@ -121,9 +122,10 @@ class ClassTable(QTreeView):
         header, metrics = self.header(), self.fontMetrics()
         if header and columns:
             header.setStretchLastSection(False)
+            short_names = max(map(len, columns[0].values), default=0) <= _SHORT_NAME
             for place, column in enumerate(columns):
                 modes = QHeaderView.ResizeMode
-                grows = place == 0 or column.full is not None
+                grows = place == 0 or (column.full is not None and short_names)
                 header.setSectionResizeMode(place, modes.Stretch if grows else modes.Fixed)
                 if not grows:
                     largest = max((each for each in column.values if each > 0), default=0)

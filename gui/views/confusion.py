@@ -51,12 +51,12 @@ class ConfusionMatrix(Canvas):
             min(max(sketch.width(name, SMALL) for name in names), _LONGEST_NAME * em) + 0.5 * em
         )
         stage = room.adjusted(1.4 * em + widest, 2.6 * em, -0.5 * em, -1.5 * em)
-        grid = Grid.within(stage, count, count, 8 * em)
+        grid = Grid.within(stage, count, count, 14 * em)
         upright = widest > grid.cell + 0.4 * em and grid.cell < 4 * em
         head = widest if upright else 1.3 * em
         if upright:
             stage.setTop(room.top() + 1.3 * em + head)
-            grid = Grid.within(stage, count, count, 8 * em)
+            grid = Grid.within(stage, count, count, 14 * em)
         self.grid = grid
         self._draw_cells(sketch, grid, scores)
         for place, name in enumerate(names):

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable
 
 from PyQt6.QtCore import QSignalBlocker, Qt
-from PyQt6.QtGui import QAction, QKeySequence
+from PyQt6.QtGui import QAction, QKeySequence, QPainter, QPaintEvent
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -30,9 +30,19 @@ Action = Callable[[], object]
 Part = QWidget | QLayout | None  # None is a gap that stretches
 
 
+class _Shortening(QLabel):
+    """A line that ends in an ellipsis when it has too little room."""
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        room = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, room.width())
+        with QPainter(self) as painter:
+            painter.drawText(room, self.alignment().value, text)
+
+
 def label(text: str = "", style: str = "", *, wrap: bool = False, shrink: bool = False) -> QLabel:
     """Text that is never read as markup. `style` is "title", "muted" or "problem"."""
-    widget = QLabel(text)
+    widget = _Shortening(text) if shrink and not wrap else QLabel(text)
     widget.setTextFormat(Qt.TextFormat.PlainText)
     widget.setObjectName(style)
     widget.setWordWrap(wrap)

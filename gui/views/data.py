@@ -9,12 +9,14 @@ import numpy as np
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
+from pyconv.metrics import balanced_weights
 from pyconv.proposal import suits_pretraining
 
 from ..drawing import pictures
 from ..drawing.numbers import number
 from ..state.catalogue import Data
 from ..state.census import Census, Part, take_census
+from ..state.overlays import plain
 from ..state.results import file_name
 from ..state.run import Settings
 from ..state.session import Session
@@ -182,8 +184,8 @@ class DataView(View):
         part = self._part(census)
         places = self._places = part.listed(self._class)
         named = "" if self._class is None else f" of “{census.data.class_names[self._class]}”"
-        masks = ", under their masks" if census.data.has_masks else ""
-        self.listing.setText(f"{len(places):,}{named}, as the network sees them{masks}")
+        shown = "in grey under their masks" if census.data.has_masks else "as the network sees them"
+        self.listing.setText(f"{len(places):,}{named}, {shown}")
         if len(places):
             self.gallery.present(
                 len(places), lambda at: _tile(census, part, places[at]), rewind=True
@@ -197,7 +199,10 @@ class DataView(View):
             self.gallery.selected = index
             self.gallery.update()
             part, place = self._part(census), int(self._places[index])
-            self.enlarged.present(_tile(census, part, place, _ENLARGED))
+            image = pictures.thinned(
+                np.atleast_2d(part.images.images[part.images.rows[place]]), _ENLARGED
+            )
+            self.enlarged.present(file_name(part.images, place), plain(image, census.span))
             self.augmentation.follow(census, part.images, place)
 
     def _weigh(self, checked: bool) -> None:
@@ -234,19 +239,23 @@ def _summary(census: Census) -> str:
 
 def _columns(census: Census, settings: Settings) -> list[Column]:
     counts, unit = census.train.counts, "Pixels" if census.data.has_masks else "Images"
-    return [
+    columns = [
         Column("class", "Click a class to list its images", census.data.class_names, str),
         Column("training", f"{unit} to train on", counts.tolist(), full=int(counts.max())),
         Column("validation", f"{unit} that are held out", census.validation.counts.tolist()),
     ]
+    if settings.class_weight == "balanced" and settings.limit is None and counts.any():
+        weights = balanced_weights(counts).tolist()
+        columns.append(Column("weight", "What its loss is multiplied by", weights, "{:.2f}".format))
+    return columns
 
 
-def _tile(census: Census, part: Part, place: int, side: int = THUMBNAIL) -> Tile:
+def _tile(census: Census, part: Part, place: int) -> Tile:
     images, row = part.images, part.images.rows[place]
     image, label = images.images[row], images.labels[row]
     if census.data.has_masks:
-        label = pictures.thinned(label, side)
-    picture = census.picture(pictures.thinned(np.atleast_2d(image), side), label)
+        label = pictures.thinned(label, THUMBNAIL)
+    picture = census.picture(pictures.thinned(np.atleast_2d(image), THUMBNAIL), label)
     name, names, lines = file_name(images, place), census.data.class_names, []
     if part.classes is not None:
         found = int(part.classes[place])

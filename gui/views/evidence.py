@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QWidget
 from ..drawing import pictures
 from ..drawing.canvas import Canvas
 from ..drawing.numbers import percent
-from ..drawing.sketch import LEFT, RIGHT, Sketch, above, below
+from ..drawing.sketch import LEFT, RIGHT, SMALL, Sketch, above, below
 from ..state import overlays
 from ..state.results import Panel, Results, explanation, file_name
 from ..state.session import Session
@@ -36,13 +36,15 @@ class _Panels(Canvas):
         if not self.panels:
             sketch.note(room, self.empty)
             return
-        sketch.text(QRectF(0, 0, room.width(), 1.4 * em), self.caption, role="caption")
         stage, count = room.adjusted(0, 3 * em, 0, -1.6 * em), len(self.panels)
         aspect = self.panels[0][1].width() / self.panels[0][1].height()
         width = min(stage.width() / count, max(stage.height() * aspect + 2 * em, 13 * em))
         for place, (panel, image) in enumerate(self.panels):
             left = stage.center().x() + (place - count / 2) * width
             rect = fitted(image, QRectF(left + 4, stage.top(), width - 8, stage.height()))
+            if place == 0:
+                line = QRectF(0, rect.top() - 3 * em, room.width(), 1.4 * em)
+                sketch.text(line, self.caption, role="caption")
             wider = (width - rect.width()) / 2
             sketch.picture(rect, image)
             sketch.outline(rect)
@@ -55,8 +57,25 @@ class _Panels(Canvas):
                 end = QRectF(bar.right() + 0.3 * em, foot.top(), 3 * em, foot.height())
                 sketch.note(end, "most", LEFT)
                 sketch.note(end.translated(-bar.width() - 3.6 * em, 0), "none", RIGHT)
+            elif panel.key:
+                _draw_key(sketch, foot, panel.key)
             else:
                 sketch.note(foot, panel.note, role="note")
+
+
+def _draw_key(sketch: Sketch, room: QRectF, key: tuple[tuple[int, str], ...]) -> None:
+    """As many classes as fit, each behind a square of its colour."""
+    em = sketch.em
+    widths = [sketch.width(name, SMALL) + 1.6 * em for _, name in key]
+    while len(widths) > 1 and sum(widths) > room.width():
+        widths.pop()
+    left = max(room.left(), room.center().x() - sum(widths) / 2)
+    for (number, name), width in zip(key, widths, strict=False):
+        square = QRectF(left, room.center().y() - 0.35 * em, 0.7 * em, 0.7 * em)
+        sketch.fill(square, QColor(*overlays.class_colour(number)).name())
+        place = QRectF(left + em, room.top(), min(width, room.width()) - em, room.height())
+        sketch.note(place, name, LEFT, role="key")
+        left += width
 
 
 class EvidenceView(View):

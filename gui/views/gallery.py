@@ -15,7 +15,7 @@ from ..drawing.sketch import SMALL, Sketch
 from ..state.overlays import Rgb
 from . import controls
 
-THUMBNAIL = 160  # pixels on a side that are worth making
+THUMBNAIL = 120  # pixels on a side that are worth making
 _LINE = 1.15  # em
 
 
@@ -81,15 +81,15 @@ class Gallery(Canvas):
             return
         caption = len(self._tile(0)[0].lines) * _LINE * em + 0.5 * em
         width = room.width() - self.bar.width()
-        self._share_out(width, room.height(), caption, self._side * em)
+        aspect = min(max(self._tile(0)[1].height() / self._tile(0)[1].width(), 0.4), 2)
+        self._share_out(width, room.height(), caption, self._side * em, aspect)
         size = QSizeF(width / self._columns, room.height() / self._rows)
-        picture = self._tile(0)[1]
-        aspect = picture.height() / picture.width()
         size.setHeight(min(size.height(), (aspect + 0.15) * size.width() + caption))
+        top = (room.height() - self._rows * size.height()) / 2
         first = self.bar.value() * self._columns
         for index in range(first, min(self.count, first + self._rows * self._columns)):
             row, column = divmod(index - first, self._columns)
-            cell = QRectF(QPointF(column * size.width(), row * size.height()), size)
+            cell = QRectF(QPointF(column * size.width(), top + row * size.height()), size)
             self.cells[index], (tile, image) = cell, self._tile(index)
             place = fitted(image, cell.adjusted(4, 4, -4, -caption))
             sketch.picture(place, image)
@@ -148,17 +148,20 @@ class Gallery(Canvas):
         width = self.bar.sizeHint().width()
         self.bar.setGeometry(self.width() - width, 0, width, self.height())
 
-    def _share_out(self, width: float, height: float, caption: float, side: float) -> None:
+    def _share_out(
+        self, width: float, height: float, caption: float, side: float, aspect: float
+    ) -> None:
         """Choose the rows and columns; a few images grow to use the room."""
-        rows = self._rows = max(1, round(height / (side + caption) - 0.2))
+        rows = self._rows = max(1, round(height / (aspect * side + caption) - 0.2))
         self._columns = max(1, int(width / side))
         if self.count <= rows * self._columns:
             shapes = ((each, math.ceil(self.count / each)) for each in range(1, rows + 1))
             self._rows, columns = max(
                 (shape for shape in shapes if shape[1] <= self._columns),
-                key=lambda shape: min(width / shape[1], height / shape[0] - caption),
+                key=lambda shape: min(width / shape[1], (height / shape[0] - caption) / aspect),
             )
-            self._columns = max(columns, int(width / max(height / self._rows - caption, side)))
+            grown = (height / self._rows - caption) / aspect
+            self._columns = max(columns, int(width / max(grown, side)))
         self.bar.setMaximum(max(0, math.ceil(self.count / self._columns) - self._rows))
         self.bar.setPageStep(self._rows)
         self.bar.setVisible(self.bar.maximum() > 0)
@@ -171,15 +174,15 @@ class Gallery(Canvas):
 
 
 class Enlarged(Canvas):
-    """One tile, as large as the room that is left over."""
+    """One image, as large as the room that is left over."""
 
     def __init__(self) -> None:
         super().__init__()
         self._shown: tuple[str, QImage] | None = None
 
-    def present(self, tile: Tile) -> None:
+    def present(self, name: str, pixels: Rgb) -> None:
         """Show this one."""
-        self._shown = (tile.hint, pictures.photo(tile.pixels))
+        self._shown = (name, pictures.photo(pixels))
         self.update()
 
     def draw(self, sketch: Sketch, room: QRectF) -> None:

@@ -59,7 +59,7 @@ def headline(scores: Evaluation) -> str:
 
 def aside(results: Results) -> str:
     """What was scored, and the score to beat."""
-    text = f"{len(results.images):,} images at step {results.model.step:,}"
+    text = f"{len(results.images):,} images, step {results.model.step:,}"
     if scores := results.review.scores:
         commonest = results.name_of(results.background)
         text += f" · always answering “{commonest:.20}” gives {percent(scores.baseline)}"

@@ -55,7 +55,7 @@ class ResultsView(View):
         )
         self.evidence = EvidenceView(session, self._look_inside)
         self.matrix_hint = controls.label(style="muted", shrink=True)
-        self.problem = controls.label(style="problem", wrap=True)
+        self.problem = controls.label(wrap=True)
 
         title = controls.row(controls.label("Confusion matrix ", "title"), self.matrix_hint)
         self.scores = QWidget()
@@ -108,7 +108,9 @@ class ResultsView(View):
         results = self.results = outcome if isinstance(outcome, Results) else None
         scores = results.review.scores if results else None
         problem = outcome if isinstance(outcome, str) else results and results.problem
-        self.problem.setText(f"There are no scores. {problem}")
+        kind = "The labels are not this network’s classes, so there are no scores."
+        self.problem.setText(kind if results else f"This network cannot be scored here. {problem}")
+        self.problem.setToolTip(controls.tip(problem or ""))
         self.problem.setVisible(bool(problem))
         self.scores.setVisible(not problem)
         self.matrix.scores = scores
@@ -118,7 +120,9 @@ class ResultsView(View):
         clear = results.background if results and results.per_pixel else None
         self.table.present(words.class_columns(scores) if scores else (), clear)
         self.headline.setText(words.headline(scores) if scores else "Answers" if results else "")
-        self.aside.setText(words.aside(results) if results else "")
+        seen = self.session.run and self.session.run.plan.data.seen
+        warning = "it has trained on these · " if seen else ""
+        self.aside.setText(warning + words.aside(results) if results else "")
         if results:
             pause = max(_LEAST_PAUSE, _TRAINING_SHARE * results.seconds)
             self._next_scoring = time.monotonic() + pause

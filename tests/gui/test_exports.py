@@ -66,6 +66,8 @@ def test_svg_keeps_its_labels_as_text(user, tmp_path, title, words):
     steps(user, 2)
     drawing = ET.parse(user.export_picture(title, tmp_path / "figure.svg"))
     assert words <= {text.text for text in drawing.iter(f"{SVG}text")}
+    assert all(t.get("font-family").endswith("sans-serif") for t in drawing.iter(f"{SVG}text"))
+    assert not [p for p in drawing.iter(f"{SVG}path") if p.get("vector-effect", "none") != "none"]
 
 
 def test_a_picture_of_another_kind_is_refused(user, tmp_path):

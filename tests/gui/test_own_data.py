@@ -75,6 +75,7 @@ def test_research_walk_through(launch, user, cells, tmp_path):
     assert user.texts(view.augmentation.preview, "line 0")[:2] == ["original", "variant 1"]
     user.click(view.augmentation.apply)
     user.click(view.balance)
+    assert [row[2] for row in user.class_rows(view.table).values()] == ["0.58", "1.17", "2.33"]
     settings = user.session.run.plan.settings
     assert (settings.class_weight, settings.augment.flip) == ("balanced", "both")
 
@@ -241,6 +242,10 @@ def test_a_model_for_values_from_0_to_1_gets_those(launch, tmp_path):
     user = launch(__main__.first_session(tmp_path / "m.pyconv", "digits"))
     user.settle()
     assert user.session.run.plan.data.validation.images.max() == 1
+    user.train(2)
+    user.choose("File", "Export Python script")
+    repeated = runpy.run_path(str(user.give_file(tmp_path / "again.py")))["model"]
+    np.testing.assert_equal(repeated.get_weights(), user.session.run.model.get_weights())
 
 
 def test_masks_train_and_come_back_as_files(user, tmp_path):
@@ -284,3 +289,30 @@ def test_the_command_line_opens_data_and_names_what_is_wrong(launch, cells, tmp_
         with pytest.raises(SystemExit):
             __main__.main(arguments)
         assert words in capsys.readouterr().err
+
+
+def test_a_model_that_trained_on_everything_opens_with_a_warning(launch, tmp_path):
+    folder = write_cells(tmp_path / "cells", dict.fromkeys(SIZES, 5))
+    model = pyconv.models.convnet((24, 32, 1), 3, seed=0)
+    model.compile(pyconv.optimizers.Adam(proposal.schedule(0.001, 1)))
+    model.fit(pyconv.data.load(folder), verbose=0)
+    model.save(tmp_path / "m.pyconv")
+    user = launch(__main__.first_session(tmp_path / "m.pyconv", folder))
+    user.tab("Results")
+    assert "scores flatter it" in user.notice
+    assert user.window.results.aside.text().startswith("it has trained on these")
+    assert user.session.learning_rate == 1e-4  # its schedule had run down to 0
+
+
+def test_a_file_moved_into_the_validation_folder_is_not_scored(user, tmp_path):
+    root = tmp_path / "cells"
+    write_cells(root / "train", dict.fromkeys(SIZES, 4))
+    write_cells(root / "val", dict.fromkeys(SIZES, 2), seed=1)
+    user.drop(root)
+    user.train(3)
+    path = save(user, tmp_path / "m.pyconv")
+    (root / "train" / "dot" / "3.png").rename(root / "val" / "dot" / "3.png")
+    user.drop(path)
+    assert len(user.session.run.plan.data.validation) == 6
+    user.choose("File", "Export Python script")
+    assert len(runpy.run_path(str(user.give_file(tmp_path / "again.py")))["validation"]) == 6

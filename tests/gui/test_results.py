@@ -89,10 +89,10 @@ def test_a_network_for_other_classes_still_answers(user):
         model.class_names = ["ant", "bee", "cat"]
         return model
 
-    user.open(named, noise(np.arange(20) % 2, class_names=["x", "y"]))
+    user.open(named, shapes(20, size=16, seed=0))
     user.tab("Results")
     view = user.window.results
-    assert "has the class 'x'" in view.problem.text()
+    assert "has the class 'circle'" in view.problem.toolTip().replace("&#x27;", "'")
     assert (view.gallery.count, len(view.evidence.canvas.panels)) == (4, 3)
 
 
