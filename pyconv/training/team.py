@@ -100,7 +100,12 @@ class Ranks(Team):
             raise  # on every rank, at the same step
         except (Exception, KeyboardInterrupt, SystemExit) as error:  # noqa: BLE001
             sys.excepthook(type(error), error, error.__traceback__)
-            self._comm.Abort(1)
+            _abort(self._comm)
+
+
+def _abort(comm: Any) -> None:
+    comm.Abort(1)
+    os._exit(1)  # MPICH's Abort can return before the launcher's signal arrives
 
 
 class _AbortHook:
@@ -114,7 +119,7 @@ class _AbortHook:
             self._report(*error)
             sys.stdout.flush()
         finally:
-            self._world.Abort(1)
+            _abort(self._world)
 
 
 def _divide_processors(gather_on_host: Callable[[set[int]], list[set[int]]]) -> None:
