@@ -4,8 +4,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(shell find csrc -name '*.cpp' -o -name '*.h')
 CYTHON := $(wildcard pyconv/*.pyx)
+MOST_WHEEL_BYTES := 10000000
 
-.PHONY: run test check format benchmark clean system
+.PHONY: run test check format benchmark wheel variants clean system
 
 # Open the app. With no display, it trains in the terminal.
 run: .venv/has-test
@@ -30,6 +31,20 @@ format: .venv/has-dev
 # For example: make benchmark ARGS="train --peers torch"
 benchmark: .venv/has-test
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# `build` makes the wheel from the sdist, so a file that either leaves out shows up here.
+# auditwheel then puts the OpenMP runtime inside it.
+wheel: .venv/has-dev
+	rm -rf dist build/unrepaired
+	$(BIN)/python -m build --quiet --outdir build/unrepaired
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/unrepaired/*.whl
+	@test "$$(cat dist/*-cp311-abi3-*.whl | wc -c)" -le $(MOST_WHEEL_BYTES) \
+		|| { echo "The wheel is over $(MOST_WHEEL_BYTES) bytes." >&2; false; }
+	@wc -c dist/*.whl
+
+# For example: make variants ARGS="aarch64 --thorough"
+variants: wheel
+	$(BIN)/python -m scripts.variants $(ARGS)
 
 clean:
 	rm -rf .venv build dist *.egg-info pyconv/*.so

@@ -1,6 +1,8 @@
 """Builds the extension. Everything else is declared in pyproject.toml."""
 
 import os
+import platform
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +36,11 @@ KEEP_POINTERS_OUT_OF_VECTORS = "-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit
 KERNELS = sorted(path.as_posix() for path in Path("csrc/kernels").glob("*.cpp"))
 HEADERS = sorted(path.as_posix() for path in Path("csrc").rglob("*.h"))
 
+APPLE = sys.platform == "darwin"
+if APPLE:
+    # A universal Python would build for two processors at once, and each has kernels of its own.
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
+
 
 class BuildKernels(build_ext):
     """Compiles the kernels once per instruction set, each into its own namespace."""
@@ -47,12 +54,13 @@ class BuildKernels(build_ext):
             # Without contraction, only the kernels decide what is fused, and compilers agree.
             flags = ["-std=c++17", "-O3", "-g0", "-fno-wrapv", "-ffp-contract=off"]
             flags += ["-fno-math-errno", "-fvisibility=hidden"]
-            apple = sys.platform == "darwin"
-            openmp = ["-Xpreprocessor", "-fopenmp"] if apple else ["-fopenmp"]
-            link = ["-lomp"] if apple else ["-fopenmp"]
+            openmp = ["-Xpreprocessor", "-fopenmp"] if APPLE else ["-fopenmp"]
+            link = ["-lomp"] if APPLE else ["-fopenmp"]
 
             if self.compiles_with(KEEP_POINTERS_OUT_OF_VECTORS):
                 flags.append(KEEP_POINTERS_OUT_OF_VECTORS)
+        # These come last, so they can change the level of optimisation, which CXXFLAGS cannot.
+        flags += shlex.split(os.environ.get("PYCONV_CXXFLAGS", ""))
 
         def compile_kernel(source: str, isa: InstructionSet) -> str:
             folder = str(Path(self.build_temp, isa.name))
@@ -82,9 +90,10 @@ class BuildKernels(build_ext):
 
     def instruction_sets(self, msvc: bool) -> tuple[InstructionSet, ...]:
         """Those of the platform that is being built for. The portable one needs GCC or SSE2."""
-        if self.plat_name.endswith(("x86_64", "amd64")):
+        target = os.environ["ARCHFLAGS"] if APPLE else self.plat_name
+        if target.endswith(("x86_64", "amd64")):
             return X86
-        if self.plat_name.endswith(("aarch64", "arm64")):
+        if target.endswith(("aarch64", "arm64")):
             return ARM[:1] if msvc else ARM
         return (PORTABLE,)
 

@@ -1,6 +1,7 @@
 """Install what the build and Qt need from a Linux system, or print the command that does.
 
 `make` runs this before there is an environment, so it uses the standard library alone.
+With --ci, it adds what .ci/run needs.
 """
 
 import importlib.util
@@ -13,6 +14,17 @@ import sysconfig
 from pathlib import Path
 
 from gui.system_libraries import missing_packages
+
+_FOR_CI = [
+    *("git", "xauth", "xdotool", "xvfb"),  # scripts/installs.py
+    *("clang", "libomp-dev", "g++", "g++-aarch64-linux-gnu", "qemu-user"),  # scripts/variants.py
+]
+
+
+def is_installed(package: str) -> bool:
+    """Whether Debian's package manager has installed it."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", package]
+    return subprocess.run(query, capture_output=True, check=False).stdout == b"installed"
 
 
 def missing_build_packages() -> list[str]:
@@ -44,6 +56,8 @@ def main() -> int:
     if sys.platform != "linux":
         return 0
     for_build = missing_build_packages()
+    if "--ci" in sys.argv:
+        for_build += [package for package in _FOR_CI if not is_installed(package)]
     packages = for_build + missing_packages()
     if not packages or install(packages):
         return 0

@@ -1,0 +1,1 @@
+"""Tools that build, check and package pyconv. They are not installed."""
