@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -104,6 +105,7 @@ class Ranks(Team):
 
 
 def _abort(comm: Any) -> None:
+    time.sleep(0.5)  # the launcher drops any output that it has not passed on by the abort
     comm.Abort(1)
     os._exit(1)  # MPICH's Abort can return before the launcher's signal arrives
 
