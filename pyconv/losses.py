@@ -100,4 +100,9 @@ def get(loss: Any) -> Loss:
     """A loss from its name, or the loss itself."""
     if isinstance(loss, Loss) and hasattr(loss, "kernel"):
         return loss
+    if not isinstance(loss, str):
+        raise TypeError(
+            f"loss is {loss!r}; expected a name such as 'mse', or an object such as "
+            "pyconv.losses.Dice(). Losses are native kernels, so a function cannot be one."
+        )
     return BY_NAME[choice("loss", "mse" if loss == "mean_squared_error" else loss, BY_NAME)]()

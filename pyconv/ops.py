@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import layers
-from .arguments import Pair, flag, numbers
+from .arguments import Pair, counted, flag, numbers
 from .engine.runner import OUTPUT
 from .engine.storage import Floats
 from .graph import Input
@@ -31,9 +31,14 @@ def _apply(layer: layers.Layer, x: NDArray[Any], kernel: NDArray[Any] | None = N
     output = layer(source)
     if kernel is not None:
         if kernel.shape != layer.weights[0].value.shape:
+            remedy = (
+                " A matrix goes with one channel: for several, take x[..., 0] and so on in turn. "
+                "For a batch of grey images, use x[..., None]."
+            )
             raise ValueError(
-                f"The kernel has shape {kernel.shape}, but for an x of {batch.shape[-1]} channels "
-                f"expected {layer.weights[0].value.shape}."
+                f"The kernel counts as {kernel.shape}, but for an x of "
+                f"{counted(batch.shape[-1], 'channel')} expected {layer.weights[0].value.shape}."
+                + (remedy if kernel.shape[2:] == (1, 1) else "")
             )
         layer.weights[0].assign(kernel)
     model = Model(source, output, seed=0)
@@ -47,7 +52,10 @@ def _apply(layer: layers.Layer, x: NDArray[Any], kernel: NDArray[Any] | None = N
 def _kernel(kernel: ArrayLike) -> NDArray[Any]:
     values = numbers("kernel", kernel)
     if values.ndim not in (2, 4) or values.size == 0:
-        raise ValueError(f"The kernel has shape {values.shape}; expected a matrix, or four axes.")
+        raise ValueError(
+            f"The kernel has shape {values.shape}; expected a matrix, or four axes. Write one row "
+            "as [[1, 2, 3]], and one filter of several channels as kernel[..., None]."
+        )
     return values[:, :, None, None] if values.ndim == 2 else values
 
 

@@ -204,5 +204,9 @@ def get(optimizer: Any) -> Optimizer:
     """An optimizer from its name, or the optimizer itself."""
     if isinstance(optimizer, Optimizer) and hasattr(optimizer, "name"):
         return optimizer
-    name = optimizer.lower() if isinstance(optimizer, str) else optimizer
-    return BY_NAME[choice("optimizer", name, BY_NAME)]()
+    if not isinstance(optimizer, str):
+        raise TypeError(
+            f"optimizer is {optimizer!r}; expected a name such as 'adam', or an object such as "
+            "pyconv.optimizers.Adam(0.001)."
+        )
+    return BY_NAME[choice("optimizer", optimizer.lower(), BY_NAME)]()

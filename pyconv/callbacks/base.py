@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 Logs = dict[str, float]
 
+_HOOK = re.compile("on_(train|test|predict|epoch|batch)_")
+
 
 class Callback:
     """Override any of these hooks. Epochs and batches count from 0 in each `fit`, as in Keras.
@@ -22,6 +25,16 @@ class Callback:
 
     model: Model
     writes_files: ClassVar[bool] = False  # if so, only the first MPI rank runs it
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        hooks = list(filter(_HOOK.match, vars(Callback)))
+        for name in filter(_HOOK.match, vars(cls)):
+            if name not in hooks:
+                raise TypeError(
+                    f"{cls.__name__} has {name}, which fit would never call. "
+                    f"The hooks are {', '.join(hooks)}."
+                )
 
     def on_train_begin(self, logs: Logs) -> None:
         """Before the first step."""

@@ -73,7 +73,14 @@ class ModelCheckpoint(Monitor):
         values = {**logs, "epoch": self.model.epoch}
 
         def filled(match: re.Match[str]) -> str:
-            return format(values[match[1]], match[2] or "") if match[1] in values else match[0]
+            if match[1] in values:
+                return format(values[match[1]], match[2] or "")
+            if match[2] is None and not match[1].startswith("val_"):
+                return match[0]  # a name that happens to hold braces
+            raise ValueError(
+                f"filepath holds {match[0]}, but the logs have only {', '.join(values)}. "
+                "Name one of those, or give fit some validation data."
+            )
 
         path = Path(_PLACEHOLDER.sub(filled, self.filepath))
         path.parent.mkdir(parents=True, exist_ok=True)

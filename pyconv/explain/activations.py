@@ -1,5 +1,6 @@
 """What each layer computes for one image."""
 
+import os
 from collections.abc import Hashable
 from typing import Any
 
@@ -15,8 +16,14 @@ from ..network import Network
 
 def one_image(model: Network, image: ArrayLike) -> NDArray[Any]:
     """A batch of that one image, which may already be one."""
+    if isinstance(image, str | os.PathLike):
+        raise TypeError(f"The image is the path {image!r}; model.prepare(path) gives its array.")
     values = numbers("The image", image)
-    batched = values.ndim == len(model.input.dims) + 1 and len(values) == 1
+    batched = values.ndim == len(model.input.dims) + 1
+    if batched and len(values) != 1:
+        raise ValueError(
+            f"The image has shape {values.shape}, which is a batch. Give one of them, such as x[0]."
+        )
     return model.images_of(values if batched else values[None])
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .. import layers
 from ..layers.base import known
+from .places import indices, layer_name
 
 if TYPE_CHECKING:
     from ..network import Network
@@ -69,6 +70,7 @@ class ReceptiveFields:
     def regions(self, layer: str, row: int, column: int) -> dict[str, Region]:
         """The part that the pixel sees of every map on its way, by layer name."""
         height, width = _sides(self._dims_of(layer))
+        row, column = indices(row=row, column=column)
         if not (0 <= row < height and 0 <= column < width):
             raise ValueError(
                 f"Pixel ({row}, {column}) is outside {layer}, which is {height}×{width}. "
@@ -81,9 +83,7 @@ class ReceptiveFields:
         }
 
     def _dims_of(self, layer: str) -> Dims:
-        if layer not in self._dims:
-            raise ValueError(f"No layer is named {layer!r}. Choose from {', '.join(self._dims)}.")
-        return self._dims[layer]
+        return self._dims[layer_name(layer, self._dims)]
 
     def _trace(self, layer: str, row: int, column: int, *, clip: bool) -> dict[str, Box]:
         boxes: dict[str, Box] = {layer: ((row, row), (column, column))}

@@ -14,6 +14,7 @@ from ..graph import INPUT, Tensor
 from ..layers.base import known
 from ..metrics import classes_of
 from ..network import Network, before_activation
+from .places import layer_name
 
 Target = int | str | None
 
@@ -29,9 +30,8 @@ class Unit(NamedTuple):
 
 def tensor_named(model: Network, layer: str) -> Tensor:
     """The input, or a layer's output in this model."""
-    if layer != INPUT:
-        model.get_layer(layer)
-    return next(tensor for tensor in model.graph if tensor.name == layer)
+    tensors = {tensor.name: tensor for tensor in model.graph}
+    return tensors[layer_name(layer, tensors)]
 
 
 def values_of(model: Network, images: NDArray[Any], layer: str, key: Hashable) -> Floats:

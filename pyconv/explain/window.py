@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import layers
 from .activations import activations
+from .places import indices, layer_name
 from .taps import Floats, Indices, Operation, as_maps, rule_for
 
 if TYPE_CHECKING:
@@ -58,9 +59,7 @@ class Scan:
         self, model: Network, layer: str, after: Mapping[str, Floats], before: Mapping[str, Floats]
     ) -> None:
         tensors = {tensor.name: tensor for tensor in model.graph[1:]}
-        if layer not in tensors:
-            raise ValueError(f"No layer is named {layer!r}. Choose from {', '.join(tensors)}.")
-        tensor = tensors[layer]
+        tensor = tensors[layer_name(layer, tensors)]
         inputs = [as_maps(after[source.name]) for source in tensor.inputs]
         self.layer = layer
         height, width = np.min([x.shape[:2] for x in inputs], axis=0)  # a Concatenate may crop
@@ -85,7 +84,7 @@ class Scan:
 
     def at(self, row: int = 0, column: int = 0, channel: int = 0) -> Window:
         """The window that makes `y[row, column, channel]`."""
-        place = (row, column, channel)
+        place = indices(row=row, column=column, channel=channel)
         if not all(0 <= index < side for index, side in zip(place, self.y.shape, strict=True)):
             raise ValueError(
                 f"Row, column and channel {place} are outside {self.layer}, whose output is "

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import flag, numbers, show
+from ..arguments import counted, flag, numbers, show
 from ..engine.options import Options
 from ..engine.steps import Step
 from ..engine.storage import Floats, Weight
@@ -84,7 +84,10 @@ class Layer:
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         """The steps that compute the layer; returns the last."""
-        raise NotImplementedError
+        raise NotImplementedError(
+            f"{type(self).__name__} has no lower method. A layer runs as native kernels, and never "
+            "through a Python `call`. Combine the built-in layers, or add a kernel."
+        )
 
     def multiply_adds(self, dims: tuple[int, ...], output: tuple[int, ...]) -> int:
         """How many it takes to compute one sample directly."""
@@ -106,13 +109,19 @@ class Layer:
     def __call__(self, inputs: Tensor | Sequence[Tensor]) -> Tensor:
         """Connects the layer to a tensor (or, for a merging layer, a list of them)."""
         tensors = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
-        wanted = "a list of two or more tensors" if self.merges else "one tensor"
-        if not all(isinstance(x, Tensor) for x in tensors) or (len(tensors) > 1) != self.merges:
+        connected = [x for x in tensors if isinstance(x, Tensor)]
+        if len(connected) < len(tensors):
             raise TypeError(
-                f"{type(self).__name__} was called on a {type(inputs).__name__}; expected {wanted} "
+                f"{type(self).__name__} was called on a {type(inputs).__name__}; expected a tensor "
                 "from Input or a layer. To run on an array, put the layer in a model."
             )
-        return self._connect([x for x in tensors if isinstance(x, Tensor)])
+        if not connected or (len(connected) > 1) != self.merges:
+            wanted = "a list of two or more" if self.merges else "one"
+            raise TypeError(
+                f"{type(self).__name__} was called on {counted(len(connected), 'tensor')}; "
+                f"expected {wanted}. Branches join in a Model, as in layers.Add()([a, b])."
+            )
+        return self._connect(connected)
 
     def references(self, x: Tensor) -> list[Tensor]:
         """Earlier tensors whose shapes the shape rule takes, after the inputs'."""
@@ -126,18 +135,20 @@ class Layer:
             self.name = names.unused(_WORD_START.sub("_", type(self).__name__).lower())
         references = self.references(tensors[0])
         dims = self.dims_after([(x.name, x.dims) for x in tensors + references])
-        if self._built_for is None:
-            self.weights = self.make_weights(tensors[0].dims)
-            self._built_for = tensors[0].dims
-        elif self.weights and self._built_for[-1] != tensors[0].dims[-1]:
-            raise ValueError(
-                f"Layer {self.name} has weights for {show(self._built_for)} and cannot take "
-                f"{show(tensors[0].dims)}. dataclasses.replace(layer) makes a new one like it."
-            )
+        self._build(tensors[0].dims)
         names.take(self.name)
         output = Tensor(dims, self, tensors, references)
         self._output = self._output or output
         return output
+
+    def _build(self, dims: Dims) -> None:
+        if self._built_for is None:
+            self.weights, self._built_for = self.make_weights(dims), dims
+        elif self.weights and self._built_for[-1] != dims[-1]:
+            raise ValueError(
+                f"Layer {self.name} has weights for {show(self._built_for)} and cannot take "
+                f"{show(dims)}. dataclasses.replace(layer) makes a new one like it."
+            )
 
     @property
     def output(self) -> Tensor:

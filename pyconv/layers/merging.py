@@ -53,6 +53,8 @@ class Concatenate(Layer):
     merges: ClassVar[bool] = True
 
     def check_settings(self) -> None:
+        if isinstance(self.axis, list | tuple):
+            raise TypeError("axis is a list. Call the layer on the tensors: Concatenate()([a, b]).")
         if self.axis not in (-1, 3):
             raise ValueError(f"axis is {self.axis!r}; only the channels can be joined, with -1.")
         self.axis, self.crop = -1, flag("crop", self.crop)

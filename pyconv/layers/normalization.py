@@ -12,17 +12,20 @@ from ..engine import steps
 from ..engine.steps import Coefficients, Step
 from ..engine.storage import Weight
 from ..graph import Dims
+from ..inputs import span_of
 from .base import Layer, Lowering, known
 
 PerChannel = float | Sequence[float]
 
 _ADAPTED_FLOATS = 1 << 18  # measured at a time
+_LARGEST = float(np.finfo(np.float32).max)
 
 
-def _per_channel(name: str, value: Any, least: float = -np.inf) -> float | tuple[float, ...]:
+def _per_channel(name: str, value: Any, least: float = -_LARGEST) -> float | tuple[float, ...]:
     if np.ndim(value) == 0:
-        return number(name, numbers(name, value).item(), least)
-    return tuple(number(name, item, least) for item in numbers(name, value).ravel().tolist())
+        return number(name, np.asarray(value).item(), least, _LARGEST)
+    items = numbers(name, value).ravel().tolist()
+    return tuple(number(name, item, least, _LARGEST) for item in items)
 
 
 def _check_channels(dims: Dims, **settings: PerChannel | None) -> Dims:
@@ -103,12 +106,15 @@ class Normalization(Layer):
     def adapt(self, data: ArrayLike) -> None:
         """Measures the statistics on samples as this layer would receive them."""
         samples = numbers("The data", data)
+        if self.mean is not None:
+            raise ValueError("This Normalization was given its mean, so it cannot adapt.")
+        if samples.ndim == 0 or samples.size == 0:
+            raise ValueError(f"The data has shape {samples.shape}; expected a batch of samples.")
+        span_of(samples, None, "the data")
         if not self.weights:
-            raise ValueError(
-                "Only a Normalization that is in a model, with no mean given, can adapt."
-            )
+            self._build(samples.shape[1:] or (1,))
         channels = self.weights[0].value.size
-        if samples.size == 0 or (samples.shape[-1] != channels and channels > 1):
+        if samples.shape[-1] != channels and channels > 1:
             raise ValueError(
                 f"The data has shape {samples.shape}; expected {channels} channels, last."
             )
