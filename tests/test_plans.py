@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from compare import Case, behind_a_conv, chain
+from compare import Case, assert_close, behind_a_conv, chain
 from networks import graph, residual, u_shaped, unpooling
+from reference import Twin
 from reference.windows import Winners
 
 from pyconv import layers
-from pyconv.engine import forced
+from pyconv.engine import forced, schedule
+from pyconv.engine.steps import scaling
 
 ALGORITHMS = ["direct", "winograd2", "winograd4", "winograd6"]
 SPLITS = ["images", "rows", "channels"]
@@ -218,3 +220,33 @@ def test_frozen_layers_have_no_gradients_and_keep_their_weights(frozen):
         return model
 
     check_each_plan(Case(build))
+
+
+@pytest.mark.parametrize("slices", [4, 8, 16])
+@pytest.mark.parametrize("batch", [1, 3, 6, 35])
+def test_the_slices_of_larger_and_smaller_machines(monkeypatch, slices, batch):
+    def connect(x):
+        x = conv("tanh", 24, padding="same")(x)
+        x = layers.Add()([x, norm()(conv(None, 24, 5, padding="same")(x))])
+        x = conv("tanh", 136, strides=2)(conv("tanh", 128)(layers.AveragePooling2D()(x)))
+        return layers.Dense(3)(layers.Dense(70, activation="tanh")(layers.Flatten()(x)))
+
+    monkeypatch.setattr(schedule, "SLICES", slices)
+    Case(lambda: graph((22, 16, 3), connect), batches=(batch,)).check_threads()
+
+
+@pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped, both_sides_of_a_fusion])
+def test_scaling_again_for_the_backward_pass(monkeypatch, connect):
+    monkeypatch.setattr(scaling, "_RECOMPUTED_FLOATS", 1)
+    check_each_plan(Case(lambda: graph((10, 14, 3), connect), batches=(5,)), [None, *SPLITS])
+
+
+def test_unpooling_a_flat_background_does_not_depend_on_the_batch():
+    def connect(x):
+        pooling = pool()
+        x = pooling(conv(None, 32, padding="same")(conv(None, 32, padding="same")(x)))
+        return layers.MaxUnpooling2D(pooling)(x)
+
+    model, images = graph((24, 24, 3), connect), np.ones((16, 24, 24, 3), np.float32)
+    assert_close(model.predict(images)[:1], Twin(model).predict(images[:1]))
+    assert_close(model.predict(images)[:1], model.predict(images[:1]))

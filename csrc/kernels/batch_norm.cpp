@@ -102,21 +102,26 @@ struct Cell {
   }
 };
 
-// Walks y's pixels; `plane` is y's. With a pool, x has exactly twice its rows and columns.
+// Walks y's pixels from `first` on. In the arguments, `input` is x's plane and `plane` is y's.
 template <bool Pool>
 class Walk {
  public:
-  Walk(const float* x, const float* coefficients, const Plane& plane, Index relu, Range pixels,
-       Index c)
-      : scale(load(coefficients + plane.channels + c)),
-        floor(relu_floor(relu)),
-        x_(x),
-        width_(plane.width),
-        channels_(plane.channels),
-        column_(Pool ? pixels.begin % width_ : 0),
-        at_((Pool ? 4 * pixels.begin - 2 * column_ : pixels.begin) * channels_ + c),
-        center_(load(coefficients + c)),
-        shift_(load(coefficients + 2 * channels_ + c)) {}
+  template <class Arguments>
+  Walk(const Arguments& a, Index first, Index c)
+      : scale(load(a.coefficients + a.plane.channels + c)),
+        floor(relu_floor(a.relu)),
+        x_(a.x),
+        input_(a.input),
+        at_(first * input_.channels + c),
+        center_(load(a.coefficients + c)),
+        shift_(load(a.coefficients + 2 * input_.channels + c)) {
+    if (!Pool) return;
+    const Index line = first / a.plane.width;
+    row_ = line % a.plane.height * 2, column_ = first % a.plane.width * 2;
+    at_ = ((line / a.plane.height * input_.height + row_) * input_.width + column_) *
+              input_.channels +
+          c;
+  }
 
   const Vec scale, floor;
 
@@ -124,17 +129,17 @@ class Walk {
     Cell<Pool> cell;
     Vec value[Cell<Pool>::kSize];
     PYCONV_UNROLL for (int k = 0; k < Cell<Pool>::kSize; ++k) {
-      cell.at[k] = at_ + (k / 2 * 2 * width_ + k % 2) * channels_;
+      cell.at[k] = at_ + (k / 2 * input_.width + k % 2) * input_.channels;
       cell.centered[k] = load(x_ + cell.at[k]) - center_;
       value[k] = fma(cell.centered[k], scale, shift_);
     }
     if constexpr (Pool) {
       cell.y = max_of_four(value[0], value[1], value[2], value[3]);
-      at_ += 2 * channels_;
-      if (++column_ == width_) column_ = 0, at_ += 2 * width_ * channels_;
+      at_ += 2 * input_.channels, column_ += 2;
+      if (column_ + 1 >= input_.width) next_row();
     } else {
       cell.y.value = value[0];
-      at_ += channels_;
+      at_ += input_.channels;
     }
     return cell;
   }
@@ -144,18 +149,27 @@ class Walk {
   }
 
  private:
+  // The pool drops an odd last column and row.
+  PYCONV_INLINE void next_row() {
+    Index pixels = input_.width + input_.width % 2;
+    column_ = 0, row_ += 2;
+    if (row_ + 1 >= input_.height) row_ = 0, pixels += input_.height % 2 * input_.width;
+    at_ += pixels * input_.channels;
+  }
+
   const float* x_;
-  Index width_, channels_, column_, at_;
+  Plane input_;
+  Index row_ = 0, column_ = 0, at_;
   Vec center_, shift_;
 };
 
-PYCONV_ARGUMENTS(Forward, In x, coefficients; Out y; Plane plane; Index relu, pooled;);
+PYCONV_ARGUMENTS(Forward, In x, coefficients; Out y; Plane input, plane; Index relu, pooled;);
 
 template <bool Pool>
 PYCONV_LOOP_BODY void forward(const Forward a, const Slice& slice) {
   const Index channels = a.plane.channels;
   for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
-    Walk<Pool> walk(a.x, a.coefficients, a.plane, a.relu, pixels, c);
+    Walk<Pool> walk(a, pixels.begin, c);
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel)
       store(a.y + pixel * channels + c, max(walk.floor, walk.next().y.value), channels - c);
   });
@@ -167,14 +181,14 @@ void scale_forward(const Forward& a, const Slice& slice) {
 
 // `sums` is a partial result with the rows Σ g and Σ g (x - center), where g is the gradient of
 // the scaled value.
-PYCONV_ARGUMENTS(Sums, In x, coefficients, dy; Out sums; Plane plane; Index relu, pooled;);
+PYCONV_ARGUMENTS(Sums, In x, coefficients, dy; Out sums; Plane input, plane; Index relu, pooled;);
 
 template <bool Pool>
 PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice) {
   const Index channels = a.plane.channels;
   if (slice.fresh) clear(a.sums, 2 * channels);
   for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
-    Walk<Pool> walk(a.x, a.coefficients, a.plane, a.relu, pixels, c);
+    Walk<Pool> walk(a, pixels.begin, c);
     Vec sums[2];
     sum_over(pixels, sums, [&](Vec(&sum)[2], Index pixel) {
       const Cell<Pool> cell = walk.next();
@@ -216,14 +230,14 @@ void batch_norm_correct(const Correct& a, const Slice&) {
 }
 
 // dx = g * scale + offset + slope * (x - center). `corrections` is null for fixed coefficients.
-PYCONV_ARGUMENTS(Backward, In x, coefficients, corrections, dy; Out dx; Plane plane;
+PYCONV_ARGUMENTS(Backward, In x, coefficients, corrections, dy; Out dx; Plane input, plane;
                  Index relu, pooled;);
 
 template <bool Pool>
 PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice) {
   const Index channels = a.plane.channels;
   for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
-    Walk<Pool> walk(a.x, a.coefficients, a.plane, a.relu, pixels, c);
+    Walk<Pool> walk(a, pixels.begin, c);
     const Vec offset = a.corrections ? load(a.corrections + c) : zero();
     const Vec slope = a.corrections ? load(a.corrections + channels + c) : zero();
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
@@ -238,7 +252,30 @@ PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice) {
   });
 }
 
+// The pixels that a pool drops have no g, but they did count towards the statistics.
+void dropped_pixels(const Backward& a, const Slice& slice) {
+  const auto [height, width, channels] = a.input;
+  const auto fill = [&, channels = channels](Index pixel, Index end) {
+    for (; pixel < end; ++pixel) {
+      for (Index c = 0; c < channels; c += kLanes) {
+        const Index at = pixel * channels + c;
+        const Vec centered = load(a.x + at) - load(a.coefficients + c);
+        const float* row = a.corrections;
+        store(a.dx + at, row ? fma(centered, load(row + channels + c), load(row + c)) : zero(),
+              channels - c);
+      }
+    }
+  };
+  const Range rows = rows_of(slice, a.plane.height);
+  for (Index top = 0; top < slice.images * height; top += height) {
+    for (Index row = top + 2 * rows.begin; width % 2 && row < top + 2 * rows.end; ++row)
+      fill((row + 1) * width - 1, (row + 1) * width);
+    if (rows.end == a.plane.height) fill((top + 2 * rows.end) * width, (top + height) * width);
+  }
+}
+
 void scale_backward(const Backward& a, const Slice& slice) {
+  if (a.pooled) dropped_pixels(a, slice);
   (a.pooled ? backward<true> : backward<false>)(a, slice);
 }
 

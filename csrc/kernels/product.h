@@ -20,12 +20,30 @@ struct Matrix {
   const float* data;
   Index row_stride, step_stride, depth;
 
-  PYCONV_INLINE const float* first_row(Index row) const { return data + row * row_stride; }
   PYCONV_INLINE Index row_offset(Index, int r) const { return r * row_stride; }
   template <class Visit>
-  PYCONV_INLINE void for_steps(const float* at, Visit visit) const {
+  PYCONV_INLINE void for_steps(Index row, int, Visit visit) const {
+    const float* at = data + row * row_stride;
     for (const float* end = at + depth * step_stride; at != end; at = opaque(at + step_stride))
       visit(at);
+  }
+};
+
+// A matrix in a series of products whose right operands come from beyond the caches. Each step
+// fetches its share of the `next` one: `pace` floats for every row of the tile.
+struct StreamedMatrix : Matrix {
+  const float* next;
+  double pace;
+
+  template <class Visit>
+  PYCONV_INLINE void for_steps(Index row, int rows, Visit visit) const {
+    const float* ahead = next + Index(pace * double(row * depth));
+    const Index advance = Index(pace * rows + 0.99);
+    Matrix::for_steps(row, rows, [&](const float* at) {
+      prefetch(ahead), prefetch(ahead + kLineFloats);
+      ahead += advance;
+      visit(at);
+    });
   }
 };
 
@@ -36,10 +54,10 @@ struct Patches {
   const Index* steps;
   Index depth;
 
-  PYCONV_INLINE const float* first_row(Index) const { return data; }
   PYCONV_INLINE Index row_offset(Index row, int r) const { return rows[row + r]; }
   template <class Visit>
-  PYCONV_INLINE void for_steps(const float* at, Visit visit) const {
+  PYCONV_INLINE void for_steps(Index, int, Visit visit) const {
+    const float* const at = data;
     for (const Index *step = steps, *end = step + depth; step != end; ++step)
       visit(opaque(at + *step));
   }
@@ -106,7 +124,7 @@ PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const
       PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) sum[r][v] = zero();
     }
     const float* at = right.data;
-    left.for_steps(left.first_row(row), [&](const float* step) {
+    left.for_steps(row, Rows, [&](const float* step) {
       typename Panel::Column column[Vectors];
       PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) column[v] = right.column(at + v * kLanes);
       PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {

@@ -80,12 +80,21 @@ struct Layout {
   // to[place] = left[place] × right[place]; `left` starts at place 0.
   void multiply(Matrix left, Index left_stride, const Spectrum& right, Index rows, Index columns,
                 const Spectrum& to, Lookahead& ahead) const {
+    constexpr Index kCachedWeights = 1 << 18;
+    const bool right_is_weights = left.step_stride == 1;
+    const bool streams = right_is_weights && places * phases * g.in_c * g.out_c > kCachedWeights;
     const Product<Matrix, Store> product(rows, round_up(columns, kLanes));
-    const Index multiplications = rows * left.depth * ceil_div(columns, kLanes);
+    const Product<StreamedMatrix, Store> streamed(rows, round_up(columns, kLanes));
     for (Index place = 0; place < places; ++place, left.data += left_stride) {
-      fetch_ahead(ahead, multiplications);
-      product(left, {right.data + place * right.place_stride, right.item_stride},
-              {to.data + place * to.place_stride, to.item_stride, false});
+      const Right panel{right.data + place * right.place_stride, right.item_stride};
+      const Store output{to.data + place * to.place_stride, to.item_stride, false};
+      if (streams) {
+        streamed({left, panel.data + right.place_stride, double(panel.stride) / double(rows)},
+                 panel, output);
+      } else {
+        fetch_ahead(ahead, rows * left.depth * ceil_div(columns, kLanes));
+        product(left, panel, output);
+      }
     }
   }
 };

@@ -105,7 +105,7 @@ def _weight_cycles(weights: int, at_once: int, items: int, work: Work, lanes: in
     """For packing the weights, and for waiting on them where few products hide their reading."""
     if not (work.forward or work.input_gradient):
         return 0
-    reading = 0.45 if weights > _FAR_WEIGHTS else 0.15 if weights > CACHED_WEIGHTS / 2 else 0.06
+    reading = 0.6 if weights > _FAR_WEIGHTS else 0.15 if weights > CACHED_WEIGHTS / 2 else 0.06
     waiting = max(0.0, reading - at_once / lanes / 4)
     return weights * (waiting * items / at_once + 1.2 * work.packs)
 

@@ -13,11 +13,13 @@ from typing import NamedTuple
 from .options import Split
 from .shapes import ceil_div
 from .tasks import Buffer, Task
+from .threads import MOST_USEFUL_THREADS
 
 # About two for each of the machine's processors: every slice costs a copy of the partial sums.
-SLICES = min(16, max(4, 1 << (os.cpu_count() or 1).bit_length()))
+SLICES = min(MOST_USEFUL_THREADS, max(4, 1 << (os.cpu_count() or 1).bit_length()))
 _LEAST_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
-_CHAINED_BATCH = 4  # from this size up, a batch is cut into images only
+_CYCLES_A_PARTIAL_FLOAT = 3
+_CHAINED_BATCH = 4  # a smaller batch is cut into bands of rows too
 _BAND_FLOATS = 1 << 22  # larger images are always cut into bands, which bounds scratch memory
 _CACHED_FLOATS = 1 << 16  # what a chunk of images may keep in the L2 cache, beside the weights
 _ALL = (0, 1 << 62)
@@ -71,19 +73,18 @@ def _cut(task: Task, rows: int, batch: int, split: Split | None) -> Cut:
         return Cut(min(batch, 3), 1, min(3, _most_blocks(task)) if split == "channels" else 1)
     largest = max((buffer.size for buffer in task.buffers() if buffer.batched), default=0)
     least_bands = min(most_bands, ceil_div(largest, _BAND_FLOATS))
-    wanted = _worthwhile_slices(task)
+    # Heavy weights want many pixels in each slice, so channels make up the number of slices.
     spatial, blocks = SLICES, 1
-    while spatial > task.most_slices and 2 * blocks <= _most_blocks(task):
+    while spatial > max(1, task.most_slices) and 2 * blocks <= _most_blocks(task):
         spatial, blocks = spatial // 2, blocks * 2
-        if spatial == 1:
-            break
-    if batch < _CHAINED_BATCH:
-        blocks = min(blocks, wanted)
-        spatial = min(spatial, wanted // blocks)
-    if least_bands <= 1 and (batch >= _CHAINED_BATCH or batch >= spatial):
-        return Cut(min(batch, max(spatial, 1 if blocks > 1 else batch % _CHAINED_BATCH)), 1, blocks)
+    if batch >= max(_CHAINED_BATCH, SLICES // 2) and least_bands <= 1:
+        return Cut(min(batch, spatial), 1, blocks)
+    blocks = min(blocks, _worthwhile_slices(task))
+    spatial = min(spatial, _worthwhile_slices(task) // blocks)
     bands = min(most_bands, max(least_bands, ceil_div(spatial, batch)))
-    return Cut(batch, bands - bands % 2 if least_bands < bands > 2 else bands, blocks)
+    if bands == 1:
+        return Cut(min(batch, spatial) if blocks > 1 else batch, 1, blocks)
+    return Cut(batch, bands - bands % 2 if bands > max(2, least_bands) else bands, blocks)
 
 
 @dataclass
@@ -127,6 +128,20 @@ class Stage:
         """Whether each slice is some whole images, from the first task to the last."""
         return self.cut is not None and self.cut.bands == self.cut.blocks == 1
 
+    def refine(self, batch: int) -> None:
+        """Cuts finer where partial sums are cheap, so that threads finish closer together."""
+        partial = sum(
+            {b: b.size for task in self.tasks for b in task.buffers() if b.partial}.values()
+        )
+        cycles = sum(task.cycles for task in self.tasks)
+        least = max(task.least_chunk for task in self.tasks)
+        while self.cut and self.chains_images:
+            groups = 2 * self.cut.groups
+            overhead = groups * (_CYCLES_A_PARTIAL_FLOAT * partial + _LEAST_SLICE_CYCLES / 4)
+            if groups > min(4 * SLICES, batch // least) or overhead > cycles / 100:
+                break
+            self.cut = Cut(groups)
+
     def chunk(self, batch: int) -> int:
         """How many images pass through the tasks together."""
         if self.cut is None:
@@ -169,6 +184,8 @@ def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Sta
             stages.append(Stage(cut))
         stages[-1].add(task)
     for stage in stages:
+        if not split:
+            stage.refine(batch)
         for task in stage.tasks:
             for output in task.operands("Out"):
                 if isinstance(output, Buffer) and output.partial:

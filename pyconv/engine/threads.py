@@ -6,6 +6,7 @@ from contextlib import suppress
 from .extension import core
 
 MOST_THREADS = 1024
+MOST_USEFUL_THREADS = 16  # a stage has no more slices for further threads to take
 
 
 def _cpu_quota() -> int:
@@ -24,7 +25,7 @@ def _cpu_quota() -> int:
 
 class _Policy:
     openmp_default = core.openmp_threads()
-    default = min(openmp_default, _cpu_quota())
+    default = min(openmp_default, _cpu_quota(), MOST_USEFUL_THREADS)
     chosen: int | None = None
 
 

@@ -42,6 +42,10 @@ class Step:
         """Emits the tasks for the weights' gradients, and returns those of the inputs."""
         raise NotImplementedError
 
+    def recall(self, builder: Builder) -> Buffer:
+        """This step's result again, for a later step's backward pass."""
+        return self.y
+
     def absorb(self, follower: "Step", builder: Builder) -> bool:
         """Takes over the work of the only step that reads this one, if it can."""
         return False

@@ -13,6 +13,8 @@ from .base import Gradients, Step
 from .elementwise import is_relu
 from .pooling import is_plain_pool
 
+_RECOMPUTED_FLOATS = 1 << 18
+
 
 class Coefficients(NamedTuple):
     """y = (x - center) * scale + shift. `compute` gives the three from `sources`.
@@ -49,8 +51,7 @@ class _Scaling(Step):
         self.relu = self.pooled = False
 
     def absorb(self, follower: Step, builder: Builder) -> bool:
-        even = self.plane.height % 2 == self.plane.width % 2 == 0
-        if is_plain_pool(follower) and even and not self.pooled:
+        if is_plain_pool(follower) and not self.pooled:
             self.pooled, self.plane = True, follower.plane
             return True
         self.relu |= is_relu(follower)
@@ -58,7 +59,11 @@ class _Scaling(Step):
 
     def _add(self, builder: Builder, kernel: str, **arguments: Any) -> None:
         arguments.update(
-            x=self.x, coefficients=self.coefficients, relu=self.relu, pooled=self.pooled
+            x=self.x,
+            input=self.inputs[0].plane,
+            coefficients=self.coefficients,
+            relu=self.relu,
+            pooled=self.pooled,
         )
         builder.pointwise(kernel, self.plane, None, 16 if self.pooled else 4, **arguments)
         builder.passes[-1].pointwise = not self.pooled
@@ -67,6 +72,11 @@ class _Scaling(Step):
         y = Buffer(self.plane.size)
         self._add(builder, "scale_forward", y=y)
         return y
+
+    def recall(self, builder: Builder) -> Buffer:
+        # The backward pass reads x anyway. Scaling it again, in cache, spares a trip to memory.
+        large = builder.batch * self.plane.size >= _RECOMPUTED_FLOATS
+        return self._scale(builder) if large and self.wants_gradient and not self.pooled else self.y
 
     def _input_gradient(
         self, builder: Builder, dy: Buffer, corrections: Buffer | None
