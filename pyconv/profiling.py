@@ -11,6 +11,7 @@ import numpy as np
 
 from .arguments import whole
 from .engine.runner import OUTPUT, Batch
+from .graph import Input
 from .layers.base import known
 from .terminal import print_table
 from .training.objective import default_criterion
@@ -33,7 +34,7 @@ class Timing(NamedTuple):
 
 def profile(model: Model, batch_size: int, training: bool, input_shape: Any) -> list[Timing]:
     """Times a copy of the model on noise. The last row is what no kernel accounts for."""
-    dims = model.input.dims if input_shape is None else tuple(input_shape)
+    dims = model.input.dims if input_shape is None else Input(input_shape).dims
     if None in dims:
         raise ValueError("The model takes images of any size. Give profile an input_shape.")
     with model.lock:

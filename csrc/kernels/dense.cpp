@@ -9,7 +9,10 @@ namespace {
 
 // How many kernel rows to work on at a time: a block that stays in cache while its panels are
 // visited. The next block is fetched meanwhile, in address order.
-Index block_rows(Index outputs) { return clamp(16384 / outputs / 12 * 12, 12, 192); }
+Index block_rows(Index outputs, Index images) {
+  // A large batch's sums no longer stay in cache, so deeper blocks pay by visiting them less often.
+  return clamp((images < 128 ? 16384 : 65536) / outputs / 12 * 12, 12, 192);
+}
 
 // Fetches the share of the next block that goes with the panel at `column`.
 void prefetch_share(const float* next_block, Index rows, Index column) {
@@ -22,7 +25,7 @@ PYCONV_ARGUMENTS(Forward, In x, kernel; Out parts; Index inputs, outputs;);
 
 void dense_forward(const Forward& a, const Slice& slice) {
   const Range inputs = channels_of(slice, a.inputs);
-  const Index rows = block_rows(a.outputs);
+  const Index rows = block_rows(a.outputs, slice.images);
   for (Index k = inputs.begin; k < inputs.end; k += rows) {
     const Matrix left{a.x + k, a.inputs, 1, min(rows, inputs.end - k)};
     const float* block = a.kernel + k * a.outputs;
@@ -58,7 +61,7 @@ class DenseBackward {
       : a_(a),
         images_(slice.images),
         padded_(round_up(images_, kLanes)),
-        block_(block_rows(a.outputs)),
+        block_(block_rows(a.outputs, images_)),
         inputs_(channels_of(slice, a.inputs)),
         dy_transposed_(scratch.floats(a.outputs * padded_)),
         dx_transposed_(scratch.floats(block_ * padded_)) {}

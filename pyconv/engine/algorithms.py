@@ -88,12 +88,13 @@ def winograd(g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: i
     )
     spilled = max(0.0, 1 - _CACHED_FLOATS / in_use)
     inputs = in_vectors * (work.forward + work.kernel_gradient + 1.2 * work.input_gradient)
-    products = (work.forward + work.kernel_gradient) * out_vectors * depth
-    products += work.input_gradient * in_vectors * g.out_c
+    # With very few channels, storing the sums takes longer than making them.
+    products = (work.forward + work.kernel_gradient) * out_vectors * max(depth, 6)
+    products += work.input_gradient * in_vectors * max(g.out_c, 6)
     per_tile = (
         0.45 * places * products
         + _TRANSFORM_CYCLES[side] * (inputs + out_vectors * (1 + tile / side) / 2)
-        + spilled * places * (inputs + out_vectors) * lanes / 4.5
+        + spilled * places * (inputs + out_vectors) * lanes / 3
     )
     cycles = batch * tiles * per_tile + _weight_cycles(weights, at_once, batch * tiles, work, lanes)
     blocks = max(min(4, batch), batch * tiles / block)

@@ -66,6 +66,9 @@ class Weight:
         if not callable(initial):
             self.assign(initial)
 
+    def __repr__(self) -> str:
+        return f"<Weight {self.name} {self.value.shape}>"
+
     def assign(self, values: ArrayLike) -> None:
         """Overwrites the values."""
         self.value[...] = values
