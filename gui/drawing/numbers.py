@@ -21,15 +21,18 @@ def number(value: float, decimals: int = 3) -> str:
     return text.replace("-", "−")
 
 
-def cell_texts(values: NDArray[np.floating], decimals: int = 2) -> list[str]:
-    """The values in reading order, to one precision, as short as a grid's cells need."""
+def cell_texts(values: NDArray[np.floating], decimals: int, *, extra: bool) -> list[str]:
+    """The values in reading order, to one precision, as short as a grid's cells need.
+
+    With `extra`, values that are all small get more digits.
+    """
     flat: list[float] = values.ravel().tolist()
     largest = max(map(abs, flat))
-    if not 1e-3 <= largest < 1e5 or not all(map(math.isfinite, flat)):
+    if not 1e-3 * extra <= largest < 1e5 or not all(map(math.isfinite, flat)):
         return [number(value) for value in flat]
     if all(abs(value * 4 - round(value * 4)) < 1e-4 for value in flat):
         return [number(round(value * 4) / 4) for value in flat]
-    decimals += (largest < 0.05) - (largest >= 10) - (largest >= 100)
+    decimals += (extra and largest < 0.05) - (largest >= 10) - (largest >= 100)
     return [f"{value:z.{decimals}f}".replace("-", "−") if value else "0" for value in flat]
 
 

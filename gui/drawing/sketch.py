@@ -147,12 +147,14 @@ class Sketch:
             self.rule(grid)
         if grid.cell < 1.4 * _READABLE or values.size > _MOST_NUMBERS:
             return
-        texts = cell_texts(values, decimals)
-        widest = self.width(max(texts, key=len) if values.any() else "0.00")
-        size = min(
-            (0.8 * grid.cell * grid.stretch + 3.5) / widest, 0.5 * grid.cell / self.em + 0.2, 1.5
-        )
-        if size * self.em < _READABLE:
+        for extra in (True, False):
+            texts = cell_texts(values, decimals, extra=extra)
+            widest = self.width(max(texts, key=len) if values.any() else "0.00")
+            room = 0.8 * grid.cell * grid.stretch + 3.5
+            size = min(room / widest, 0.5 * grid.cell / self.em + 0.2, 1.5)
+            if size * self.em >= _READABLE:
+                break
+        else:
             return
         face = self._face(size, bold=False)
         entries = pictures.shades(values, limit).ravel().tolist()

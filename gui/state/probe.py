@@ -46,17 +46,20 @@ class Probe:
     def fitted(self, model: Model) -> "Probe":
         """The probe with the size, channels and scale that the model takes."""
         image, label, dims = self.image, self.label, model.input.dims
-        misfits = any(side not in (None, has) for side, has in zip(dims, image.shape, strict=True))
-        if self.raw or misfits:
+        # A segmenter takes a large image a part at a time, at its own resolution.
+        in_parts = None in dims or len(model.output.dims) == 3
+        fits = image.shape[-1] == dims[-1] and all(
+            side is None or has == side or (in_parts and has > side)
+            for side, has in zip(dims, image.shape, strict=True)
+        )
+        if self.raw or not fits:
             image = model.prepare(image)
             label = label if self.class_index is not None else None
-        if None in dims:
-            starts = (max(side - _LARGEST_FREE_SIDE, 0) // 2 for side in image.shape[:2])
-            middle = tuple(slice(start, start + _LARGEST_FREE_SIDE) for start in starts)
-            image, label = (
-                image[middle],
-                label[middle] if label is not None and label.ndim > 1 else label,
-            )
+        if in_parts:
+            sides = [side or _LARGEST_FREE_SIDE for side in dims[:2]]
+            image = _middle(image, sides, grow=None not in dims)
+            if label is not None and label.ndim > 1:
+                label = _middle(label, sides, grow=None not in dims)
         return replace(self, image=image, label=label, raw=False)
 
     def target(self, model: Model, class_names: list[str] | None) -> NDArray[Any] | None:
@@ -79,3 +82,12 @@ class Probe:
             for side, by in zip(values.shape, self.shift, strict=False)
         )
         return np.asarray(values[np.ix_(rows, columns)])
+
+
+def _middle(values: NDArray[Any], sides: list[int], *, grow: bool) -> NDArray[Any]:
+    """The central `sides` of an image or a mask. If it must `grow` to them, its edge repeats."""
+    for axis, side in enumerate(sides):
+        has = values.shape[axis]
+        if has > side or (grow and has < side):
+            values = values.take(np.arange(side) + (has - side) // 2, axis, mode="clip")
+    return values
