@@ -250,3 +250,18 @@ def test_unpooling_a_flat_background_does_not_depend_on_the_batch():
     model, images = graph((24, 24, 3), connect), np.ones((16, 24, 24, 3), np.float32)
     assert_close(model.predict(images)[:1], Twin(model).predict(images[:1]))
     assert_close(model.predict(images)[:1], model.predict(images[:1]))
+
+
+@pytest.mark.parametrize("tile", [2, 4, 6])
+@pytest.mark.parametrize(
+    ("size", "strides"),
+    [(2, 1), (4, 1), (6, 1), ((2, 3), 1), ((5, 1), 1), (3, 2), (7, 2), (6, 2), (5, (1, 3))],
+    ids=str,
+)
+def test_winograd_with_fewer_taps_or_a_stride(size, strides, tile):
+    case = Case(
+        lambda: behind_a_conv((15, 18, 19), conv(None, 35, size, strides=strides, padding="same"))
+    )
+    for split in (None, *SPLITS):
+        with forced(algorithm=f"winograd{tile}", split=split):
+            case.check_everywhere() if split is None else case.check()

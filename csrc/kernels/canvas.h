@@ -34,6 +34,13 @@ class Canvas {
   Index next_column() const { return g_.stride_w * g_.in_c; }
   Index next_row() const { return g_.stride_h * row_stride; }
 
+  // How many taps of a kernel row lie side by side.
+  Index run_taps() const { return g_.dilation_w == 1 ? g_.kernel_w : 1; }
+  Index runs() const { return g_.kernel_h * g_.kernel_w / run_taps(); }
+  Index run_offset(Index run) const {
+    return tap_offset(run * run_taps() / g_.kernel_w, run * run_taps() % g_.kernel_w);
+  }
+
   // Where each element of a window lies, from the window's start, in the kernel's order.
   void patch_offsets(Index* table) const {
     for (Index i = 0; i < g_.kernel_h; ++i)

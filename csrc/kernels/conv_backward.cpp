@@ -36,7 +36,7 @@ class ConvKernelGradient {
         canvas_(a.geometry, slice.images, {rows_.begin * group_, rows_.end * group_}, a.pooled,
                 false, scratch),
         patch_(scratch.indices(canvas_.patch_floats())),
-        pixels_(scratch.indices(canvas_.block_pixels())),
+        lines_(scratch.indices(canvas_.block_lines)),
         candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)) {}
 
   void run() const {
@@ -46,9 +46,12 @@ class ConvKernelGradient {
     if (a_.pooled)
       for (Index i = 0; i < patch; ++i) patch_[i] *= 4;
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
-      const Index count = canvas_.pixel_offsets(line, pixels_);
+      const Index count = min(canvas_.block_lines, canvas_.lines() - line);
+      for (Index i = 0; i < count; ++i) lines_[i] = canvas_.line_offset(line + i);
       if (a_.pooled) interleave_candidates(x, count);
-      const Patches left{a_.pooled ? candidates_ : x, patch_, pixels_, count};
+      const Index next_pixel = (a_.pooled ? 8 : 1) * canvas_.next_column();
+      const Patches left{a_.pooled ? candidates_ : x, patch_,    lines_, count,
+                         canvas_.line_width,          next_pixel};
       for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
         const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
@@ -63,10 +66,11 @@ class ConvKernelGradient {
   }
 
  private:
-  // From the start of a window to the end of its last element.
-  Index window_reach() const {
+  // From the start of a line's first window to the end of its last.
+  Index line_reach() const {
     const Geometry& g = a_.geometry;
-    return canvas_.tap_offset(g.kernel_h - 1, g.kernel_w - 1) + g.in_c;
+    return (g.out_w - 2) * canvas_.next_column() +
+           canvas_.tap_offset(g.kernel_h - 1, g.kernel_w - 1) + g.in_c;
   }
 
   Index longest_block() const {
@@ -75,12 +79,12 @@ class ConvKernelGradient {
       const Index last = min(line + canvas_.block_lines, canvas_.lines()) - 1;
       longest = max(longest, canvas_.line_offset(last) - canvas_.line_offset(line));
     }
-    return longest + canvas_.row_stride + window_reach();
+    return longest + line_reach();
   }
 
-  // Fills `candidates_` for one block, and points the block's pixel offsets into it.
+  // Fills `candidates_` for one block, and points the block's line offsets into it.
   void interleave_candidates(const float* x, Index count) const {
-    const Index first = pixels_[0], length = pixels_[count - 1] - first + window_reach();
+    const Index first = lines_[0], length = lines_[count - 1] - first + line_reach();
     const float *upper = x + first, *lower = upper + canvas_.next_row();
     float* const candidates = candidates_;
     const Index right = canvas_.next_column();
@@ -90,7 +94,7 @@ class ConvKernelGradient {
       interleave(four);
       PYCONV_UNROLL for (int k = 0; k < 4; ++k) store(candidates + 4 * i + k * kLanes, four[k]);
     }
-    for (Index i = 0; i < count; ++i) pixels_[i] = 4 * (pixels_[i] - first);
+    for (Index i = 0; i < count; ++i) lines_[i] = 4 * (lines_[i] - first);
   }
 
   KernelGradient a_;
@@ -98,7 +102,7 @@ class ConvKernelGradient {
   Index group_;
   Range rows_, channels_;
   Canvas canvas_;
-  Index *patch_, *pixels_;
+  Index *patch_, *lines_;
   float* candidates_;
 };
 
@@ -121,9 +125,9 @@ struct Scatter {
 };
 
 // dx from dy: each pixel of dy times the transposed kernel is a patch, added where its window lies.
-// `packed` has a group of panels for each run of `run_taps` adjacent taps. The slice's rows and
+// `packed` has a group of panels for each run of adjacent taps. The slice's rows and
 // channels are dx's; channels can be cut only where in_c is a multiple of the panel width.
-PYCONV_ARGUMENTS(InputGradient, In dy, packed; Out dx; Geometry geometry; Index run_taps;);
+PYCONV_ARGUMENTS(InputGradient, In dy, packed; Out dx; Geometry geometry;);
 
 class ConvInputGradient {
  public:
@@ -134,24 +138,23 @@ class ConvInputGradient {
         out_rows_(windows_touching(a.geometry, rows_)),
         canvas_(a.geometry, slice.images, out_rows_, false,
                 rows_.size() < a.geometry.in_h || channels_.size() < a.geometry.in_c, scratch),
-        steps_(scratch.indices(a.geometry.out_c)),
         pixels_(scratch.indices(canvas_.block_pixels())),
         sources_(scratch.indices(canvas_.block_pixels())),
         places_(scratch.indices(canvas_.block_pixels())) {}
 
   void run() const {
     const Geometry& g = a_.geometry;
-    const Index run = a_.run_taps * g.in_c;
+    static constexpr Index kOneRun = 0;
+    const Index run = canvas_.run_taps() * g.in_c;
     float* const canvas = canvas_.blank(a_.dx);
-    for (Index c = 0; c < g.out_c; ++c) steps_[c] = c;
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       deal_pixels(count);
-      const Patches left{a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c, sources_, steps_,
-                         g.out_c};
-      for (Index tap = 0; tap < g.kernel_h * g.kernel_w; tap += a_.run_taps) {
-        const float* group = a_.packed + tap / a_.run_taps * round_up(run, kLanes) * g.out_c;
-        float* const start = canvas + canvas_.tap_offset(tap / g.kernel_w, tap % g.kernel_w);
+      const Patches left{
+          a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c, sources_, &kOneRun, 1, g.out_c, 1};
+      for (Index index = 0; index < canvas_.runs(); ++index) {
+        const float* group = a_.packed + index * round_up(run, kLanes) * g.out_c;
+        float* const start = canvas + canvas_.run_offset(index);
         for (Index c = 0; c < run; c += kPanel) {
           if (!channels_.holds(c % g.in_c)) continue;
           const Right right{group + c * g.out_c, panel_width(run - c)};
@@ -187,7 +190,7 @@ class ConvInputGradient {
   InputGradient a_;
   Range rows_, channels_, out_rows_;
   Canvas canvas_;
-  Index *steps_, *pixels_, *sources_, *places_;
+  Index *pixels_, *sources_, *places_;
 };
 
 }  // namespace

@@ -60,14 +60,15 @@ class ConvForward {
         channels_(channels_of(slice, a.geometry.out_c)),
         canvas_(a.geometry, slice.images, {rows_.begin * group_, rows_.end * group_}, a.pooled,
                 false, scratch),
-        patch_(scratch.indices(canvas_.patch_floats())),
+        runs_(scratch.indices(canvas_.runs())),
         pixels_(scratch.indices(canvas_.block_pixels())),
         corners_(scratch.indices(a.pooled ? 4 * canvas_.block_pixels() : 0)) {}
 
   void run() const {
     const Index out_c = a_.geometry.out_c, depth = canvas_.patch_floats();
-    const Patches left{canvas_.read(a_.x), a_.pooled ? corners_ : pixels_, patch_, depth};
-    canvas_.patch_offsets(patch_);
+    const Patches left{canvas_.read(a_.x), a_.pooled ? corners_ : pixels_, runs_,
+                       canvas_.runs(),     depth / canvas_.runs(),         1};
+    for (Index run = 0; run < canvas_.runs(); ++run) runs_[run] = canvas_.run_offset(run);
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       if (a_.pooled) spread_to_corners(count);
@@ -102,7 +103,7 @@ class ConvForward {
   Index group_;
   Range rows_, channels_;
   Canvas canvas_;
-  Index *patch_, *pixels_, *corners_;
+  Index *runs_, *pixels_, *corners_;
 };
 
 }  // namespace

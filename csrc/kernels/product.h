@@ -47,19 +47,19 @@ struct StreamedMatrix : Matrix {
   }
 };
 
-// left(i, k) = data[rows[i] + steps[k]]. Swapping the two tables transposes it.
+// Image patches where they lie. Row i starts at rows[i]; from there its elements come in runs of
+// `run_length`, `step_stride` apart, that start at the offsets in `runs`.
 struct Patches {
   const float* data;
   const Index* rows;
-  const Index* steps;
-  Index depth;
+  const Index* runs;
+  Index run_count, run_length, step_stride;
 
   PYCONV_INLINE Index row_offset(Index row, int r) const { return rows[row + r]; }
   template <class Visit>
   PYCONV_INLINE void for_steps(Index, int, Visit visit) const {
-    const float* const at = data;
-    for (const Index *step = steps, *end = step + depth; step != end; ++step)
-      visit(opaque(at + *step));
+    for (Index run = 0; run < run_count; ++run)
+      Matrix{data + runs[run], 0, step_stride, run_length}.for_steps(0, 0, visit);
   }
 };
 

@@ -22,10 +22,14 @@ struct Layout {
         phases(g.stride_h * g.stride_w),
         tile_rows(ceil_div(g.out_h, tile)),
         per_row(ceil_div(g.out_w, tile)),
+        live_rows(side - (ceil_div(g.kernel_h, g.stride_h) < taps)),
+        live_columns(side - (ceil_div(g.kernel_w, g.stride_w) < taps)),
         transform(transforms_for(tile, taps)) {}
 
   Geometry g;
   Index tile, side, places, phases, tile_rows, per_row;
+  // A kernel with fewer taps than the transform has only zeros in the last row or column of places.
+  Index live_rows, live_columns;
   Transforms transform;
 
   Grid input_grid(Index phase, Range rows) const {
@@ -85,10 +89,14 @@ struct Layout {
     const bool streams = right_is_weights && places * phases * g.in_c * g.out_c > kCachedWeights;
     const Product<Matrix, Store> product(rows, round_up(columns, kLanes));
     const Product<StreamedMatrix, Store> streamed(rows, round_up(columns, kLanes));
-    for (Index place = 0; place < places; ++place, left.data += left_stride) {
+    for (Index place = 0, column = 0; place < places; ++place, left.data += left_stride) {
+      const bool live = place < live_rows * side && column < live_columns;
+      column = column + 1 < side ? column + 1 : 0;
       const Right panel{right.data + place * right.place_stride, right.item_stride};
       const Store output{to.data + place * to.place_stride, to.item_stride, false};
-      if (streams) {
+      if (!live) {
+        clear(output.data, rows * output.stride);
+      } else if (streams) {
         streamed({left, panel.data + right.place_stride, double(panel.stride) / double(rows)},
                  panel, output);
       } else {

@@ -1,7 +1,7 @@
 """Picks each convolution's algorithm from its shapes, by a model of its cost in cycles.
 
 The model counts a core that starts two vector multiply-adds a cycle. Its factors are a
-least-squares fit to the times of some 500 random layers. Nothing is timed at run
+least-squares fit to the times of some hundreds of random layers. Nothing is timed at run
 time, so the same model always takes the same path.
 """
 
@@ -91,8 +91,11 @@ def winograd(g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: i
     # With very few channels, storing the sums takes longer than making them.
     products = (work.forward + work.kernel_gradient) * out_vectors * max(depth, 6)
     products += work.input_gradient * in_vectors * max(g.out_c, 6)
+    live_places = (side - (ceil_div(g.kernel_h, g.stride_h) < taps)) * (
+        side - (ceil_div(g.kernel_w, g.stride_w) < taps)
+    )
     per_tile = (
-        0.45 * places * products
+        (0.45 + 0.12 * spilled) * live_places * products
         + _TRANSFORM_CYCLES[side] * (inputs + out_vectors * (1 + tile / side) / 2)
         + spilled * places * (inputs + out_vectors) * lanes / 3
     )

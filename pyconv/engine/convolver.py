@@ -114,7 +114,7 @@ class Convolver:
             self._add(
                 "conv_input_gradient",
                 self._direct(Work(input_gradient=True)),
-                {"dy": dy, "dx": dx, "run_taps": run_taps(g)},
+                {"dy": dy, "dx": dx},
                 rows=g.in_h,
                 row_grain=2 * (g.kernel_h - 1) * g.dilation_h + 1,
                 channels=g.in_c if g.in_c % self.panel == 0 else 1,
