@@ -1,7 +1,6 @@
 """What a filter responds to: its best patches in the data, and an image made to excite it."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import layers
 from ..arguments import show, whole
+from ..data.parallel import Report
 from ..engine.runner import Batch
 from ..engine.shapes import Plane
 from ..engine.storage import Floats
@@ -18,8 +18,6 @@ from ..layers.base import known
 from ..network import Network
 from .receptive_field import ReceptiveFields, Region
 from .scores import Target, Unit, unit_of, values_of
-
-Report = Callable[[int, int], object]
 
 _BATCH_FLOATS = 1 << 24  # in the largest tensor of a batch
 _FREE_SIDE = 96  # of the image made for a model that takes any size

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import answers
 from ..data import Dataset
+from ..data.parallel import Report
 from ..metrics import Evaluation, classes_of
 from ..tiling import labels_pixels
 from ..training.samples import scored_samples
@@ -18,7 +18,6 @@ from ..training.samples import scored_samples
 if TYPE_CHECKING:
     from ..model import Model
 
-Report = Callable[[int, int], object]
 
 _BATCH_VALUES = 1 << 20  # small enough for progress to move
 _MOST_CLASSES = 4096  # the confusion matrix grows with their square

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import layers
+from ..engine.storage import Floats
 
 if TYPE_CHECKING:
     from ..graph import Tensor
 
-Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 Operation = Literal["sum", "max", "average", "copy"]
 
@@ -57,7 +57,7 @@ def rule_for(tensor: Tensor, dims: tuple[int, ...], values: Mapping[str, Floats]
             kind = "max" if isinstance(layer, layers.GlobalMaxPooling2D) else "average"
             return lambda r, c, k: Taps(kind, range(height), range(width), [k])
         case layers.MaxUnpooling2D():
-            return _unpooling(layer.pool_layer, values[_pool_input(tensor, layer.pool_layer)])
+            return _unpooling(layer.pool_layer, values[tensor.shape_sources[-1].name])
         case layers.UpSampling2D():
             return _upsampling(layer, dims)
         case layers.Add():
@@ -140,15 +140,6 @@ def _upsampling(layer: layers.UpSampling2D, dims: tuple[int, ...]) -> Rule:
         return Taps("sum", rows, columns, [channel], np.outer(down, across)[..., None])
 
     return rule
-
-
-def _pool_input(tensor: Tensor, pool: layers.Layer) -> str:
-    pending, seen = [tensor], set()
-    while (tensor := pending.pop()).layer is not pool:
-        if tensor.name not in seen:
-            seen.add(tensor.name)
-            pending += tensor.inputs
-    return tensor.inputs[0].name
 
 
 def _unpooling(pool: layers.Sliding, pooled_from: Floats) -> Rule:

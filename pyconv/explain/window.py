@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import layers
+from ..engine.storage import Floats
 from .activations import activations
 from .places import indices, layer_name
-from .taps import Floats, Indices, Operation, as_maps, rule_for
+from .taps import Indices, Operation, as_maps, rule_for
 
 if TYPE_CHECKING:
     from ..network import Network
