@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,9 +53,20 @@ def recipe_of(model: Model) -> Recipe:
     return recipe
 
 
+def _as_seen(picture: Any) -> Picture:
+    """A Pillow image's own array ignores its orientation, and may hold inks or palette indices."""
+    if hasattr(picture, "getexif"):
+        from PIL import ImageOps
+
+        picture = ImageOps.exif_transpose(picture)
+        if picture.mode[0] not in "IF" and picture.mode not in ("L", "RGB"):
+            picture = picture.convert("RGBA")
+    return cast(Picture, picture)
+
+
 def prepare(model: Model, picture: Picture) -> NDArray[Any]:
     """One image as the model takes it."""
-    recipe, span = recipe_of(model), model.input_range
+    recipe, span, picture = recipe_of(model), model.input_range, _as_seen(picture)
     # Image files cannot hold the values of a model that trained on x / 255.
     fractions = recipe.depth in (None, "float32") and span and 0 <= span[0] <= 0.5 < span[1] <= 1
     if fractions:
@@ -104,7 +115,7 @@ def size_of(picture: Picture) -> tuple[int, int]:
     """The height and width that an image has before it is prepared."""
     if isinstance(picture, str | os.PathLike):
         return image_size(picture)
-    height, width = numbers("The image", picture).shape[:2]
+    height, width = numbers("The image", _as_seen(picture)).shape[:2]
     return height, width
 
 
@@ -117,7 +128,6 @@ def segment(model: Model, image: NDArray[Any], size: tuple[int, int]) -> NDArray
     else:
         classes = np.empty(image.shape[:2], np.int32)
         for part in tiles_over(image.shape, tile):
-            classes[part.place] = classes_of(model.predict(part.cut(image))[0], threshold)[
-                part.core
-            ]
+            scores = model.predict(part.cut(image))[0]
+            classes[part.place] = classes_of(scores[part.core], threshold)
     return recipe_of(model).restore_mask(classes, size)

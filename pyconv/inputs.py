@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arguments import numbers, show
+from .data import Recipe
 from .engine.program import readable
 from .graph import Dims
 
 Span = tuple[float, float]
 
-_SCALE_GAP = 50  # 0-255 against 0-1 is 255; a dark photo against a bright one stays far below
+# A dark photo is far fainter than a whole set, but little is much brighter than all of it.
+_MOST_FAINTER, _MOST_BRIGHTER = 50, 8
 _SAMPLED_VALUES = 12  # evenly spread, these tell the scale of nearly any batch
 _SCANNED_VALUES = 1 << 17  # at a time, so that the second look finds them in cache
 
@@ -25,7 +27,7 @@ def _fits(shape: tuple[int, ...], dims: Dims) -> bool:
 
 
 def as_images(x: Any, dims: Dims) -> NDArray[Any]:
-    """A batch that kernels can read, for an input of `dims`. Grey may lack its last axis."""
+    """A batch that kernels can read, for an input of `dims`. Grey needs no last axis."""
     if isinstance(x, str) or hasattr(x, "__fspath__"):
         raise TypeError(f"x is the path {x!r}; expected an array. pyconv.data.load reads files.")
     images = numbers("x", x)
@@ -34,12 +36,14 @@ def as_images(x: Any, dims: Dims) -> NDArray[Any]:
         return readable(images)
     if len(dims) == 3 and _fits((*shape, 1), dims) and not _fits(images.shape, dims):
         return readable(images[..., None])
+    if len(dims) == 2 and shape[-1:] == (1,) and _fits(shape[:-1], dims):
+        return readable(images[..., 0])
     if _fits(images.shape, dims) or (len(dims) == 3 and _fits((*images.shape, 1), dims)):
         remedy = "That is one sample: add a batch axis with x[None]."
     elif len(shape) == 3 and _fits((*shape[1:], shape[0]), dims):
         remedy = "These look channels-first: use x.transpose(0, 2, 3, 1) for channels-last."
     else:
-        remedy = "Resize or reshape them, or build the model for this shape."
+        remedy = "Resize them (data.load has image_size and channels), or build the model for them."
     raise ValueError(
         f"x has shape {images.shape}, but the model takes a batch of {show(dims)}. {remedy}"
     )
@@ -73,12 +77,23 @@ def span_of(values: NDArray[Any], rows: NDArray[np.int64] | None, what: str) -> 
     return least, greatest
 
 
+def check_depth(data: Any, trained: Recipe | None) -> None:
+    """Refuses a set that was loaded with 8 bits where training had 16, or the reverse."""
+    given = getattr(data, "recipe", None)
+    if given and trained and {given.depth, trained.depth} == {"uint8", "uint16"}:
+        raise ValueError(
+            f"These images were loaded as {given.depth}, but the model's are {trained.depth}, "
+            "which is another scale. Load them with the training data's recipe: "
+            "data.load(path, recipe=model.recipe)."
+        )
+
+
 def warn_of_scale(images: NDArray[Any], trained: Span | None, stacklevel: int) -> None:
     """Warns if the values are on another scale than the training data's."""
     if trained is None or images.size == 0:
         return
     expected, values = max(-trained[0], trained[1]), images.ravel()
-    least, most = expected / _SCALE_GAP, expected * _SCALE_GAP
+    least, most = expected / _MOST_FAINTER, expected * _MOST_BRIGHTER
     # A sample clears most batches quickly. Only the whole batch can show that all of it is small.
     sample = values[:: values.size // _SAMPLED_VALUES | 1].tolist()
     if least < max(map(abs, sample)) < most:

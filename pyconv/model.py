@@ -14,7 +14,7 @@ from .arguments import choice, whole
 from .engine.runner import Batch
 from .engine.storage import Floats
 from .graph import Tensor
-from .inputs import warn_of_scale
+from .inputs import check_depth, span_of, warn_of_scale
 from .metrics import NAMES, Evaluation
 from .network import Network
 from .training.evaluation import evaluate
@@ -48,7 +48,6 @@ class Model(Network):
     The same `seed` gives the same run, bit for bit, on any number of threads.
 
     Attributes:
-        optimizer, loss: As `compile` set them. A loss of None follows the last layer.
         step: How many updates it has had.
         history: The scores of all its epochs.
         trained_keys: The sorted keys of the samples that `fit` has trained it on.
@@ -71,6 +70,24 @@ class Model(Network):
         """How many epochs it has finished."""
         return len(self.history.epoch)
 
+    @property
+    def optimizer(self) -> optimizers.Optimizer:
+        """The rule that updates the weights. It can be set by name."""
+        return self._optimizer
+
+    @optimizer.setter
+    def optimizer(self, optimizer: str | optimizers.Optimizer) -> None:
+        self._optimizer = optimizers.get(optimizer)
+
+    @property
+    def loss(self) -> losses.Loss | None:
+        """What training lowers. It can be set by name, and None follows the last layer."""
+        return self._loss
+
+    @loss.setter
+    def loss(self, loss: str | losses.Loss | None) -> None:
+        self._loss = None if loss is None else losses.get(loss)
+
     def compile(
         self,
         optimizer: str | optimizers.Optimizer = "adam",
@@ -89,7 +106,7 @@ class Model(Network):
             if chosen[1] is not None:
                 resolve_loss(self, chosen[1])
         with self.lock:
-            (self.optimizer, self.loss), self.metrics = chosen, names
+            (self._optimizer, self._loss), self.metrics = chosen, names
             self.trainer, self._labels = Trainer(), BatchLabels()
 
     def fit_steps(self, x: Any, y: Any = None, **settings: Any) -> Generator[Progress, None, None]:
@@ -163,9 +180,12 @@ class Model(Network):
     def _step(self, x: Any, y: Any, class_weight: Any, *, update: bool) -> float:
         images = self.images_of(x)
         with self.lock:
-            targets, criterion, terms = self._labels.check(self, self.loss, images, y, class_weight)
+            targets, criterion, terms = self._labels.check(
+                self, self._loss, images, y, class_weight
+            )
             if update and self.trainer.steps == 0:
                 warn_of_scale(images, self.input_range, stacklevel=3)
+                self.input_range = self.input_range or span_of(images, None, "x")
                 adapt_normalizations(self, images, None)
             return self.trainer.step(
                 self, Batch(images, targets), criterion, terms, update=update
@@ -188,6 +208,7 @@ class Model(Network):
         self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
     ) -> Evaluation:
         """The loss, the accuracy and the per-class scores on arrays or a `Dataset`."""
+        check_depth(x, self.recipe)
         samples = scored_samples(self, as_dataset(self, x, y), self.class_names)
         warn_of_scale(samples.images, self.input_range, stacklevel=2)
         return evaluate(self, samples, batch_size, verbose)

@@ -7,7 +7,7 @@ import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -21,7 +21,7 @@ from .engine.shapes import Plane
 from .engine.steps import Source, Step
 from .engine.storage import Floats
 from .graph import INPUT, Dims, Tensor, ancestors
-from .inputs import Span, as_images, warn_of_scale
+from .inputs import Span, as_images, check_depth, warn_of_scale
 from .layers import Layer
 from .layers.base import Lowering, known
 
@@ -74,7 +74,6 @@ class Network:
 
     Attributes:
         seed: Decides the starting weights, the shuffling and the dropout.
-        class_names: The name of each class, if known.
         input_range: The least and greatest value of the data that it was trained on, if known.
         recipe: How a file becomes its input, if known.
     """
@@ -82,7 +81,7 @@ class Network:
     def __init__(self, seed: int | None) -> None:
         drawn = int.from_bytes(os.urandom(4), "little")
         self.seed = drawn if seed is None else whole("seed", seed, 0, 2**63 - 1)
-        self.class_names: list[str] | None = None
+        self._class_names: list[str] | None = None
         self.input_range: Span | None = None
         self.recipe: Recipe | None = None
         self.layers: list[Layer] = []
@@ -127,6 +126,17 @@ class Network:
                 if weight.initial:
                     weight.assign(weight.initial(np.random.default_rng([self.seed, 0, index])))
         self._graph, self.layers, self._runner = graph, layers, None
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """The name of each class, if known."""
+        return self._class_names
+
+    @class_names.setter
+    def class_names(self, names: Iterable[object] | None) -> None:
+        if isinstance(names, str | Set | Mapping):
+            raise TypeError(f"class_names is {names!r}; expected a list, in the classes' order.")
+        self._class_names = None if names is None else [str(name) for name in names]
 
     @property
     def graph(self) -> list[Tensor]:
@@ -234,7 +244,10 @@ class Network:
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: int = 0) -> Floats:
         """The outputs for a batch of samples, or a `Dataset`. `verbose` shows a progress bar."""
         rows = getattr(x, "rows", None)
-        images = self.images_of(x if rows is None else x.images)
+        if rows is not None:
+            check_depth(x, self.recipe)
+            x = x.images
+        images = self.images_of(x)
         warn_of_scale(images, self.input_range, stacklevel=2)
         count = len(images if rows is None else rows)
         shape = (count, *self.output_dims(images.shape[1:]))

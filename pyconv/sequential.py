@@ -15,7 +15,8 @@ class Sequential(Model):
     """Layers in a row. An item may also be a whole model, whose layers then join this one.
 
     The first item is an `Input`, a layer with `input_shape=`, or a model. Otherwise the weights
-    are made when data first arrives.
+    are made when data first arrives. A model that comes first still has files prepared its way,
+    and keeps its class names unless layers with weights follow it.
     """
 
     def __init__(
@@ -30,7 +31,10 @@ class Sequential(Model):
     def add(self, layer: Tensor | Layer | Model) -> None:
         """Appends a layer. If it does not fit, the model stays as it was."""
         with self.lock:
+            had = self.count_params() if self.layers else None
             self._extend([layer])
+            if had is not None and had != self.count_params():
+                self.class_names = None  # they named the outputs of the old head
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
         """Makes the weights of a model without an `Input`. The shape starts with the batch axis."""
@@ -49,6 +53,7 @@ class Sequential(Model):
 
     def _extend(self, items: Iterable[Any]) -> None:
         start, end = (self.input, self.output) if self._graph else (None, None)
+        base = None
         for item in items:
             first = end is None and not self._waiting
             if isinstance(item, Tensor) and item.layer is None and first:
@@ -65,6 +70,17 @@ class Sequential(Model):
             if end is None:
                 self._waiting.append(item)
             else:
+                if isinstance(item, Model) and end is start:
+                    base = item
                 end = item(end)
         if start is not None and end is not None:
             self._set_graph(start, end)
+            if base is not None:
+                self._learn_from(base)
+
+    def _learn_from(self, base: Model) -> None:
+        """Takes over what a model that reads this one's input knows about its data."""
+        self.input_range, self.trained_keys = base.input_range, base.trained_keys
+        self.recipe = base.recipe if self.input.dims == base.input.dims else None
+        if self.count_params() == base.count_params():
+            self.class_names = base.class_names

@@ -41,11 +41,8 @@ def evaluate(
     model: Model, samples: Samples, batch_size: int | None, verbose: int = 0, team: Team = _ALONE
 ) -> Evaluation:
     """The mean loss and the scores over all the samples. A team shares the work."""
-    objective, criterion, shape = (
-        samples.objective,
-        samples.objective.criterion,
-        samples.images.shape[1:],
-    )
+    objective, shape = samples.objective, samples.images.shape[1:]
+    criterion = objective.criterion
     if samples.tile and criterion.ignored is None:
         criterion = criterion._replace(ignored=-1)
     sparse, ignored = criterion.sparse, criterion.ignored

@@ -49,7 +49,9 @@ class Feed(NamedTuple):
         random = np.random.default_rng([seed, _AUGMENTING, step])
         # How many pixels are ignored shows only once all the masks have moved.
         warped = part if objective.criterion.ignored is None else slice(None)
+        images = images[..., None] if images.ndim == 3 else images  # grey, with no channel axis
         images, targets = self.augment.apply(images, objective.targets, rows, random, warped)
+        images = images[..., 0] if self.samples.images.ndim == 3 else images
         terms = objective._replace(targets=targets).terms(None) * len(rows) // len(targets)
         if warped is not part:
             images, targets = images[part], targets[part]

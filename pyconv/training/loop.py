@@ -15,7 +15,7 @@ from ..callbacks import Callback, Logs
 from ..data import Augment, Dataset
 from ..engine.shapes import ceil_div
 from ..engine.storage import Floats
-from ..inputs import warn_of_scale
+from ..inputs import check_depth, warn_of_scale
 from .evaluation import evaluate
 from .feed import Feed
 from .objective import check_metrics
@@ -111,19 +111,20 @@ class Run:
         self.model, self.team = model, team_of(comm)
         with self.team.preparing():
             self.epochs, batch_size = whole("epochs", epochs, 0), whole("batch_size", batch_size)
-            self.callbacks, shuffle = (
-                _callbacks(callbacks, self.team.rank),
-                flag("shuffle", shuffle),
-            )
+            self.callbacks = _callbacks(callbacks, self.team.rank)
+            shuffle = flag("shuffle", shuffle)
             split = number("validation_split", validation_split, 0, 1)
             training, validation = _parts(model, as_dataset(model, x, y), split, validation_data)
+            check_depth(training, model.recipe)
             augment, crop = cropping(model, training, augment)
             names = model.class_names or training.class_names
             samples = samples_of(model, training, names, class_weight, crop)
             warn_of_scale(np.array(samples.span), model.input_range, stacklevel=4)
-            self.validation = None
+            self.validation, recipe = None, recipe_after(model, training, samples.span)
             if validation is not None:
+                check_depth(validation, recipe)
                 self.validation = scored_samples(model, validation, names, crop)
+                warn_of_scale(np.array(self.validation.span), samples.span, stacklevel=4)
             check_metrics(model, model.metrics, model.loss)
             epoch_size = len(training)
             if steps_per_epoch is not None:
@@ -134,8 +135,8 @@ class Run:
             self._check_agreement()
         with self.team.working(), model.lock:
             adapt_normalizations(model, samples.images, samples.rows, crop)
-            self.training, model.recipe = training, recipe_after(model, training)
-            model.class_names, model.input_range = names and list(names), samples.span
+            self.training, model.recipe = training, recipe
+            model.class_names, model.input_range = names, samples.span
             self.team.follow_first(model)
 
     def _check_agreement(self) -> None:

@@ -86,10 +86,8 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
         binary = activation == "sigmoid" or units == 1
         return losses.BinaryCrossentropy() if binary else losses.SparseCategoricalCrossentropy()
     if isinstance(loss, losses.Crossentropy):
-        if activation not in (loss.activation, "linear") or (loss.activation, units) == (
-            "softmax",
-            1,
-        ):
+        lone_softmax = loss.activation == "softmax" and units == 1
+        if activation not in (loss.activation, "linear") or lone_softmax:
             raise ValueError(
                 f"{head}, which does not fit the loss {loss.name}. Leave the loss out and it "
                 "follows the layer: softmax for one class among several, sigmoid for yes or no."

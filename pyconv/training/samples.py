@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,13 +40,16 @@ def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
         if y is not None:
             raise TypeError("x is a Dataset, which has its own labels. Leave y out.")
         return x
-    # A batch of images may yet be cropped or tiled to fit, so its size is checked later.
-    is_batch = isinstance(x, np.ndarray) and x.ndim == 4 and y is not None
-    is_grey = isinstance(x, np.ndarray) and x.ndim == 3 and x.shape == getattr(y, "shape", None)
-    images = numbers("x", x) if is_batch or is_grey else model.images_of(x)
     if y is None:
-        raise TypeError("y is missing. Give the labels, or a Dataset as x.")
-    return Dataset(images, y)
+        if isinstance(x, str | os.PathLike):
+            model.images_of(x)  # which says how to load it
+        paired = isinstance(x, tuple) and len(x) == 2
+        remedy = "x and y apart, not as a pair" if paired else "the labels, or a Dataset as x"
+        raise TypeError(f"y is missing. Give {remedy}.")
+    # A batch of images may yet be cropped or tiled to fit, so its size is checked later.
+    is_batch = isinstance(x, np.ndarray) and x.ndim == 4
+    is_grey = isinstance(x, np.ndarray) and x.ndim == 3 and x.shape == getattr(y, "shape", None)
+    return Dataset(numbers("x", x) if is_batch or is_grey else model.images_of(x), y)
 
 
 def _unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:
@@ -63,9 +67,11 @@ def _unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:
     return unseen
 
 
-def recipe_after(model: Model, data: Dataset) -> Recipe | None:
-    """The recipe that the model has once it has trained on this data."""
+def recipe_after(model: Model, data: Dataset, span: Span) -> Recipe | None:
+    """The recipe that the model has once it has trained on this data, of those values."""
     if data.recipe is None:
+        if model.recipe and data.images.dtype.kind == "f" and span[1] <= 1:
+            return replace(model.recipe, depth=None)  # so that files are scaled as these were
         if model.recipe or data.images.ndim != 4 or data.images.dtype.kind != "u":
             return model.recipe
         height, width, channels = data.image_shape
@@ -106,7 +112,8 @@ def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> 
         raise ValueError(
             f"The data has the class {unknown[0]!r}, but the model knows "
             f"{', '.join(map(repr, names[:20]))}. "
-            "Rename or remove that class; to learn new classes, set model.class_names = None."
+            "Rename or remove that class, or train a new model. In Python, "
+            "model.class_names = None lets this one learn other classes."
         )
     labels = data.labels.astype(np.int32)
     named = (labels >= 0) & (labels < len(own)) & (labels != ignored)
