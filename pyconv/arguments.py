@@ -103,4 +103,4 @@ def show(dims: Collection[int | None]) -> str:
 
 def counted(count: int | None, noun: str) -> str:
     """A number with its noun: 1 output, 10 outputs."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return f"{'?' if count is None else format(count, ',')} {noun}{'' if count == 1 else 's'}"

@@ -33,10 +33,13 @@ def find_images(paths: FilePath | Iterable[FilePath]) -> list[Path]:
     found: list[Path] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = Path(given).expanduser()
-        if not path.exists():
+        if path.is_dir():
+            paired = (path / "images").is_dir() and (path / "masks").is_dir()
+            found += image_files(path / "images" if paired else path)
+        elif path.exists():
+            found.append(path)
+        else:
             raise FileNotFoundError(f"There is no file or folder {os.fspath(given)!r}.")
-        paired = (path / "images").is_dir() and (path / "masks").is_dir()
-        found += image_files(path / "images" if paired else path) if path.is_dir() else [path]
     return list(dict.fromkeys(found))
 
 

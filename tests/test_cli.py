@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -91,7 +92,8 @@ def test_no_model_is_overwritten_unasked(run, photos):
     first = Path("photos.pyconv").read_bytes()
     assert "photos-2.pyconv" in run("train photos --epochs 1 --seed 1")
     assert "--overwrite" in run("train photos --out photos.pyconv", 1)
-    assert "--overwrite" in run("predict photos.pyconv photos --out photos.pyconv", 1)
+    assert "--overwrite" in run("predict photos-2.pyconv photos --out photos.pyconv", 1)
+    assert "replace" in run("predict photos.pyconv photos --out photos.pyconv --overwrite", 1)
     assert Path("photos.pyconv").read_bytes() == first
     assert "photos-2.pyconv" in run("train photos --resume")
     run("train photos --epochs 1 --seed 2 --out photos.pyconv --overwrite")
@@ -128,6 +130,57 @@ def test_a_resumed_run_validates_on_nothing_that_it_trained_on(run, photos):
     assert len(pyconv.load_model("photos.last.pyconv").trained_keys) == 32
 
 
+def test_after_a_resume_the_old_best_is_scored_on_the_new_validation_images(run):
+    add_photos(range(8), "photos/train")
+    add_photos(range(8, 10), "photos/val")
+    assert "Accuracy 100.0%" in run("train photos --epochs 12")
+    for part in ("train", "val"):  # the two classes turn out to have been swapped
+        first, second, spare = (Path("photos", part, name) for name in (*CLASSES, "spare"))
+        first.rename(spare), second.rename(first), spare.rename(second)
+    run("train photos --resume --epochs 14")
+    assert pyconv.load_model("photos.pyconv").epoch > 12
+
+
+def test_a_run_is_not_resumed_on_other_data_of_the_same_name(run, photos):
+    run("train photos --epochs 1")
+    add_photos(range(10, 20), "other/photos")
+    assert "trained on none" in run("train other/photos --resume --epochs 2", 1)
+
+
+def test_too_few_images_are_refused(run, slices):
+    add_photos([0])
+    assert "no image left to train on" in run("train photos", 1)
+    for n in range(1, 5):
+        Path(f"slices/images/{n}.png").unlink(), Path(f"slices/masks/{n}.png").unlink()
+    assert "only one image" in run("train slices", 1)
+
+
+def test_a_class_that_is_never_found_is_named(run, photos):
+    run("train photos --epochs 12")
+    Path("new").mkdir(), Path("photos/=1+1").rename("new/[red]x")
+    assert "It finds none of: '[red]x'." in run("evaluate photos.pyconv new --split train")
+
+
+def test_data_that_does_not_fit_the_model_is_explained(run, photos, slices):
+    run("train photos --epochs 1")
+    assert "slices has one for each pixel" in run("evaluate photos.pyconv slices", 1)
+    assert "Leave --size out" in run("train photos --model photos.pyconv --size 32", 1)
+
+
+def test_predictions_go_into_a_folder(run, photos):
+    run("train photos --epochs 1")
+    run("predict photos.pyconv photos --out results/")
+    assert len(rows_of(Path("results/photos.csv").read_text("utf-8"))) == 20
+
+
+def test_a_pipe_gets_any_name_whatever_the_locale(run, photos):
+    Path("photos/[red]x").rename("photos/猫")
+    run("train photos --epochs 1")
+    command = [sys.executable, "-m", "pyconv", "predict", "photos.pyconv", "photos"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert output.decode().count("猫") >= 10
+
+
 def test_a_file_moved_into_the_validation_folder_is_not_scored(run):
     add_photos(range(4), "photos/train")
     add_photos(range(4, 6), "photos/val")
@@ -153,9 +206,11 @@ def test_masks_come_back_in_their_own_values_and_size(run, slices):
 
 
 def test_masks_of_mixed_sizes_train_and_keep_their_sizes(run, slices):
+    run("train slices --epochs 1 --out even")
     for path in (Path("slices/images/4.png"), Path("slices/masks/4.png")):
         save(path, np.asarray(Image.open(path))[:15])
     run("train slices --epochs 1")
+    assert "Mean Dice" in run("evaluate even.pyconv slices")
     run("predict slices.pyconv slices")
     shapes = [pyconv.data.image_size(f"slices-masks/{n}.png") for n in (3, 4)]
     assert shapes == [(20, 24), (15, 24)]

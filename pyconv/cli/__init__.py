@@ -1,5 +1,7 @@
 """The `pyconv` command. Each sub-command loads what it needs when it runs."""
 
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 
@@ -25,6 +27,9 @@ for command in (train, evaluate, predict, summary, export, info):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command line, by default the process's own, and returns its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Whatever the locale of a pipe, any name can be written, even one that is no text.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         warnings.simplefilter("default", UserWarning)

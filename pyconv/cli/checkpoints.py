@@ -7,27 +7,27 @@ from itertools import count
 from pathlib import Path
 
 from ..callbacks import Callback, Logs
-from ..model import Model
+from .options import names_folder
 
 _SUFFIX, _LAST = ".pyconv", ".last.pyconv"
 
 
-def best_epoch(model: Model) -> int:
-    """The epoch, from 1, with the best validation Dice or accuracy. The loss settles a tie."""
-    history = model.history.history
-    losses = [-loss for loss in history["val_loss"]]
-    scores = list(
-        zip(history.get("val_dice") or history.get("val_accuracy", losses), losses, strict=True)
-    )
-    return 1 + scores.index(max(scores))
+def merit(logs: Logs, prefix: str = "") -> tuple[float, float]:
+    """What ranks epochs: the Dice of masks or else the accuracy. The loss settles a tie."""
+    return logs.get(f"{prefix}dice", logs.get(f"{prefix}accuracy", 0.0)), -logs[f"{prefix}loss"]
 
 
 @dataclass
 class Checkpoints(Callback):
-    """Saves after every epoch. `numbered` means that the name is ours to choose, if it is free."""
+    """Saves after every epoch.
+
+    `numbered` means that the name is ours to choose, if it is free. `record` is the `merit` that
+    an epoch has to beat to become the best.
+    """
 
     stem: Path
     numbered: bool = False
+    record: tuple[float, float] | None = None
 
     writes_files = True
 
@@ -55,8 +55,10 @@ class Checkpoints(Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         """The best goes first: a run that is killed between the two repeats this epoch."""
-        if best_epoch(self.model) == self.model.epoch or not self.best.exists():
+        score = merit(logs, "val_")
+        if self.record is None or score > self.record or not self.best.exists():
             self.model.save(self.best)
+            self.record = score
         self.model.save(self.last)
 
 
@@ -83,7 +85,7 @@ def checkpoints_for(source: str, out: str | None, resume: bool, overwrite: bool)
     path = Path(out or ".").expanduser()
     if path.suffix.lower() == ".onnx":
         raise ValueError(f"--out is {out}, but train writes .pyconv. `pyconv export` makes ONNX.")
-    if path.is_dir() or (out or "").endswith(("/", os.sep)):
+    if names_folder(out or "."):
         stem = path / _name_of(source)
         run = _newest_run(stem) if resume else Checkpoints(stem, numbered=not overwrite)
     else:

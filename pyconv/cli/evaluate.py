@@ -9,9 +9,10 @@ import numpy as np
 from typer import Option
 
 from .. import answers, data
+from ..arguments import counted
 from ..model import Model
 from .messages import print_scores, say
-from .options import Data, ModelFile, opened
+from .options import Data, ModelFile, load_for, opened
 
 
 class Split(StrEnum):
@@ -24,12 +25,11 @@ class Split(StrEnum):
 
 def load_part(model: Model, source: str, split: Split | None) -> tuple[data.Dataset, Split]:
     """That part of the data, or the fairest that it has, prepared for the model."""
-    recipe = answers.recipe_of(model) if len(model.input.dims) == 3 else None
     *choices, last = [split] if split else Split
     for part in choices:
         with suppress(data.MissingPartError):
-            return data.load(source, split=part.value, recipe=recipe), part
-    return data.load(source, split=last.value, recipe=recipe), last
+            return load_for(model, source, split=part.value), part
+    return load_for(model, source, split=last.value), last
 
 
 def evaluate(
@@ -56,6 +56,6 @@ def evaluate(
         samples.rows = samples.rows[~seen]
         note = f" Left out: {seen.sum():,} that the model has trained on."
     scores = model.evaluate(samples, verbose=1)
-    say(f"Scores on {len(samples):,} images from {place}.{note}\n")
+    say(f"Scores on {counted(len(samples), 'image')} from {place}.{note}\n")
     model.class_names = model.class_names or samples.class_names
     print_scores(scores, answers.class_names_of(model))

@@ -25,7 +25,7 @@ def summary(file: ModelFile) -> None:
         say(f"Classes: {listed}" + (f" and {more:,} more" if more > 0 else ""))
     if recipe := model.recipe:
         size = f"{recipe.resize} to {show(recipe.size)}" if recipe.size else "their own size"
-        channels = counted(model.input.dims[-1], "channel")
+        channels = counted(recipe.channels or model.input.dims[-1], "channel")
         say(f"Images: {size}, {channels}, {recipe.depth or 'any depth'}")
     if model.epoch:
         last = {key: scores[-1] for key, scores in model.history.history.items()}

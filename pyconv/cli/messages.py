@@ -62,10 +62,8 @@ def print_scores(scores: Evaluation, names: list[str]) -> None:
         say("  ".join(f"{key} {value:.4g}" for key, value in scores.logs().items()))
         return
     overlaps = {"Dice": scores.dice, "IoU": scores.iou} if scores.per_pixel else {"F1": scores.f1}
-    columns, support = (
-        {"Precision": scores.precision, "Recall": scores.recall, **overlaps},
-        scores.support,
-    )
+    columns = {"Precision": scores.precision, "Recall": scores.recall, **overlaps}
+    support = scores.support
     # Of many classes, only those that occur are worth a row.
     few = len(names) <= _MOST_LISTED_CLASSES
     rows = [
@@ -81,3 +79,5 @@ def print_scores(scores: Evaluation, names: list[str]) -> None:
         f"\n{headline} {scores.accuracy:.1%}, against a baseline of {scores.baseline:.1%} "
         f"for always answering {names[support.argmax()]!r}."
     )
+    if missed := [repr(names[n]) for n, recall in enumerate(scores.recall) if recall == 0]:
+        say(f"It finds none of: {', '.join(missed[:_MOST_LISTED_CLASSES])}.")

@@ -1,11 +1,16 @@
 """Arguments that several commands take."""
 
+import os
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from .. import answers, data
+from ..arguments import Pair, show
 from ..model import Model
+from ..tiling import labels_pixels
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .pyconv or .onnx file.")]
 Data = Annotated[
@@ -24,6 +29,39 @@ def opened(path: Path) -> Model:
     from ..formats import load_model
 
     return load_model(path.expanduser())
+
+
+def warn_of_resizing(size: Pair) -> None:
+    """Says that images with masks did not keep their own sizes."""
+    warnings.warn(
+        f"The images differ in size, so all are resized to {show(size)}. Shrinking loses thin "
+        "structures; `pyconv train --size` sets another size.",
+        stacklevel=1,
+    )
+
+
+def load_for(model: Model, source: str, **options: Any) -> data.Dataset:
+    """The data, prepared for a model. Mixed sizes that it has no recipe for take their median."""
+    recipe = answers.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
+    try:
+        samples = data.load(source, recipe=recipe, **options)
+    except data.MixedSizesError:
+        survey = data.survey(source)
+        assert survey is not None
+        warn_of_resizing(survey.size)
+        options["image_size"] = survey.size
+        samples = data.load(source, recipe=recipe, **options)
+    if samples.class_names and (samples.labels.ndim >= 3) != labels_pixels(model):
+        gives, has = ("pixel", "image") if labels_pixels(model) else ("image", "pixel")
+        raise ValueError(
+            f"The model gives a class for each {gives}, but {source} has one for each {has}."
+        )
+    return samples
+
+
+def names_folder(out: str) -> bool:
+    """Whether an --out is a folder, or ends as one that is yet to be made."""
+    return Path(out).expanduser().is_dir() or out.endswith(("/", os.sep))
 
 
 def check_free(path: Path, overwrite: bool) -> None:

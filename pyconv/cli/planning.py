@@ -1,19 +1,21 @@
 """From the options of `pyconv train` to a model, its data and its settings."""
 
 import re
-import warnings
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import answers, data, optimizers, proposal
+import numpy as np
+
+from .. import answers, optimizers, proposal
 from ..arguments import Pair, show
 from ..data import Augment, Dataset
 from ..model import Model
 from ..proposal import Settings
+from ..tiling import labels_pixels
 from ..training.loop import History
 from ..training.samples import parts_of
-from .options import opened
+from .options import load_for, opened, warn_of_resizing
 
 _NOTE = "pyconv train"  # the key of the planned run in a model's notes
 _FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
@@ -63,8 +65,20 @@ def _size(text: str | None) -> Pair | None:
 
 def _parts(model: Model | None, whole: Dataset) -> tuple[Dataset, Dataset]:
     share = 0.0 if whole.validation else proposal.validation_share(whole)
+    if share and len(whole) < 2:
+        raise ValueError(
+            "The data has only one image, and another is needed to validate on. Add more, or cut "
+            "it into parts."
+        )
     training, validation = parts_of(() if model is None else model.trained_keys, whole, share)
     assert validation is not None
+    if whole.class_names and whole.labels.ndim == 1:
+        unlearned = np.setdiff1d(validation.labels[validation.rows], whole.labels[training.rows])
+        if unlearned.size:
+            raise ValueError(
+                f"The class {whole.class_names[int(unlearned[0])]!r} has no image left to train "
+                "on, apart from those to validate on. Give each class at least two."
+            )
     return training, validation
 
 
@@ -80,20 +94,19 @@ def new_job(source: str, wishes: Wishes) -> Job:
         if wishes.weights:
             raise ValueError(f"{wishes.model} has its own weights. Leave --weights out.")
         model = opened(Path(wishes.model))
-        whole = data.load(source, image_size=size, recipe=answers.recipe_of(model))
-        training, validation = _parts(model, whole)
+        answers.recipe_of(model)  # which refuses a model that takes no images
         height, width, _ = model.input.dims
+        if size and height and size != (height, width) and not labels_pixels(model):
+            raise ValueError(f"{wishes.model} takes only {height}×{width}. Leave --size out.")
+        whole = load_for(model, source, image_size=size)
+        training, validation = _parts(model, whole)
         plan = _proposed(wishes, training, window=(height, width) if height and width else None)
         model.compile(optimizers.Adam(), model.loss)
         model.history, model.seed, name = History(), seed, wishes.model
     else:
         whole = proposal.load(source, network=wishes.model, weights=wishes.weights, size=size)
         if proposal.has_masks(whole) and whole.recipe and whole.recipe.size and size is None:
-            warnings.warn(
-                f"The images differ in size, so all are resized to the median, "
-                f"{show(whole.recipe.size)}. Shrinking loses thin structures: --size sets another.",
-                stacklevel=1,
-            )
+            warn_of_resizing(whole.recipe.size)
         training, validation = _parts(None, whole)
         plan = _proposed(wishes, training, network=wishes.model, weights=wishes.weights)
         model, name = plan.build(seed), plan.network
@@ -128,4 +141,10 @@ def resumed_job(source: str, wishes: Wishes, model: Model, file: Path) -> Job:
     changes = {name: asked[name] for name in names if asked[name] is not None}
     augment = proposal.changed_augment(settings.augment, wishes.augment, wishes.flip)
     settings = replace(settings, augment=augment, **changes)
-    return Job(model, *_parts(model, data.load(source, recipe=model.recipe)), settings, origin)
+    whole = load_for(model, source)
+    if len(model.trained_keys) and not np.isin(whole.keys(), model.trained_keys).any():
+        raise ValueError(
+            f"The run in {file} trained on none of the images in {source}. Give that run's own "
+            f"data or this data's --out. To train the model on new data, use --model {file}."
+        )
+    return Job(model, *_parts(model, whole), settings, origin)

@@ -14,7 +14,7 @@ from ..model import Model
 from ..tiling import labels_pixels
 from .evaluate import load_part
 from .messages import progress, say
-from .options import ModelFile, Overwrite, check_free, opened
+from .options import ModelFile, Overwrite, check_free, names_folder, opened
 
 _TABLES = (".csv", ".npz", ".gz")
 
@@ -60,11 +60,13 @@ def predict(
         list[str],
         Argument(metavar="IMAGES...", help="Image files and folders, or one data set of arrays."),
     ],
-    out: Annotated[
-        Path | None,
+    target: Annotated[
+        str | None,
         Option(
+            "--out",
+            metavar="PATH",
             help="The CSV file, or the folder for masks. By default, standard output, or the "
-            "model's name with -masks."
+            "model's name with -masks.",
         ),
     ] = None,
     every_class: Annotated[
@@ -75,7 +77,13 @@ def predict(
     """Classify images into a CSV, or write their masks as PNG."""
     from .. import files
 
-    model, out = opened(file), out and out.expanduser()
+    model, out = opened(file), Path(target).expanduser() if target else None
+    if target and out and not labels_pixels(model):
+        given = [Path(name).expanduser().resolve() for name in (str(file), *sources)]
+        if names_folder(target):
+            out /= f"{file.stem}.csv"
+        if out.resolve() in given:
+            raise FileExistsError(f"The predictions would replace {out}. Give another --out.")
     if len(sources) == 1 and not labels_pixels(model) and _is_data_set(sources[0]):
         with _output(out, overwrite) as stream:
             _classify_data_set(model, sources[0], stream, every_class)

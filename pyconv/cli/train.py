@@ -13,7 +13,7 @@ from typer import Exit, Option
 from .. import answers, runtime
 from ..arguments import counted, show
 from ..training.team import team_of
-from .checkpoints import Checkpoints, checkpoints_for
+from .checkpoints import Checkpoints, checkpoints_for, merit
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Data, Overwrite, opened
 
@@ -108,6 +108,9 @@ def _train(
     with team.preparing():
         job = resumed_job(source, wishes, *earlier) if earlier else new_job(source, wishes)
         job.adopt_plan()
+        if earlier and team.rank == 0 and files.best.exists():
+            # Its old score may be from other validation images.
+            files.record = merit(opened(files.best).evaluate(job.validation).logs())
     _announce(job, team.size)
     left = max(0, job.settings.epochs - job.model.epoch)
     try:
@@ -138,7 +141,7 @@ def _announce(job: Job, ranks: int) -> None:
     model, training, validation, settings, origin = job
     classes = len(training.class_names or answers.class_names_of(model))
     say(
-        f"Data: {len(training):,} images to train on and {len(validation):,} to validate, "
+        f"Data: {counted(len(training), 'image')} to train on and {len(validation):,} to validate, "
         f"{show(training.image_shape)}, {classes:,} classes"
     )
     weights = f" with {origin['weights']} weights" if origin["weights"] else ""
@@ -150,10 +153,9 @@ def _announce(job: Job, ranks: int) -> None:
         f"peak learning rate {settings.learning_rate:g}",
     ]
     if augment := settings.augment:
-        plan += [f"crops of {show(augment.output_shape(training.image_shape)[:2])}"] * bool(
-            augment.crop
-        )
-        plan += ["augmented"] * bool(augment.shift) + ["flipped"] * bool(augment.flip)
+        crops = f"crops of {show(augment.output_shape(training.image_shape)[:2])}"
+        changes = {crops: augment.crop, "augmented": augment.shift, "flipped": augment.flip}
+        plan += [words for words, used in changes.items() if used]
     say(f"Plan: {', '.join(plan)}")
     say(f"Engine: {runtime.info()}" + (f" on each of {ranks} ranks" if ranks > 1 else ""))
     if model.epoch >= settings.epochs:
