@@ -54,6 +54,36 @@ void read_source(const Read& a, const Slice& slice) {
   }
 }
 
+// A 64-bit hash of each sample's `bytes` bytes, stored as the bits of two floats. The source is
+// given as bytes. Saved models hold these hashes, so the arithmetic must never change.
+PYCONV_ARGUMENTS(Fingerprint, Out hashes; Index bytes;);
+
+// The NH hash of UMAC: a sum of products of keyed 32-bit halves.
+PYCONV_INLINE std::uint64_t keyed_product(std::uint64_t word, std::uint32_t place) {
+  std::uint32_t key = (place + 1) * 0x9e3779b1;
+  key = (key ^ key >> 15) * 0x85ebca6b;
+  const std::uint32_t low = std::uint32_t(word) + (key ^ key >> 13),
+                      high = std::uint32_t(word >> 32) + key;
+  return std::uint64_t(low) * high;
+}
+
+void fingerprint(const Fingerprint& a, const Slice& slice) {
+  const auto* data = static_cast<const std::uint8_t*>(slice.controls->sources[0].data);
+  const Index words = a.bytes / 8;
+  for (Index image = 0; image < slice.images; ++image) {
+    const std::uint8_t* bytes = data + (slice.first_image + image) * a.bytes;
+    std::uint64_t rest = 0;
+    memcpy(&rest, bytes + 8 * words, a.bytes % 8);
+    std::uint64_t sum = keyed_product(rest, std::uint32_t(words));
+    for (Index i = 0; i < words; ++i) {
+      std::uint64_t word;
+      memcpy(&word, bytes + 8 * i, sizeof word);
+      sum += keyed_product(word, std::uint32_t(i));
+    }
+    memcpy(a.hashes + 2 * image, &sum, sizeof sum);
+  }
+}
+
 // Folds a pixel's index into [0, size) as mirrors on the image's edges would.
 PYCONV_INLINE Index reflect(Index i, Index size) {
   if (0 <= i && i < size) return i;
@@ -121,7 +151,9 @@ void warp(const Warp& a, const Slice& slice) {
 
 }  // namespace
 
-extern constexpr Kernel source_kernels[] = {
-    kernel<Read, read_source>("read_source"), kernel<Warp, warp>("warp"), {}};
+extern constexpr Kernel source_kernels[] = {kernel<Read, read_source>("read_source"),
+                                            kernel<Fingerprint, fingerprint>("fingerprint"),
+                                            kernel<Warp, warp>("warp"),
+                                            {}};
 
 }  // namespace pyconv::PYCONV_ISA

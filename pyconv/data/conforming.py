@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.fingerprint import content_keys
 from . import cache
 from .dataset import Dataset
-from .keys import content_keys
 from .limits import MOST_MASK_VALUES
 from .mask_values import MaskValue, classes_of
 from .parallel import Report

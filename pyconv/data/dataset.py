@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .keys import content_keys
+from ..engine.fingerprint import content_keys
 from .recipe import Recipe
 from .splitting import choose_held_out, choose_held_out_files
 
