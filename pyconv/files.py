@@ -28,14 +28,26 @@ Skipped = list[tuple[str, str]]
 _MOST_IN_A_BATCH, _VALUES_IN_A_BATCH = 64, 1 << 21
 
 
+def _without_masks(files: list[Path], root: Path) -> list[Path]:
+    """Drops what is in a masks/ beside an images/, at any depth below the root."""
+    folders = {
+        above for folder in {file.parent for file in files} for above in (folder, *folder.parents)
+    }
+    masks = {
+        folder
+        for folder in folders - {root, *root.parents}
+        if folder.name == "masks" and folder.with_name("images") in folders
+    }
+    return [file for file in files if masks.isdisjoint(file.parents)] if masks else files
+
+
 def find_images(paths: FilePath | Iterable[FilePath]) -> list[Path]:
     """The files, and the images below the folders, each once. Masks beside images are left out."""
     found: list[Path] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = Path(given).expanduser()
         if path.is_dir():
-            paired = (path / "images").is_dir() and (path / "masks").is_dir()
-            found += image_files(path / "images" if paired else path)
+            found += _without_masks(image_files(path), path)
         elif path.exists():
             found.append(path)
         else:
@@ -50,7 +62,8 @@ def _prepared(
         try:
             return model.prepare(file)
         except ValueError as error:
-            return str(error)
+            name = repr(str(file))
+            return str(error) if name in str(error) else f"{name}: {error}"
         except OSError as error:
             return f"{str(file)!r} cannot be read: {error.strerror}."
 

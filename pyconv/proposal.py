@@ -181,10 +181,10 @@ def _classes(data: Dataset) -> int:
             f"{labels.shape}; expected images, with one class for each image or pixel. For "
             "anything else, build a model in Python."
         )
-    count = len(data.class_names) if data.class_names else count
-    if count < 2:
-        only = f", {data.class_names[0]!r}" if data.class_names else ""
+    if labels.min() == labels.max():  # another class may be named, and have no readable image
+        only = f", {data.class_names[int(labels.max())]!r}" if data.class_names else ""
         raise ValueError(f"The data has only one class{only}. Training needs at least two.")
+    count = len(data.class_names) if data.class_names else count
     if count > max(1000, labels.size):
         raise ValueError(
             f"The labels reach {count - 1:,}. Number the classes from 0, with no gaps."

@@ -94,6 +94,7 @@ def test_no_model_is_overwritten_unasked(run, photos):
     assert "--overwrite" in run("train photos --out photos.pyconv", 1)
     assert "--overwrite" in run("predict photos-2.pyconv photos --out photos.pyconv", 1)
     assert "replace" in run("predict photos.pyconv photos --out photos.pyconv --overwrite", 1)
+    assert "replace" in run("predict photos.pyconv photos --out photos/=1+1/0.png --overwrite", 1)
     assert Path("photos.pyconv").read_bytes() == first
     assert "photos-2.pyconv" in run("train photos --resume")
     run("train photos --epochs 1 --seed 2 --out photos.pyconv --overwrite")
@@ -150,6 +151,10 @@ def test_a_run_is_not_resumed_on_other_data_of_the_same_name(run, photos):
 def test_too_few_images_are_refused(run, slices):
     add_photos([0])
     assert "no image left to train on" in run("train photos", 1)
+    add_photos([1])
+    for path in Path("photos/=1+1").iterdir():
+        path.write_text("no image")
+    assert "only one class, '[red]x'" in run("train photos", 1)
     for n in range(1, 5):
         Path(f"slices/images/{n}.png").unlink(), Path(f"slices/masks/{n}.png").unlink()
     assert "only one image" in run("train slices", 1)
@@ -200,6 +205,8 @@ def test_masks_come_back_in_their_own_values_and_size(run, slices):
     assert np.mean(mask == np.asarray(Image.open("slices/masks/0.png"))[:19, :13]) > 0.9
     assert "exists" in run("predict slices.pyconv new", 1)
     assert "Wrote 5 masks" in run("predict slices.pyconv slices --out all")
+    shutil.copytree("slices", "parts/test")
+    assert "Wrote 5 masks" in run("predict slices.pyconv parts --out parts-masks")
     assert "replace the image" in run(
         "predict slices.pyconv slices --out slices/images --overwrite", 1
     )

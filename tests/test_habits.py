@@ -109,3 +109,13 @@ def test_a_wrapped_model_keeps_what_it_knows():
     assert pyconv.Sequential([base, layers.Dense(2)]).class_names is None
     model.add(layers.Dense(2))
     assert model.class_names is None
+
+
+def test_one_hot_rows_of_two_classes_fit_one_sigmoid():
+    x, y = stripes(classes=2)
+    numbered, one_hot = (classifier(classes=1, activation="sigmoid") for _ in range(2))
+    assert numbered.fit(x, y, verbose=0) == one_hot.fit(x, np.eye(2)[y], verbose=0)
+    for _ in range(2):  # the second call takes the path for labels that were seen before
+        assert numbered.train_on_batch(x, y) == one_hot.train_on_batch(x, np.eye(2)[y])
+    with pytest.raises(ValueError, match="adds up to 2"):
+        one_hot.fit(x, np.ones((len(x), 2)), verbose=0)

@@ -35,6 +35,12 @@ def _output(path: Path | None, overwrite: bool) -> Iterator[IO[str]]:
     say(f"Wrote {path}")
 
 
+def _spare(inputs: list[Path], out: Path | None) -> None:
+    """Refuses to replace an input, even with --overwrite."""
+    if out and out.is_file() and out.resolve() in (path.expanduser().resolve() for path in inputs):
+        raise FileExistsError(f"The predictions would replace {out}. Give another --out.")
+
+
 def _is_data_set(source: str) -> bool:
     """Whether it holds its images in arrays, as IDX and .npz files do."""
     path = Path(source).expanduser()
@@ -78,19 +84,17 @@ def predict(
     from .. import files
 
     model, out = opened(file), Path(target).expanduser() if target else None
-    if target and out and not labels_pixels(model):
-        given = [Path(name).expanduser().resolve() for name in (str(file), *sources)]
-        if names_folder(target):
-            out /= f"{file.stem}.csv"
-        if out.resolve() in given:
-            raise FileExistsError(f"The predictions would replace {out}. Give another --out.")
+    if out and not labels_pixels(model) and names_folder(target or ""):
+        out /= f"{file.stem}.csv"
     if len(sources) == 1 and not labels_pixels(model) and _is_data_set(sources[0]):
+        _spare([file, Path(sources[0])], out)
         with _output(out, overwrite) as stream:
             _classify_data_set(model, sources[0], stream, every_class)
         return
     images = files.find_images(sources)
     if not images:
         raise ValueError(f"There is no image file in {', '.join(map(repr, sources))}.")
+    _spare([file, *images], out)
     if labels_pixels(model):
         if every_class:
             raise ValueError("--every-class is for a CSV, but this model gives masks.")

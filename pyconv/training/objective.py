@@ -214,6 +214,10 @@ def objective_for(
         and not regression
         and not isinstance(loss, losses.BinaryCrossentropy)
     )
+    if units == 1 and not regression and targets.shape[1:] == (*dims[:-1], 2):
+        # One-hot rows of two classes: one output stands for the second.
+        _check_probabilities(targets, rows, exclusive=True)
+        targets = readable(targets[..., 1])
     one_each = targets.shape[1:] in (dims[:-1], (*dims[:-1], 1))
     if not (targets.shape[1:] == dims or (one_each and (exclusive or units == 1))):
         remedy = (
@@ -274,7 +278,8 @@ class BatchLabels:
         dims = model.output_dims(images.shape[1:])
         objective = objective_for(model, loss, dims, len(images), y, None, weights)
         checked = objective.criterion, objective.terms(None)
-        if plain and objective.criterion.sparse and objective.criterion.ignored is None:
+        as_given = plain and objective.targets.shape == y.shape
+        if as_given and objective.criterion.sparse and objective.criterion.ignored is None:
             known = self._valid if kind[:2] == self._kind[:2] else set()
             self._kind, self._checked = kind, checked
             self._valid = known.union(y.ravel().tolist())
