@@ -40,6 +40,19 @@ def class_names_of(model: Model) -> list[str]:
     return [str(names[number] if number < len(names) else number) for number in range(count)]
 
 
+def _takes_fractions(model: Model) -> bool:
+    """Whether it trained on x / 255, which image files cannot hold."""
+    span, depth = model.input_range, model.recipe and model.recipe.depth
+    return bool(depth in (None, "float32") and span and 0 <= span[0] <= 0.5 < span[1] <= 1)
+
+
+def on_scale(model: Model, pixels: NDArray[Any]) -> NDArray[Any]:
+    """Pixels from image files, as fractions if the model trained on those."""
+    if pixels.dtype.kind == "u" and _takes_fractions(model):
+        return np.asarray(pixels / np.float32(np.iinfo(pixels.dtype).max))
+    return pixels
+
+
 def recipe_of(model: Model) -> Recipe:
     """The model's recipe, with what its input says where that is silent."""
     if len(model.input.dims) != 3:
@@ -47,7 +60,9 @@ def recipe_of(model: Model) -> Recipe:
             f"The model takes rows of {show(model.input.dims)} numbers, not images. Use predict."
         )
     height, width, channels = model.input.dims
-    recipe = replace(model.recipe or Recipe(), channels=channels)
+    recipe = model.recipe or Recipe()
+    depth = None if _takes_fractions(model) else recipe.depth
+    recipe = replace(recipe, channels=channels, depth=depth)
     if recipe.size is None and height and width and not labels_pixels(model):
         return replace(recipe, size=(height, width))
     return recipe
@@ -66,15 +81,10 @@ def _as_seen(picture: Any) -> Picture:
 
 def prepare(model: Model, picture: Picture) -> NDArray[Any]:
     """One image as the model takes it."""
-    recipe, span, picture = recipe_of(model), model.input_range, _as_seen(picture)
-    # Image files cannot hold the values of a model that trained on x / 255.
-    fractions = recipe.depth in (None, "float32") and span and 0 <= span[0] <= 0.5 < span[1] <= 1
-    if fractions:
-        recipe = replace(recipe, depth=None)
+    recipe, picture = recipe_of(model), _as_seen(picture)
     is_file = isinstance(picture, str | os.PathLike)
     pixels = recipe.read(picture) if is_file else recipe.prepare(picture)  # type: ignore[arg-type]
-    if fractions and pixels.dtype.kind == "u":
-        pixels = pixels / np.float32(np.iinfo(pixels.dtype).max)
+    pixels = on_scale(model, pixels)
     if labels_pixels(model):
         return pixels
     # A classifier that trained on crops has a recipe for the larger images.

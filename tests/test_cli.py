@@ -257,6 +257,19 @@ def test_an_exported_model_predicts_alike_and_trains_on(run, photos):
     assert "Epoch 1/1" in run("train photos --model photos.onnx --epochs 1")
 
 
+def test_files_reach_a_model_that_trained_on_fractions_as_fractions(run, photos):
+    x, y = pyconv.data.load("photos", image_size=16).arrays()
+    model = pyconv.models.convnet((16, 16, 3), 2, seed=0)
+    model.class_names = CLASSES
+    model.fit(x / 255, y, epochs=20, verbose=0)
+    model.save("mine.pyconv")
+    assert "Accuracy 100.0%" in run("evaluate mine.pyconv photos")
+    run("train photos --model mine.pyconv --epochs 1")
+    tuned = pyconv.load_model("photos.pyconv")
+    assert tuned.input_range[1] <= 1
+    assert tuned.prepare(x[0]) == pytest.approx(x[0] / 255)
+
+
 def test_names_cannot_steer_the_terminal(run, photos):
     Path("photos/[red]x").rename("photos/\x1b[2Jx")
     output = run("train photos --epochs 1") + run("summary photos.pyconv")

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,6 +57,11 @@ def load_for(model: Model, source: str, **options: Any) -> data.Dataset:
         raise ValueError(
             f"The model gives a class for each {gives}, but {source} has one for each {has}."
         )
+    for part in (samples, samples.validation):
+        if part and part.names and part.recipe:  # arrays keep their values
+            part.images = answers.on_scale(model, part.images)
+            if part.images.dtype.kind == "f":
+                part.recipe = replace(part.recipe, depth="float32")
     return samples
 
 
