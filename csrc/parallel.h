@@ -3,6 +3,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -77,25 +78,29 @@ class Tally {
   std::condition_variable changed_;
 };
 
-// When another program holds the other cores, their threads arrive after the work is done, and
-// ending the parallel region costs more than a short run. Runs then go without them for a while.
+// When another program holds the other cores, starting and joining their threads costs more than a
+// short run. This adds up what runs lose that way, and then has them go alone for a while. Results
+// do not depend on the number of threads, so neither do they on this.
 class Company {
  public:
-  int threads(int wanted) const {
-    return absences_ >= kPatience && Clock::now() < retry_ ? 1 : wanted;
-  }
+  using Clock = std::chrono::steady_clock;
 
-  void note(bool others_helped) {
-    // A sleeping thread misses one short run and is awake for the next, so a retry gets two.
-    absences_ = others_helped ? 0 : absences_ >= kPatience ? kPatience - 2 : absences_ + 1;
-    if (absences_ == kPatience) retry_ = Clock::now() + std::chrono::milliseconds(20);
+  int threads(int wanted, Clock::time_point now) const { return now < alone_until_ ? 1 : wanted; }
+
+  void note(int threads, bool others_helped, Clock::time_point start) {
+    const Clock::time_point now = Clock::now();
+    const Clock::duration took = now - start;
+    best_ = std::min(best_, took);
+    const Clock::duration alone = threads * best_;  // one thread would take at most this long
+    lost_ = std::max(Clock::duration::zero(), lost_ + (others_helped ? took - alone : took / 2));
+    if (lost_ < 2 * alone) return;
+    alone_until_ = now + std::min<Clock::duration>(8 * lost_, std::chrono::milliseconds(50));
+    lost_ = Clock::duration::zero();
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr int kPatience = 3;
-  int absences_ = 0;
-  Clock::time_point retry_;
+  Clock::duration best_ = Clock::duration::max(), lost_ = Clock::duration::zero();
+  Clock::time_point alone_until_;
 };
 
 // Calls body(thread) on up to `threads` threads.

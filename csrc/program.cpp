@@ -80,7 +80,8 @@ void Program::run(Index begin, Index end, int threads, const Memory& memory,
                   const Controls& controls) {
   ++runs_;
   finished_.reset();
-  threads = company_.threads(threads);
+  const Company::Clock::time_point start = Company::Clock::now();
+  threads = company_.threads(threads, start);
   std::atomic<bool> helped{false};
   const auto spin = threads > processors() ? kCrowdedSpin : kSpin;
   on_threads(threads, [&](int thread) {
@@ -92,7 +93,7 @@ void Program::run(Index begin, Index end, int threads, const Memory& memory,
     }
     if (thread > 0 && jobs > 0) helped.store(true, std::memory_order_relaxed);
   });
-  if (threads > 1) company_.note(helped);
+  if (threads > 1 && end - begin == stages()) company_.note(threads, helped, start);
 }
 
 // A thread starts on its own share of the jobs, so that the same images meet the same cache in
