@@ -32,7 +32,7 @@ from .views.training_bar import TrainingBar
 from .views.view import View
 from .worker import Worker
 
-_TICK_MS = 28
+_TICK_MS = 30
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 

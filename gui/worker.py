@@ -7,7 +7,6 @@ from .state.frame import Inspector, Look, Mode
 from .state.run import Run
 from .state.session import Session
 
-_FRAME_SECONDS = 1 / 45
 _IDLE_SECONDS = 0.01
 # Training gets this many times as long as looking took, before the next look.
 _TRAINING_SHARE = 4
@@ -20,6 +19,7 @@ class Worker:
         self._session = session
         self._inspector = Inspector()
         self._next_frame = self._next_batch = 0.0
+        self._tick = 0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="pyconv-worker")
         self._thread.start()
@@ -47,8 +47,10 @@ class Worker:
         if seen == (run, look, run.step):
             return
         only_trained = seen is not None and seen[:2] == (run, look)
-        if only_trained and run.wants_step and started < self._next_frame:
+        due = self._session.ticks != self._tick and started >= self._next_frame
+        if only_trained and run.wants_step and not due:
             return
+        self._tick = self._session.ticks  # more than one frame a tick would never be seen
         try:
             self._session.frame = self._inspector.inspect(run, look)
         except (ValueError, MemoryError) as error:
@@ -57,10 +59,7 @@ class Worker:
                 self._session.tell(f"The network cannot show {shown}. {error}")
         finally:
             self._session.answered = (run, look, run.step)
-        took = time.perf_counter() - started
-        on_time = started - self._next_frame < _FRAME_SECONDS and only_trained
-        steady = (min(self._next_frame, started) if on_time else started) + _FRAME_SECONDS
-        self._next_frame = max(steady, started + took * (1 + _TRAINING_SHARE))
+        self._next_frame = started + (time.perf_counter() - started) * (1 + _TRAINING_SHARE)
 
     def _train(self, run: Run) -> float:
         """Train a batch if one is due, and return how long there is nothing to do."""

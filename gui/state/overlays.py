@@ -52,7 +52,7 @@ def class_colour(number: int) -> tuple[int, ...]:
 def masked(picture: Rgb, classes: NDArray[Any], clear: int) -> Rgb:
     """Each class in its colour on grey, but for the class `clear`."""
     entries = np.clip(classes, 0, 255).astype(np.intp) << 8 | picture[..., 1]
-    return _tints(clear).take(entries, axis=0)
+    return np.asarray(_tints(clear).take(entries, axis=0))
 
 
 @lru_cache(maxsize=8)

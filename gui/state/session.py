@@ -46,6 +46,7 @@ class Session:
         self.answered: tuple[Run, Look, int] | None = None  # the last subject seen, and its step
         self.pace: int | None = 20
         self.channel = 0
+        self.ticks = 0  # of the window’s clock
         self.playhead = Playhead(place=0.3)
         self.earlier: tuple[Curve, ...] = ()
         self.misfit: Misfit | None = None  # an edit that could not be built
@@ -85,6 +86,7 @@ class Session:
 
     def poll(self) -> None:
         """Take in what other threads have finished; raise here what went wrong there."""
+        self.ticks += 1
         self.jobs.poll()
         if self.bugs:
             raise self.bugs.popleft()

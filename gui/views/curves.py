@@ -19,7 +19,7 @@ from . import controls
 from .view import View
 
 _POINTS = 250
-_REDRAW_SECONDS = 0.15
+_REDRAW_SECONDS = 0.25
 
 
 class _Plot(pg.PlotWidget):  # type: ignore[misc]
