@@ -39,6 +39,7 @@ void Program::add_call(const Kernel* kernel, std::vector<Index> arguments,
 
 void Program::add_stage(const std::vector<Job>& jobs, bool chained) {
   Lookahead none{};
+  const Controls blank{};  // A kernel sizes its scratch by setting itself up, which may read these.
   for (const Job& job : jobs) {
     if (job.setup_begin < 0 || job.call_end > calls() || job.chunk < 1)
       throw std::invalid_argument("a job names a missing call, or has an empty chunk");
@@ -47,7 +48,7 @@ void Program::add_stage(const std::vector<Job>& jobs, bool chained) {
     for (Index index = job.setup_begin; index < job.call_end; ++index) {
       const Call& call = calls_[index];
       for (const Index image : {job.image_begin, last}) {
-        const Slice slice = slice_of(job, image, nullptr, nullptr, none);
+        const Slice slice = slice_of(job, image, nullptr, &blank, none);
         scratch_floats_ =
             std::max(scratch_floats_, call.kernel->scratch(call.arguments.data(), slice));
       }
