@@ -70,6 +70,8 @@ PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
   low.v = _mm512_permutex2var_ps(a.v, order, b.v);
   high.v = _mm512_permutex2var_ps(a.v, _mm512_add_epi32(order, _mm512_set1_epi32(8)), b.v);
 }
+// Moves the second half of the lanes to the first.
+PYCONV_INLINE Vec second_half(Vec a) { return {_mm512_shuffle_f32x4(a.v, a.v, 0xee)}; }
 // In each lane, the one of four floats that the lane's integer names.
 PYCONV_INLINE Vec pick(const float* four, Vec which) {
   return {_mm512_permutevar_ps(_mm512_broadcast_f32x4(_mm_loadu_ps(four)),
@@ -119,6 +121,7 @@ PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
   low.v = _mm256_permute2f128_ps(first, second, 0x20);
   high.v = _mm256_permute2f128_ps(first, second, 0x31);
 }
+PYCONV_INLINE Vec second_half(Vec a) { return {_mm256_permute2f128_ps(a.v, a.v, 0x11)}; }
 PYCONV_INLINE Vec pick(const float* four, Vec which) {
   return {_mm256_permutevar_ps(_mm256_broadcast_ps(reinterpret_cast<const __m128*>(four)),
                                _mm256_castps_si256(which.v))};
@@ -163,6 +166,7 @@ PYCONV_INLINE Vec low_bits_as_exponent(Vec a) {
 PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
   low.v = vzip1q_f32(a.v, b.v), high.v = vzip2q_f32(a.v, b.v);
 }
+PYCONV_INLINE Vec second_half(Vec a) { return {vextq_f32(a.v, a.v, 2)}; }
 PYCONV_INLINE Vec pick(const float* four, Vec which) {
   const uint32x4_t bytes =
       vmlaq_n_u32(vdupq_n_u32(0x03020100), vreinterpretq_u32_f32(which.v), 0x04040404);
@@ -204,6 +208,7 @@ PYCONV_INLINE Vec low_bits_as_exponent(Vec a) {
 PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
   low.v = _mm_unpacklo_ps(a.v, b.v), high.v = _mm_unpackhi_ps(a.v, b.v);
 }
+PYCONV_INLINE Vec second_half(Vec a) { return {_mm_movehl_ps(a.v, a.v)}; }
 #else              // Any other processor, through the vector extension of GCC and Clang.
 using Floats = float __attribute__((vector_size(16)));
 using Mask = std::int32_t __attribute__((vector_size(16)));
@@ -236,6 +241,7 @@ PYCONV_INLINE Vec low_bits_as_exponent(Vec a) { return {Floats(Bits(a.v) << 23)}
 PYCONV_INLINE void zip(Vec a, Vec b, Vec& low, Vec& high) {
   low.v = Floats{a.v[0], b.v[0], a.v[1], b.v[1]}, high.v = Floats{a.v[2], b.v[2], a.v[3], b.v[3]};
 }
+PYCONV_INLINE Vec second_half(Vec a) { return {Floats{a.v[2], a.v[3], a.v[2], a.v[3]}}; }
 #endif
 PYCONV_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
 PYCONV_INLINE void store_part(float* p, Vec a, Index count) {

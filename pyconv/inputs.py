@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .arguments import numbers, show
 from .data import Recipe
-from .engine.program import readable
+from .engine.program import SOURCE_TYPES, readable
 from .graph import Dims
 
 Span = tuple[float, float]
@@ -28,11 +28,13 @@ def _fits(shape: tuple[int, ...], dims: Dims) -> bool:
 
 def as_images(x: Any, dims: Dims) -> NDArray[Any]:
     """A batch that kernels can read, for an input of `dims`. Grey needs no last axis."""
+    if type(x) is np.ndarray and x.shape[1:] == dims and x.dtype in SOURCE_TYPES:
+        return readable(x)  # the usual case, first because one image takes only microseconds
     if isinstance(x, str) or hasattr(x, "__fspath__"):
         raise TypeError(f"x is the path {x!r}; expected an array. pyconv.data.load reads files.")
     images = numbers("x", x)
     shape = images.shape[1:]
-    if shape == dims or _fits(shape, dims):
+    if _fits(shape, dims):
         return readable(images)
     if len(dims) == 3 and _fits((*shape, 1), dims) and not _fits(images.shape, dims):
         return readable(images[..., None])

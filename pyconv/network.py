@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -188,8 +188,10 @@ class Network:
 
     def output_dims(self, input_dims: tuple[int, ...]) -> tuple[int, ...]:
         """The shape of one sample's output."""
-        fixed = input_dims == self.input.dims
-        return known(self.output.dims if fixed else self.dims_for(input_dims)[self.output.name])
+        graph = self.graph
+        if input_dims == graph[0].dims:  # then every size is fixed
+            return cast("tuple[int, ...]", graph[-1].dims)
+        return known(self.dims_for(input_dims)[graph[-1].name])
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
         """The layer of that name, or at that place in `layers`."""
@@ -227,7 +229,7 @@ class Network:
 
     def images_of(self, x: Any) -> NDArray[Any]:
         """`x` as a batch for this model, or an error that says why it is none."""
-        return as_images(x, self.input.dims)
+        return as_images(x, self.graph[0].dims)
 
     def batches(
         self, images: NDArray[Any], rows: NDArray[np.int64] | None, batch_size: int | None = None
@@ -253,7 +255,7 @@ class Network:
         shape = (count, *self.output_dims(images.shape[1:]))
         if count == 1 and batch_size is None and not verbose:  # where microseconds show
             with self.lock:
-                return self.runner.values(Batch(images, None, rows))[OUTPUT].reshape(shape).copy()
+                return self.runner.output(Batch(images, None, rows)).reshape(shape).copy()
         outputs = np.empty(shape, np.float32)
         batches = self.batches(images, rows, batch_size)
         if verbose:
@@ -262,7 +264,7 @@ class Network:
             batches = tracked(batches, "Predicting", count, lambda item: item[1].size)
         for place, batch in batches:
             with self.lock:
-                outputs[place].reshape(-1)[...] = self.runner.values(batch)[OUTPUT]
+                outputs[place].reshape(-1)[...] = self.runner.output(batch)
         return outputs
 
     @overload

@@ -102,9 +102,9 @@ def test_head_loss_and_labels_must_agree(units, activation, loss, words):
         {"class_weight": {0: np.nan}},
         {"callbacks": [print]},
         {"steps_per_epoch": 0},
-            {"sample_weight": 3},
-            {"augment": True},
-            {"comm": 2},
+        {"sample_weight": 3},
+        {"augment": True},
+        {"comm": 2},
     ],
     ids=lambda options: str(options)[:30],
 )

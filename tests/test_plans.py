@@ -63,6 +63,7 @@ FUSIONS = {
     "conv softmax pool": lambda: [conv("softmax", filters=3), pool()],
     "conv tanh ReLU": lambda: [conv("tanh"), layers.ReLU()],
     "5x5 relu pool": lambda: [conv("relu", 6, 5, padding="same"), pool()],
+    "two filters pool": lambda: [conv("relu", 2, (2, 4), strides=(1, 2), padding="same"), pool()],
     "strided relu pool": lambda: [conv("relu", strides=2), pool()],
     "dilated relu pool": lambda: [conv("relu", dilation_rate=2), pool()],
     "conv relu same pool": lambda: [conv("relu"), layers.MaxPooling2D(2, padding="same")],

@@ -26,10 +26,11 @@ PYCONV_ARGUMENTS(Forward, In x, kernel; Out parts; Index inputs, outputs;);
 void dense_forward(const Forward& a, const Slice& slice) {
   const Range inputs = channels_of(slice, a.inputs);
   const Index rows = block_rows(a.outputs, slice.images);
+  const bool cached = a.inputs * a.outputs <= 65536;
   for (Index k = inputs.begin; k < inputs.end; k += rows) {
     const Matrix left{a.x + k, a.inputs, 1, min(rows, inputs.end - k)};
     const float* block = a.kernel + k * a.outputs;
-    const Index next_rows = min(rows, inputs.end - k - left.depth);
+    const Index next_rows = cached ? 0 : min(rows, inputs.end - k - left.depth);
     for (Index c = 0; c < a.outputs; c += kPanel) {
       prefetch_share(block + left.depth * a.outputs, next_rows, c);
       const Store output{a.parts + c, a.outputs, k > inputs.begin};

@@ -123,6 +123,8 @@ PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const
       offset[r] = left.row_offset(row, r);
       PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) sum[r][v] = zero();
     }
+    // A lone row would wait for each addition, so it takes turns among four sums.
+    Vec resting[3][Vectors] = {};
     const float* at = right.data;
     left.for_steps(row, Rows, [&](const float* step) {
       typename Panel::Column column[Vectors];
@@ -132,8 +134,17 @@ PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const
           sum[r][v] = column[v].add_product(step + offset[r], sum[r][v]);
         }
       }
+      if constexpr (Rows == 1) {
+        PYCONV_UNROLL for (int v = 0; v < Vectors; ++v) {
+          const Vec latest = sum[0][v];
+          sum[0][v] = resting[0][v], resting[0][v] = resting[1][v];
+          resting[1][v] = resting[2][v], resting[2][v] = latest;
+        }
+      }
       at += right.stride;
     });
+    for (int v = 0; Rows == 1 && v < Vectors; ++v)
+      sum[0][v] = (sum[0][v] + resting[0][v]) + (resting[1][v] + resting[2][v]);
     const Finish finish_copy = finish;  // or every store would make the compiler reload its fields
     finish_copy(row, sum, columns);
   }

@@ -38,6 +38,7 @@ class Algorithm(NamedTuple):
     items: int  # tiles or pixels in each image
     weights: int  # floats of packed kernel
     block: int = 0  # tiles at a time
+    paired: bool = False  # two pixels of a pool's window share each vector
 
     @property
     def name(self) -> str:
@@ -55,8 +56,10 @@ def direct(g: Geometry, batch: int, work: Work, lanes: int) -> Algorithm:
     pixels, out_vectors = g.out_h * g.out_w, ceil_div(g.out_c, lanes)
     runs = g.kernel_h * g.kernel_w // run_taps(g)
     patch_vectors = runs * ceil_div(run_taps(g) * g.in_c, lanes)
+    paired = work.forward and work.pooled and 2 * g.out_c <= lanes and g.stride_w < run_taps(g)
+    share = (1 + g.stride_w / g.kernel_w) / 2 if paired else 1
     per_pixel = (
-        work.forward * out_vectors * (g.patch / 2 + 1.2)
+        work.forward * out_vectors * (share * g.patch / 2 + 1.2)
         + work.kernel_gradient * out_vectors * g.patch / (4 if work.pooled else 2)
         + work.input_gradient
         * (patch_vectors * (g.out_c * 0.45 + 3) + out_vectors * 5 * work.pooled)
@@ -67,7 +70,7 @@ def direct(g: Geometry, batch: int, work: Work, lanes: int) -> Algorithm:
     cycles = batch * (pixels * per_pixel + 10 * copies * g.input.size / lanes)
     weights = g.patch * out_vectors * lanes
     cycles += _weight_cycles(weights, min(256, batch * pixels), batch * pixels, work, lanes)
-    return Algorithm(0, 0, cycles, pixels, weights)
+    return Algorithm(0, 0, cycles, pixels, weights, paired=paired)
 
 
 def winograd(g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: int) -> Algorithm:

@@ -67,7 +67,13 @@ class Convolver:
         self._add(
             "winograd_forward" if algorithm.tile else "conv_forward",
             algorithm,
-            {**arguments, "winners": winners, "relu": relu, "pooled": pooled},
+            {
+                **arguments,
+                "winners": winners,
+                "relu": relu,
+                "pooled": pooled,
+                "paired": algorithm.paired,
+            },
             rows=g.out_h // group,
             row_grain=max(1, algorithm.tile // group),
             channels=g.out_c,
@@ -180,6 +186,10 @@ class Convolver:
 
     def _packing(self, algorithm: Algorithm, transposed: bool) -> tuple[Task, int]:
         g, lanes = self.g, self.builder.lanes
+        if algorithm.paired:
+            run, shift = g.kernel_w * g.in_c, g.stride_w * g.in_c
+            pairs = {"rows": g.kernel_h, "run": run, "shift": shift, "filters": g.out_c}
+            return Task("pack_pairs", pairs, g.patch), g.kernel_h * (run + shift) * lanes
         depth, columns = (g.out_c, g.in_c) if transposed else (g.in_c, g.out_c)
         channels = columns
         arguments: dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from .extension import core
 
-Split = Literal["images", "rows", "channels"]
+Split = Literal["images", "rows", "channels", "none"]
 
 
 class Options(NamedTuple):

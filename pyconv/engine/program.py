@@ -48,10 +48,12 @@ class Program:
         source_sizes: Sequence[int] = (0, 0),
     ) -> None:
         self.batch = batch
+        cycles = sum(task.cycles for segment in segments for task in segment)
+        self._parallel = cycles >= _LEAST_PARALLEL_CYCLES or options.split is not None
         self.segment_starts = [0]
         stages = []
         for segment in segments:
-            stages += schedule(segment, batch, options.split)
+            stages += schedule(segment, batch, options.split if self._parallel else "none")
             self.segment_starts.append(len(stages))
         self.tasks = [task for stage in stages for task in stage.calls]  # these own the arrays
         self._places, self._arena, local = place(stages, batch)
@@ -66,8 +68,6 @@ class Program:
             self._native.add_stage(stage.jobs(first, batch), stage.chains_images)
             first += len(stage.calls)
         self._thread_floats = self._native.thread_floats
-        cycles = sum(task.cycles for task in self.tasks)
-        self._parallel = cycles >= _LEAST_PARALLEL_CYCLES or options.split is not None
 
     def _add_call(self, task: Task) -> None:
         slots: list[int] = []

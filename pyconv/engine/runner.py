@@ -20,6 +20,8 @@ from .storage import Derived, Floats
 _MOST_PLANS = 8
 OUTPUT = None  # the key of the graph's last step
 
+_OUTPUT_ONLY = ("values", OUTPUT)
+
 # Lowers the graph for samples of some shape, in training or not, and gives its steps by key.
 Lowering = Callable[[tuple[int, ...], bool, Options], Mapping[Hashable, Step]]
 
@@ -88,6 +90,15 @@ class Runner:
     ) -> dict[Hashable, Floats]:
         """Some steps' results. With `plain`, nothing is fused and every sum is the direct one."""
         return self._results(self.inference_plan(batch, keys, plain), batch)
+
+    def output(self, batch: Batch) -> Floats:
+        """The last step's result, as `values` gives it but with less overhead."""
+        key = (_OUTPUT_ONLY, batch.size, batch.images.shape[1:], None, False)
+        plan = self._plans.get(key) or self.inference_plan(batch, (OUTPUT,))
+        self._plans.move_to_end(key)
+        plan.refresh()
+        plan.program.run(self.workspace, *batch)
+        return plan.program.read(self.workspace, plan.results[OUTPUT])
 
     def gradients(
         self, batch: Batch, keys: Sequence[Hashable], start: Hashable = OUTPUT

@@ -66,6 +66,8 @@ def _whole_blocks(task: Task) -> int:
 
 
 def _cut(task: Task, rows: int, batch: int, split: Split | None) -> Cut:
+    if split == "none":
+        return Cut(1)
     most_bands = ceil_div(rows, task.row_grain)
     if split == "rows" and most_bands > 1:
         return Cut(batch, min(3, most_bands))
