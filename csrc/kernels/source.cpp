@@ -98,6 +98,41 @@ PYCONV_INLINE Index reflect(Index i, Index size) {
 PYCONV_ARGUMENTS(Warp, In maps; Out y; Plane input, output; Index source, nearest;);
 
 constexpr int kFractionBits = 16;
+constexpr int kRun = 32, kLargestRunSide = 1 << 13;
+
+// Small grey images train so fast that warping them shows. This blends a run of their pixels, none
+// over one reflection away, in loops without branches, which the compiler vectorises.
+template <class Stored>
+PYCONV_INLINE void warp_grey_run(const Stored* __restrict x, int height, int width, unsigned row,
+                                 unsigned column, unsigned row_step, unsigned column_step,
+                                 float gain, Index count, float* __restrict y) {
+  constexpr int kOne = 1 << kFractionBits;
+  const auto fold = [](int i, int size) {
+    i ^= i >> 31;
+    return i < 2 * size - 1 - i ? i : 2 * size - 1 - i;
+  };
+  int places[4][kRun];
+  float downs[kRun], rights[kRun], values[kRun];
+  for (int i = 0; i < kRun; ++i) {
+    const int r = int(row + i * row_step), c = int(column + i * column_step);
+    const int top = r >> kFractionBits, left = c >> kFractionBits;
+    const int upper = fold(top, height) * width, lower = fold(top + 1, height) * width;
+    const int near = fold(left, width), far = fold(left + 1, width);
+    places[0][i] = upper + near, places[1][i] = lower + near;
+    places[2][i] = upper + far, places[3][i] = lower + far;
+    downs[i] = float(r & (kOne - 1)) * (gain / kOne), rights[i] = float(c & (kOne - 1)) / kOne;
+  }
+  Stored corners[4][kRun] = {};
+  for (Index i = 0; i < count; ++i)
+    for (int corner = 0; corner < 4; ++corner) corners[corner][i] = x[places[corner][i]];
+  for (int i = 0; i < kRun; ++i) {
+    const float down = downs[i], up = gain - down;
+    const float at_near = float(corners[0][i]) * up + float(corners[1][i]) * down;
+    const float at_far = float(corners[2][i]) * up + float(corners[3][i]) * down;
+    values[i] = at_near + (at_far - at_near) * rights[i];
+  }
+  copy(values, y, count);
+}
 
 template <int Channels, class Stored>
 void warp_image(const Warp& a, const Stored* __restrict x, const float* map, Range rows,
@@ -114,6 +149,22 @@ void warp_image(const Warp& a, const Stored* __restrict x, const float* map, Ran
   for (Index r = rows.begin; r < rows.end; ++r) {
     Index row = fixed(double(map[0]) * double(r) + map[2]) + rounding;
     Index column = fixed(double(map[3]) * double(r) + map[5]) + rounding;
+    if constexpr (Channels == 1 && kLanes > 4) {
+      const auto stays_near = [&](Index first, Index step, Index size) {
+        const Range near{-size * kOne, (2 * size - 1) * kOne};
+        return size <= kLargestRunSide && near.holds(first) &&
+               near.holds(first + step * (out_width - 1));
+      };
+      const bool blends = !a.nearest && ((row | column | row_step | column_step) & (kOne - 1));
+      if (blends && stays_near(row, row_step, height) && stays_near(column, column_step, width)) {
+        for (Index c = 0; c < out_width; c += kRun)
+          warp_grey_run(x, int(height), int(width), unsigned(row + c * row_step),
+                        unsigned(column + c * column_step), unsigned(row_step),
+                        unsigned(column_step), gain, min(kRun, out_width - c), y + c);
+        y += out_width;
+        continue;
+      }
+    }
     for (Index c = 0; c < out_width; ++c, row += row_step, column += column_step, y += channels) {
       const Index top = row >> kFractionBits, left = column >> kFractionBits;
       const Stored* upper = x + reflect(top, height) * width * channels;
