@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(shell find csrc -name '*.cpp' -o -name '*.h')
 CYTHON := $(wildcard pyconv/*.pyx)
-MOST_WHEEL_BYTES := 10000000
+MAX_WHEEL_BYTES := 10000000
 
 .PHONY: run test check format benchmark wheel variants clean system
 
@@ -38,8 +38,8 @@ wheel: .venv/has-dev
 	rm -rf dist build/unrepaired
 	$(BIN)/python -m build --quiet --outdir build/unrepaired
 	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/unrepaired/*.whl
-	@test "$$(cat dist/*-cp311-abi3-*.whl | wc -c)" -le $(MOST_WHEEL_BYTES) \
-		|| { echo "The wheel is over $(MOST_WHEEL_BYTES) bytes." >&2; false; }
+	@test "$$(cat dist/*-cp311-abi3-*.whl | wc -c)" -le $(MAX_WHEEL_BYTES) \
+		|| { echo "The wheel is over $(MAX_WHEEL_BYTES) bytes." >&2; false; }
 	@wc -c dist/*.whl
 
 # For example: make variants ARGS="aarch64 --thorough"

@@ -16,7 +16,7 @@ from collections.abc import Callable
 ORDERS = ("pyconv,torch", "torch,pyconv")
 BATCHES = (8, 64)
 ROUNDS = 5
-MOST_SLOWDOWN = 2.0
+MAX_SLOWDOWN = 2.0
 
 Step = Callable[[], float]
 
@@ -86,7 +86,7 @@ def measure(order: str, seconds: float) -> bool:
             f"import {order}, batch {batch:2}: pyconv {best[0]:.2f} ms alone and {best[2]:.2f} in "
             f"turn, PyTorch {best[1]:.2f} and {best[3]:.2f}; both {slowdown:.2f}× as long"
         )
-        met &= slowdown <= MOST_SLOWDOWN
+        met &= slowdown <= MAX_SLOWDOWN
     return met
 
 

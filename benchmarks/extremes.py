@@ -17,8 +17,8 @@ from pyconv import layers
 SIDE, CHANNELS = 4200, 32
 TOLERANCE = 1e-4
 # The caller's image and result, the engine's copy of each, and a tenth more.
-MOST_IMAGES_IN_MEMORY = 4.4
-MOST_SLOWDOWN = 1.25
+MAX_IMAGES_IN_MEMORY = 4.4
+MAX_SLOWDOWN = 1.25
 
 
 def peak_bytes() -> int:
@@ -46,7 +46,7 @@ def huge_image() -> bool:
         f"{SIDE}×{SIDE}×{CHANNELS} image ({x.nbytes / 1e9:.2f} GB): {seconds:.1f} s, "
         f"relative error {error:.1e}, peak memory {memory:.2f} images"
     )
-    return error < TOLERANCE and memory < MOST_IMAGES_IN_MEMORY
+    return error < TOLERANCE and memory < MAX_IMAGES_IN_MEMORY
 
 
 def denormal_weights() -> bool:
@@ -68,7 +68,7 @@ def denormal_weights() -> bool:
         f"Weights of 1e-40: {slow * 1e3:.2f} ms a step against {usual * 1e3:.2f} ms; "
         f"denormals {'work' if restored else 'are still flushed'} afterwards"
     )
-    return bool(slow < usual * MOST_SLOWDOWN) and restored
+    return bool(slow < usual * MAX_SLOWDOWN) and restored
 
 
 def main() -> None:

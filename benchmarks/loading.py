@@ -27,7 +27,7 @@ from .workloads import STANDARD
 
 TURNS = 3
 AUGMENT = pyconv.data.Augment(flip=True, shift=0.1, degrees=15, zoom=0.1, brightness=0.1)
-LEAST_SHARE = 0.75
+MIN_SHARE = 0.75
 STEPS = 100
 
 
@@ -105,8 +105,8 @@ def race_augmenting(network: Network) -> bool:
     bare, augmented = best_of(
         partial(timeit.timeit, step, number=STEPS), partial(timeit.timeit, fit, number=1)
     )
-    print(f"{network.name}: augmented fit keeps {bare / augmented:.0%} (target {LEAST_SHARE:.0%})")
-    return bare / augmented >= LEAST_SHARE
+    print(f"{network.name}: augmented fit keeps {bare / augmented:.0%} (target {MIN_SHARE:.0%})")
+    return bare / augmented >= MIN_SHARE
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from .results import Result, Row, advantage
 
 ROUNDS = 3
 
-_MOST_CORES_TAKEN = 0.2
+_MAX_CORES_TAKEN = 0.2
 _OUTPUT_TOLERANCE = 1e-4
 # Rounding flips a few ReLUs and pool winners among millions, and each flip moves a gradient.
 # PyTorch's own float32 gradients of the U-Net are 1.2e-2 from its float64 ones.
@@ -88,7 +88,7 @@ def _race(
                 medians[name].append(remotes[name].call("run_round", seconds))
     for name, rounds in medians.items():
         row.values[name], cores_taken = min(rounds)
-        row.disturbed |= cores_taken > _MOST_CORES_TAKEN
+        row.disturbed |= cores_taken > _MAX_CORES_TAKEN
     row.ratio = advantage(row.values)
     return row
 

@@ -49,7 +49,7 @@ class FlushDenormals {
 
 // Counts finished work. A thread waits for the work and not for the other threads, so one that
 // the system has put aside holds nobody up unless it is in the middle of a slice.
-class Tally {
+class CompletionCounter {
  public:
   void reset() { count_.store(0, std::memory_order_relaxed); }
 
@@ -81,7 +81,7 @@ class Tally {
 // When another program holds the other cores, starting and joining their threads costs more than a
 // short run. This adds up what runs lose that way, and then has them go alone for a while. Results
 // do not depend on the number of threads, so neither do they on this.
-class Company {
+class ContentionBackoff {
  public:
   using Clock = std::chrono::steady_clock;
 

@@ -9,8 +9,8 @@
 namespace pyconv {
 namespace {
 
-constexpr Index kMostSlots = 48;
-constexpr std::size_t kMostTouches = 32;
+constexpr Index kMaxSlots = 48;
+constexpr std::size_t kMaxTouches = 32;
 constexpr Index kPageFloats = 1024;
 constexpr std::chrono::microseconds kSpin{200}, kCrowdedSpin{2};
 
@@ -32,7 +32,7 @@ Slice slice_of(const Job& job, Index image, float* scratch, const Controls* cont
 
 void Program::add_call(const Kernel* kernel, std::vector<Index> arguments,
                        std::vector<Binding> bindings) {
-  if (Index(arguments.size()) != kernel->slots || kernel->slots > kMostSlots)
+  if (Index(arguments.size()) != kernel->slots || kernel->slots > kMaxSlots)
     throw std::invalid_argument("the arguments do not match the kernel's fields");
   calls_.push_back({kernel, std::move(arguments), std::move(bindings)});
 }
@@ -65,7 +65,7 @@ std::vector<Program::Touch> Program::touches_of(const Job& job) const {
   for (Index call = job.call_begin; call < job.call_end; ++call) {
     for (const Binding& binding : calls_[call].bindings) {
       const auto same = [&](const Touch& touch) { return touch.offset == binding.offset; };
-      if (binding.per_image && touches.size() < kMostTouches &&
+      if (binding.per_image && touches.size() < kMaxTouches &&
           std::none_of(touches.begin(), touches.end(), same))
         touches.push_back({call, binding.offset, binding.per_image});
     }
@@ -81,8 +81,8 @@ void Program::run(Index begin, Index end, int threads, const Memory& memory,
                   const Controls& controls) {
   ++runs_;
   finished_.reset();
-  const Company::Clock::time_point start = Company::Clock::now();
-  threads = company_.threads(threads, start);
+  const ContentionBackoff::Clock::time_point start = ContentionBackoff::Clock::now();
+  threads = backoff_.threads(threads, start);
   std::atomic<bool> helped{false};
   const auto spin = threads > processors() ? kCrowdedSpin : kSpin;
   on_threads(threads, [&](int thread) {
@@ -94,7 +94,7 @@ void Program::run(Index begin, Index end, int threads, const Memory& memory,
     }
     if (thread > 0 && jobs > 0) helped.store(true, std::memory_order_relaxed);
   });
-  if (threads > 1 && end - begin == stages()) company_.note(threads, helped, start);
+  if (threads > 1 && end - begin == stages()) backoff_.note(threads, helped, start);
 }
 
 // A thread starts on its own share of the jobs, so that the same images meet the same cache in
@@ -133,7 +133,7 @@ void Program::run_job(const Stage& stage, const Job& job, bool set_up, int threa
     return Span{start + std::min(image, end) * touch.per_image, start + end * touch.per_image};
   };
   // This chunk's memory, then the next one's. A call looks one whole round of calls ahead.
-  Span spans[2 * kMostTouches];
+  Span spans[2 * kMaxTouches];
   Span* const next = spans + touches.size();
   for (std::size_t i = 0; i < touches.size(); ++i) next[i] = span(touches[i], job.image_begin);
   for (Index image = job.image_begin; image < job.image_end; image += job.chunk) {
@@ -159,7 +159,7 @@ void Program::run_call(Index index, const Job& job, const Slice& slice, int thre
                        const Memory& memory) const {
   using Clock = std::chrono::steady_clock;
   const Call& call = calls_[index];
-  Index arguments[kMostSlots];
+  Index arguments[kMaxSlots];
   std::copy(call.arguments.begin(), call.arguments.end(), arguments);
   for (const Binding& binding : call.bindings) {
     float* pointer =

@@ -81,8 +81,8 @@ class Program {
   std::vector<Call> calls_;
   std::vector<Stage> stages_;
   Index local_floats_, scratch_floats_ = 0, runs_ = 0;
-  Tally finished_;
-  Company company_;
+  CompletionCounter finished_;
+  ContentionBackoff backoff_;
 };
 
 }  // namespace pyconv

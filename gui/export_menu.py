@@ -23,7 +23,7 @@ from .views.player import Player
 from .views.view import View
 
 _PICTURES = {"png": "PNG picture", "svg": "SVG drawing"}
-_MOST_FRAMES = 120
+_MAX_FRAMES = 120
 _FILM_BYTES = 400 << 20
 
 
@@ -90,7 +90,7 @@ class ExportMenu:
     def _film(self, player: Player, path: Path) -> None:
         """Only this thread may draw, so it draws a frame between ticks; the job waits for them."""
         size = player.canvas.size() * player.canvas.devicePixelRatio()
-        most = max(2, min(_MOST_FRAMES, _FILM_BYTES // (4 * size.width() * size.height())))
+        most = max(2, min(_MAX_FRAMES, _FILM_BYTES // (4 * size.width() * size.height())))
         count, film, drawn = min(most, player.playhead.count), player.film(most), threading.Event()
         frames: list[QImage] = []
 

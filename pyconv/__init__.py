@@ -21,12 +21,12 @@ if TYPE_CHECKING:
         optimizers,
         proposal,
     )
-    from .answers import Classification
+    from .core.graph import Input, Tensor
     from .engine.shapes import Geometry
     from .formats import load_model
-    from .graph import Input, Tensor
-    from .model import Model
-    from .sequential import Sequential
+    from .inference.predict import Classification
+    from .models.model import Model
+    from .models.sequential import Sequential
     from .training.loop import History, Progress
     from .training.trainer import DivergenceError
 
@@ -60,15 +60,15 @@ __all__ = [
 
 # Everything loads on first use. A public name that is not listed here is a module.
 _HOMES = {
-    "Classification": ".answers",
+    "Classification": ".inference.predict",
     "DivergenceError": ".training.trainer",
     "Geometry": ".engine.shapes",
     "History": ".training.loop",
-    "Input": ".graph",
-    "Model": ".model",
+    "Input": ".core.graph",
+    "Model": ".models.model",
     "Progress": ".training.loop",
-    "Sequential": ".sequential",
-    "Tensor": ".graph",
+    "Sequential": ".models.sequential",
+    "Tensor": ".core.graph",
     "load_model": ".formats",
 }
 

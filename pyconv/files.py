@@ -12,20 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from . import answers
 from .data import image_files
-from .data.parallel import Report, map_in_order
 from .engine.threads import thread_count
 from .formats import written_atomically
-from .model import Model
-from .spreadsheet import as_text
-from .terminal import printable
+from .inference import predict
+from .models.model import Model
+from .support.parallel import Report, map_in_order
+from .support.spreadsheet import as_text
+from .support.terminal import printable
 
 FilePath = str | os.PathLike[str]
 Skipped = list[tuple[str, str]]
 """Each file that could not be read, with a message that names it and says why."""
 
-_MOST_IN_A_BATCH, _VALUES_IN_A_BATCH = 64, 1 << 21
+_MAX_IN_A_BATCH, _VALUES_IN_A_BATCH = 64, 1 << 21
 
 
 def _without_masks(files: list[Path], root: Path) -> list[Path]:
@@ -83,7 +83,7 @@ def _batches(
     """Runs of images that have one shape."""
     batch: list[tuple[Any, NDArray[Any]]] = []
     for name, image in images:
-        full = len(batch) >= min(_MOST_IN_A_BATCH, _VALUES_IN_A_BATCH / image.size)
+        full = len(batch) >= min(_MAX_IN_A_BATCH, _VALUES_IN_A_BATCH / image.size)
         if batch and (full or image.shape != batch[0][1].shape):
             yield batch
             batch = []
@@ -103,7 +103,7 @@ def write_classes(
 
     With `every_class`, a column follows for each class's probability.
     """
-    answers.check_answers(model, masks=False)
+    predict.check_answers(model, masks=False)
     shown: Callable[[str], str] = printable if stream.isatty() else str
     writer = csv.writer(stream, lineterminator="\n")
     quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
@@ -114,11 +114,11 @@ def write_classes(
         splits = any(mark in cell for cell in cells for mark in ";\t\r")
         (quoting if splits else writer).writerow([*cells, *(f"{p:.6f}" for p in scores)])
 
-    columns = answers.class_names_of(model) if every_class else []
+    columns = predict.class_names_of(model) if every_class else []
     write(["file", "label", "probability", *(f"p({name})" for name in columns)])
     for batch in _batches(images):
         names, pixels = zip(*batch, strict=True)
-        for name, answer in zip(names, answers.classify(model, np.stack(pixels)), strict=True):
+        for name, answer in zip(names, predict.classify(model, np.stack(pixels)), strict=True):
             scores = answer.probabilities[: len(columns)]
             write([str(name), answer.label], [answer.probability, *scores])
         stream.flush()
@@ -167,9 +167,9 @@ def segment_to_png(
 
     Values that a PNG cannot hold go into a TIFF. An image is never replaced by a mask.
     """
-    answers.check_answers(model, masks=True)
+    predict.check_answers(model, masks=True)
     files, skipped = find_images(paths), Skipped()
-    wide = answers.recipe_of(model).restore_mask([[0]]).dtype == np.int32
+    wide = predict.recipe_of(model).restore_mask([[0]]).dtype == np.int32
     suffix, kind = (".tif", "TIFF") if wide else (".png", "PNG")
     targets = _mask_paths(files, Path(folder).expanduser(), suffix)
     images = {file.resolve() for file in files}
@@ -179,7 +179,7 @@ def segment_to_png(
         if target.exists() and not overwrite:
             raise FileExistsError(f"{target} exists. Use another folder, or ask to overwrite.")
     for file, image in _prepared(model, files, skipped, progress):
-        mask = answers.segment(model, image, answers.size_of(file))
+        mask = predict.segment(model, image, predict.size_of(file))
         targets[file].parent.mkdir(parents=True, exist_ok=True)
         with written_atomically(targets[file]) as stream:
             Image.fromarray(mask).save(stream, kind)

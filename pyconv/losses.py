@@ -8,7 +8,7 @@ nothing.
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from .arguments import choice, flag, whole
+from .support.validation import check_bool, check_choice, check_int
 
 _EXACT_LABELS = 1 << 24  # labels travel as float32
 
@@ -24,7 +24,7 @@ class Loss:
 
     def __post_init__(self) -> None:
         if self.ignore_class is not None:
-            label = whole("ignore_class", self.ignore_class, -_EXACT_LABELS, _EXACT_LABELS)
+            label = check_int("ignore_class", self.ignore_class, -_EXACT_LABELS, _EXACT_LABELS)
             object.__setattr__(self, "ignore_class", label)
 
 
@@ -39,7 +39,7 @@ class Crossentropy(Loss):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.from_logits is not None:
-            flag("from_logits", self.from_logits)
+            check_bool("from_logits", self.from_logits)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,4 +105,4 @@ def get(loss: Any) -> Loss:
             f"loss is {loss!r}; expected a name such as 'mse', or an object such as "
             "pyconv.losses.Dice(). Losses are native kernels, so a function cannot be one."
         )
-    return BY_NAME[choice("loss", "mse" if loss == "mean_squared_error" else loss, BY_NAME)]()
+    return BY_NAME[check_choice("loss", "mse" if loss == "mean_squared_error" else loss, BY_NAME)]()

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import layers
-from .arguments import Pair, counted, flag, numbers
+from .core.graph import Input
 from .engine.runner import OUTPUT
 from .engine.storage import Floats
-from .graph import Input
 from .layers.sliding import Padding
-from .model import Model
+from .models.model import Model
+from .support.validation import Pair, as_real_array, check_bool, format_count
 
 __all__ = ["avg_pool2d", "conv2d", "conv2d_transpose", "max_pool2d"]
 
@@ -37,20 +37,20 @@ def _apply(layer: layers.Layer, x: NDArray[Any], kernel: NDArray[Any] | None = N
             )
             raise ValueError(
                 f"The kernel counts as {kernel.shape}, but for an x of "
-                f"{counted(batch.shape[-1], 'channel')} expected {layer.weights[0].value.shape}."
-                + (remedy if kernel.shape[2:] == (1, 1) else "")
+                f"{format_count(batch.shape[-1], 'channel')} expected "
+                f"{layer.weights[0].value.shape}." + (remedy if kernel.shape[2:] == (1, 1) else "")
             )
         layer.weights[0].assign(kernel)
     model = Model(source, output, seed=0)
     y = np.empty((len(batch), *model.output_dims(batch.shape[1:])), np.float32)
     for place, images in model.batches(model.images_of(batch), None):
-        # The direct sum keeps small whole numbers exact, and a NaN inside its own windows.
+        # The direct sum keeps small integers exact, and a NaN inside its own windows.
         y[place].reshape(-1)[...] = model.runner.values(images, plain=True)[OUTPUT]
     return y[0, :, :, 0] if x.ndim == 2 and y.shape[-1] == 1 else y[0] if x.ndim < 4 else y
 
 
 def _kernel(kernel: ArrayLike) -> NDArray[Any]:
-    values = numbers("kernel", kernel)
+    values = as_real_array("kernel", kernel)
     if values.ndim not in (2, 4) or values.size == 0:
         raise ValueError(
             f"The kernel has shape {values.shape}; expected a matrix, or four axes. Write one row "
@@ -74,7 +74,9 @@ def conv2d(
     layer = layers.Conv2D(
         filters, (height, width), strides, padding, dilation_rate=dilation_rate, use_bias=False
     )
-    return _apply(layer, numbers("x", x), taps[::-1, ::-1] if flag("flip", flip) else taps)
+    return _apply(
+        layer, as_real_array("x", x), taps[::-1, ::-1] if check_bool("flip", flip) else taps
+    )
 
 
 def conv2d_transpose(
@@ -91,7 +93,7 @@ def conv2d_transpose(
     layer = layers.Conv2DTranspose(
         filters, (height, width), strides, padding, dilation_rate=dilation_rate, use_bias=False
     )
-    return _apply(layer, numbers("x", x), taps)
+    return _apply(layer, as_real_array("x", x), taps)
 
 
 def max_pool2d(
@@ -102,7 +104,7 @@ def max_pool2d(
     padding: Padding = "valid",
 ) -> Floats:
     """The largest value of each window. `strides` defaults to `pool_size`."""
-    return _apply(layers.MaxPooling2D(pool_size, strides, padding), numbers("x", x))
+    return _apply(layers.MaxPooling2D(pool_size, strides, padding), as_real_array("x", x))
 
 
 def avg_pool2d(
@@ -113,4 +115,4 @@ def avg_pool2d(
     padding: Padding = "valid",
 ) -> Floats:
     """The mean of each window, padding not counted. `strides` defaults to `pool_size`."""
-    return _apply(layers.AveragePooling2D(pool_size, strides, padding), numbers("x", x))
+    return _apply(layers.AveragePooling2D(pool_size, strides, padding), as_real_array("x", x))

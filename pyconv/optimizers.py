@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-from .arguments import choice, flag, number, whole
 from .engine.state import UpdateRule
+from .support.validation import check_bool, check_choice, check_float, check_int
 
 Schedule = Callable[[int], float]  # from the number of updates so far to a learning rate
 
@@ -36,11 +36,11 @@ class CosineDecay:
     warmup_steps: int = 0
 
     def __post_init__(self) -> None:
-        _check(self, number, 0, "initial_learning_rate", "alpha")
-        _check(self, whole, 1, "decay_steps")
-        _check(self, whole, 0, "warmup_steps")
+        _check(self, check_float, 0, "initial_learning_rate", "alpha")
+        _check(self, check_int, 1, "decay_steps")
+        _check(self, check_int, 0, "warmup_steps")
         if self.warmup_steps or self.warmup_target is not None:
-            _check(self, number, 0, "warmup_target")
+            _check(self, check_float, 0, "warmup_target")
 
     def __call__(self, step: int) -> float:
         """The rate after that many updates."""
@@ -61,9 +61,9 @@ class StepDecay:
     decay_rate: float = 0.1
 
     def __post_init__(self) -> None:
-        _check(self, number, 0, "initial_learning_rate")
-        _check(self, whole, 1, "decay_steps")
-        vars(self)["decay_rate"] = number("decay_rate", self.decay_rate, 0, 1)
+        _check(self, check_float, 0, "initial_learning_rate")
+        _check(self, check_int, 1, "decay_steps")
+        vars(self)["decay_rate"] = check_float("decay_rate", self.decay_rate, 0, 1)
 
     def __call__(self, step: int) -> float:
         """The rate after that many updates."""
@@ -82,7 +82,7 @@ class UnsavedSchedule:
 
     def __post_init__(self) -> None:
         if self.rate is not None:
-            number("rate", self.rate, 0)
+            check_float("rate", self.rate, 0)
 
     def __call__(self, step: int) -> float:
         """The last rate, with a warning."""
@@ -108,16 +108,16 @@ class Optimizer:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "learning_rate":
-            value = value if callable(value) else number(name, value, 0)
+            value = value if callable(value) else check_float(name, value, 0)
             self.__dict__["_last_rate"] = None
         elif name == "weight_decay":
-            value = None if value is None else number(name, value, 0)
+            value = None if value is None else check_float(name, value, 0)
         elif name == "epsilon":
-            value = number(name, value, 1e-30)
+            value = check_float(name, value, 1e-30)
         elif name == "nesterov":
-            value = flag(name, value)
+            value = check_bool(name, value)
         elif name in self.__dataclass_fields__:
-            value = number(name, value, 0, 1)
+            value = check_float(name, value, 0, 1)
         else:
             raise AttributeError(f"{type(self).__name__} has no setting {name!r}.")
         super().__setattr__(name, value)
@@ -126,7 +126,7 @@ class Optimizer:
         """The learning rate after that many updates."""
         rate = self.learning_rate
         if callable(rate):
-            rate = number("The scheduled learning rate", rate(step), 0)
+            rate = check_float("The scheduled learning rate", rate(step), 0)
             self.__dict__["_last_rate"] = rate
         return rate
 
@@ -209,4 +209,4 @@ def get(optimizer: Any) -> Optimizer:
             f"optimizer is {optimizer!r}; expected a name such as 'adam', or an object such as "
             "pyconv.optimizers.Adam(0.001)."
         )
-    return BY_NAME[choice("optimizer", optimizer.lower(), BY_NAME)]()
+    return BY_NAME[check_choice("optimizer", optimizer.lower(), BY_NAME)]()

@@ -16,10 +16,10 @@ from typing import Any
 
 from . import data as datasets
 from . import models, optimizers
-from .arguments import Pair, choice, number, pair, show, whole
 from .data import Augment, Dataset
 from .engine.shapes import ceil_div
-from .model import Model
+from .models.model import Model
+from .support.validation import Pair, check_choice, check_float, check_int, check_pair, format_shape
 
 CLASSIFIERS = ("convnet", "lenet5", "resnet18", "vgg16")
 SEGMENTERS = ("unet", "segnet")
@@ -30,7 +30,7 @@ Weights = str | os.PathLike[str] | None
 _MANY_IMAGES = 10_000  # from here on, augmentation gains less than it costs
 _FEW_PHOTOS = 2_000  # below this, pretrained weights beat training from scratch by far
 _LARGEST_KEPT_SIDE, _PHOTO_SIDE, _MANY_PHOTOS_SIDE = 128, 96, 64  # of a square of that area
-_LEAST_PRETRAINED_SIDE, _PRETRAINED_SIDE = 64, 224
+_MIN_PRETRAINED_SIDE, _PRETRAINED_SIDE = 64, 224
 _CROP, _PIXELS_IN_A_BATCH, _SEGMENTATION_STEPS = 128, 1 << 16, 900
 # No flips and no change of brightness: either can turn one class into another.
 _GENTLE = Augment(shift=0.1, zoom=0.15, degrees=10)
@@ -55,9 +55,9 @@ class Settings:
     augment: Augment | None
 
     def __post_init__(self) -> None:
-        whole("The number of epochs", self.epochs)
-        whole("The batch size", self.batch_size)
-        number("The learning rate", self.learning_rate, 0, positive=True)
+        check_int("The number of epochs", self.epochs)
+        check_int("The batch size", self.batch_size)
+        check_float("The learning rate", self.learning_rate, 0, positive=True)
 
     def batches(self, samples: int) -> int:
         """The steps in an epoch over that many samples."""
@@ -101,7 +101,7 @@ def validation_share(data: Dataset) -> float:
 
 def suits_pretraining(data: Dataset) -> bool:
     """Whether it is a small set of photos, on which ImageNet's weights would do much better."""
-    large = min(data.image_shape[:2]) >= _LEAST_PRETRAINED_SIDE * 3 // 4
+    large = min(data.image_shape[:2]) >= _MIN_PRETRAINED_SIDE * 3 // 4
     return data.names is not None and large and len(data) < _FEW_PHOTOS and not has_masks(data)
 
 
@@ -109,7 +109,7 @@ def _network(name: str | None, weights: Weights, masks: bool) -> str:
     fitting = SEGMENTERS if masks else CLASSIFIERS
     if name is None:
         name = fitting[0] if weights is None else PRETRAINED[0]
-    choice("The network", name, CLASSIFIERS + SEGMENTERS)
+    check_choice("The network", name, CLASSIFIERS + SEGMENTERS)
     if weights is not None and (masks or name not in PRETRAINED):
         raise ValueError(
             f"Pretrained weights are for {' and '.join(PRETRAINED)}, which classify whole images. "
@@ -153,9 +153,9 @@ def load(
     if weights is not None:
         if size is None:
             own = survey.size if survey else loaded().image_shape[:2]
-            size = min(max(*own, _LEAST_PRETRAINED_SIDE), _PRETRAINED_SIDE)
+            size = min(max(*own, _MIN_PRETRAINED_SIDE), _PRETRAINED_SIDE)
         make = getattr(models, _network(network, weights, masks=False))
-        published = make((*pair("The image size", size), 3), 2, weights=weights).recipe
+        published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
         return loaded(recipe=replace(published, channels=None))
     if size is not None or survey is None:
         return loaded(image_size=size)
@@ -177,7 +177,8 @@ def _classes(data: Dataset) -> int:
         count = int(labels.max()) + 1
     if count is None or data.images.ndim != 4:
         raise ValueError(
-            f"The samples are {show(data.image_shape)} and the labels {labels.dtype} of shape "
+            f"The samples are {format_shape(data.image_shape)} and the labels {labels.dtype} of "
+            "shape "
             f"{labels.shape}; expected images, with one class for each image or pixel. For "
             "anything else, build a model in Python."
         )
@@ -256,7 +257,7 @@ def propose(
     """
     classes, masks = _classes(data), has_masks(data)
     name = _network(network, weights, masks)
-    size = None if batch_size is None else whole("The batch size", batch_size)
+    size = None if batch_size is None else check_int("The batch size", batch_size)
     usual = _for_masks(data, size, window) if masks else _for_classes(data, bool(weights), size)
     if augment is None:
         augment = not masks and weights is None and len(data) < _MANY_IMAGES

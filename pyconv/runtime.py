@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .arguments import counted, whole
 from .engine.extension import core
-from .engine.threads import MOST_THREADS, choose_threads, thread_count
+from .engine.threads import MAX_THREADS, choose_threads, thread_count
+from .support.validation import check_int, format_count
 from .version import __version__
 
 
@@ -16,7 +16,9 @@ class Info(NamedTuple):
     threads: int
 
     def __str__(self) -> str:
-        return f"pyconv {self.version}, {self.instruction_set}, {counted(self.threads, 'thread')}"
+        return (
+            f"pyconv {self.version}, {self.instruction_set}, {format_count(self.threads, 'thread')}"
+        )
 
 
 def info() -> Info:
@@ -30,5 +32,5 @@ def set_num_threads(count: int | None) -> None:
     None restores the default, which follows OMP_NUM_THREADS, CPU affinity and a container's quota.
     """
     choose_threads(
-        None if count is None else whole("The number of threads", count, 1, MOST_THREADS)
+        None if count is None else check_int("The number of threads", count, 1, MAX_THREADS)
     )

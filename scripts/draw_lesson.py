@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from pyconv.arguments import show
 from pyconv.explain import Patch, Window
+from pyconv.support.validation import format_shape
 
 DOCS = Path(__file__).parents[1] / "docs"
 WIDTH, MARGIN = 840, 12
@@ -95,7 +95,7 @@ def draw_maps(maps: dict[str, Array]) -> Sheet:
         values = maps[name]
         pitch = (WIDTH - left) // max(8, values.shape[2])
         sheet.text(MARGIN, y + pitch / 2 - 12, name)
-        sheet.text(MARGIN, y + pitch / 2 + 6, show(values.shape))
+        sheet.text(MARGIN, y + pitch / 2 + 6, format_shape(values.shape))
         for index, channel in enumerate(np.moveaxis(values, 2, 0)):
             colours = channel if name == "input" else signed(channel, channel.max() or 1)
             sheet.pixels(left + index * pitch, y, colours, pitch - 6)

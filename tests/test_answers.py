@@ -5,8 +5,9 @@ import pytest
 from image_files import noise, save
 
 import pyconv
-from pyconv import layers, tiling
+from pyconv import layers
 from pyconv.data import Augment, Dataset
+from pyconv.inference import tiling
 
 IMAGES = noise(6, 21, 30, 1)
 MASKS = (IMAGES[..., 0] > 127).astype(np.uint8)

@@ -97,7 +97,7 @@ def test_a_seed_fixes_the_batch_and_each_part_of_it():
     ("make", "error", "message"),
     [
         (lambda: Augment(shift=4), ValueError, "shift, a fraction, is 4"),
-        (lambda: Augment(crop=0.5), TypeError, "whole number"),
+        (lambda: Augment(crop=0.5), TypeError, "integer"),
         (lambda: Augment(flip="x"), ValueError, "horizontal"),
         (lambda: apply(Augment(crop=9), noise(1, 8, 8, 1)), ValueError, "smaller crop"),
         (lambda: apply(Augment(), noise(2, 8)), ValueError, "needs images"),

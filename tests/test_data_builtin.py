@@ -68,7 +68,7 @@ def test_masks_lie_on_the_bright_shapes():
         (lambda: data.shapes(3, classes=4), ValueError, "2 or 3"),
         (lambda: data.shapes(0), ValueError, "count is 0"),
         (lambda: data.shapes(3, size=(32, 4)), ValueError, "at least 16"),
-        (lambda: data.shapes(3, size=32.0), TypeError, "whole number"),
+        (lambda: data.shapes(3, size=32.0), TypeError, "integer"),
     ],
 )
 def test_bad_input_is_explained(call, error, message):

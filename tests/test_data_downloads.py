@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pyconv import data
-from pyconv.data import downloads
+from pyconv.data.builtin import downloads
 
 FILES = {
     "train-images-idx3-ubyte": struct.pack(">4I", 0x803, 2, 2, 2) + bytes(range(8)),

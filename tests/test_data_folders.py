@@ -95,7 +95,7 @@ def test_mixed_sizes_need_a_size(tmp_path):
 def storage(request, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PYCONV_CACHE", str(tmp_path_factory.mktemp("cache")))
     if request.param == "disk":
-        monkeypatch.setattr("pyconv.data.cache.MOST_BYTES_IN_MEMORY", 100)
+        monkeypatch.setattr("pyconv.data.cache.MAX_BYTES_IN_MEMORY", 100)
 
 
 @pytest.mark.usefixtures("storage")
@@ -135,7 +135,7 @@ def test_a_large_set_is_decoded_once_and_again_when_a_file_changes(tmp_path, mon
     (folder / "b/empty.png").touch()
     expected = load_quietly(folder)
     assert not cache.exists()
-    monkeypatch.setattr("pyconv.data.cache.MOST_BYTES_IN_MEMORY", 100)
+    monkeypatch.setattr("pyconv.data.cache.MAX_BYTES_IN_MEMORY", 100)
     with pytest.raises(ZeroDivisionError):
         data.load(folder, progress=lambda done, _: 1 / (done - 2))
     assert not [path for path in cache.rglob("*") if path.is_file()]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pyconv import data
-from pyconv.data.idx import read_idx
+from pyconv.data.readers.idx import read_idx
 
 IMAGES = np.arange(24, dtype=np.uint8).reshape(4, 2, 3)
 LABELS = np.array([3, 1, 0, 2], np.uint8)

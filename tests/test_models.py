@@ -115,7 +115,7 @@ def test_summary_names_the_sources_of_a_skip(capsys):
 def test_profile_shows_the_forced_algorithm_and_changes_nothing(
     training, algorithm, capsys, monkeypatch
 ):
-    monkeypatch.setattr("pyconv.profiling._SECONDS", 0)
+    monkeypatch.setattr("pyconv.training.profiling._SECONDS", 0)
     model = classifier(layers.Conv2D(16, 3), layers.BatchNormalization())
     before = model.get_weights()
     with pyconv.engine.forced(algorithm=algorithm):

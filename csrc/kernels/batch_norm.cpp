@@ -53,10 +53,11 @@ PYCONV_LOOP_BODY void batch_norm_measure(const Measure& a, const Slice& slice) {
 
 // Merges `count` partial moments. The batch's mean and variance are given times this process's
 // share of the batch, so that their sum over processes is an average.
-PYCONV_ARGUMENTS(Settle, In moments, gamma, beta; Out coefficients, batch_mean, batch_variance;
-                 Index channels, count, stride; Real epsilon;);
+PYCONV_ARGUMENTS(FinalizeStats, In moments, gamma, beta;
+                 Out coefficients, batch_mean, batch_variance; Index channels, count, stride;
+                 Real epsilon;);
 
-void batch_norm_settle(const Settle& a, const Slice& slice) {
+void finalize_stats(const FinalizeStats& a, const Slice& slice) {
   const Vec share = splat(float(slice.controls->share));
   for (Index c = 0; c < a.channels; c += kLanes) {
     Moments all = Moments::at(a.moments + c, a.channels);
@@ -74,10 +75,10 @@ void batch_norm_settle(const Settle& a, const Slice& slice) {
 
 // Moves the running statistics towards the batch's. `learned` is the weight, from 0 to 1,
 // that the running values have earned so far: a new layer's count for nothing.
-PYCONV_ARGUMENTS(Remember, In batch_mean, batch_variance, fault; Out mean, variance, learned;
-                 Index channels; Real momentum;);
+PYCONV_ARGUMENTS(UpdateRunningStats, In batch_mean, batch_variance, fault;
+                 Out mean, variance, learned; Index channels; Real momentum;);
 
-void batch_norm_remember(const Remember& a, const Slice&) {
+void update_running_stats(const UpdateRunningStats& a, const Slice&) {
   if (*a.fault != 0) return;
   const double learned = a.momentum * *a.learned + (1 - a.momentum);
   const float rate = learned > 0 ? float((1 - a.momentum) / learned) : 0.0f;
@@ -283,8 +284,8 @@ void scale_backward(const Backward& a, const Slice& slice) {
 
 extern constexpr Kernel batch_norm_kernels[] = {
     kernel<Measure, batch_norm_measure>("batch_norm_measure"),
-    kernel<Settle, batch_norm_settle>("batch_norm_settle"),
-    kernel<Remember, batch_norm_remember>("batch_norm_remember"),
+    kernel<FinalizeStats, finalize_stats>("finalize_stats"),
+    kernel<UpdateRunningStats, update_running_stats>("update_running_stats"),
     kernel<Forward, scale_forward>("scale_forward"),
     kernel<Sums, batch_norm_sums>("batch_norm_sums"),
     kernel<Correct, batch_norm_correct>("batch_norm_correct"),

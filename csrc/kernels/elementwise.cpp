@@ -73,7 +73,7 @@ class SoftmaxForward {
  private:
   Forward a_;
   Range rows_;
-  Turned values_;
+  TransposedRows values_;
 };
 
 class SoftmaxBackward {
@@ -100,7 +100,7 @@ class SoftmaxBackward {
  private:
   Backward a_;
   Range rows_;
-  Turned y_, dy_;
+  TransposedRows y_, dy_;
 };
 
 PYCONV_ARGUMENTS(Add, In x, other; Out y; Plane plane; Index relu;);

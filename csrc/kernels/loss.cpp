@@ -104,7 +104,7 @@ class Loss {
   const Index width;
   const float scale;
   const bool fresh;
-  const Turned x, target;
+  const TransposedRows x, target;
 
  private:
   // Adding zero turns -0 into 0.
@@ -121,7 +121,7 @@ struct SoftmaxCrossentropy : Loss {
 
   void run() const {
     score_rows(true, [&] {
-      const Turned::Peak peak = x.peak();
+      const TransposedRows::Peak peak = x.peak();
       Vec mass = zero(), shortfall = zero();
       for (Index c = 0; c < width; ++c) {
         mass = mass + target[c];

@@ -10,10 +10,10 @@ PYCONV_INLINE Vec zero_if_finite(Vec x) { return x * x * zero(); }
 
 // sum = the `count` parts, `stride` floats apart, added in order. With no parts it only checks
 // `sum`. Sets `fault`, which may be null, if a value is not finite.
-PYCONV_ARGUMENTS(Collect, In parts; Out sum, fault; Index size, count, stride;);
+PYCONV_ARGUMENTS(ReducePartials, In parts; Out sum, fault; Index size, count, stride;);
 
-PYCONV_LOOP_BODY void collect(const Collect& arguments, const Slice& slice) {
-  const Collect a = arguments;
+PYCONV_LOOP_BODY void reduce_partials(const ReducePartials& arguments, const Slice& slice) {
+  const ReducePartials a = arguments;
   const Range range = channels_of(slice, a.size);
   float lanes[kLanes] = {};
   Vec probe = zero();
@@ -96,10 +96,11 @@ PYCONV_LOOP_BODY void adam(const Update& arguments, const Slice& slice) {
 
 }  // namespace
 
-extern constexpr Kernel optimizer_kernels[] = {kernel<Collect, collect>("collect"),
-                                               kernel<Update, sgd>("sgd"),
-                                               kernel<Update, rmsprop>("rmsprop"),
-                                               kernel<Update, adam>("adam"),
-                                               {}};
+extern constexpr Kernel optimizer_kernels[] = {
+    kernel<ReducePartials, reduce_partials>("reduce_partials"),
+    kernel<Update, sgd>("sgd"),
+    kernel<Update, rmsprop>("rmsprop"),
+    kernel<Update, adam>("adam"),
+    {}};
 
 }  // namespace pyconv::PYCONV_ISA

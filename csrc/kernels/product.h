@@ -171,12 +171,12 @@ class Product {
   template <int Vectors>
   void cut() {
     constexpr int kSpare = kRegisters - 2 - Vectors * Panel::kRegistersPerVector;
-    constexpr int kMostUnits = int(min(12, kSpare / Vectors)) / kUnit;
-    const Index units = rows_ / kUnit, tiles = max(1, ceil_div(units, kMostUnits));
+    constexpr int kMaxUnits = int(min(12, kSpare / Vectors)) / kUnit;
+    const Index units = rows_ / kUnit, tiles = max(1, ceil_div(units, kMaxUnits));
     const Index height = units / tiles;
     tall_rows_ = units % tiles * (height + 1) * kUnit;
-    tall_ = tiles_of<kMostUnits, Vectors>(height + 1);
-    short_ = tiles_of<kMostUnits, Vectors>(height);
+    tall_ = tiles_of<kMaxUnits, Vectors>(height + 1);
+    short_ = tiles_of<kMaxUnits, Vectors>(height);
   }
 
   template <int Units, int Vectors>

@@ -8,9 +8,10 @@
 namespace pyconv::PYCONV_ISA {
 
 // Up to kLanes rows of `width` floats, as one vector for each channel.
-class Turned {
+class TransposedRows {
  public:
-  Turned(Scratch& scratch, Index width) : width_(width), data_(scratch.floats(width * kLanes)) {}
+  TransposedRows(Scratch& scratch, Index width)
+      : width_(width), data_(scratch.floats(width * kLanes)) {}
 
   PYCONV_INLINE Vec operator[](Index c) const { return load(data_ + c * kLanes); }
   PYCONV_INLINE void set(Index c, Vec value) const { store(data_ + c * kLanes, value); }

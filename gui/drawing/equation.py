@@ -12,7 +12,7 @@ from .numbers import number
 from .sketch import SMALL, Sketch
 
 _ACTIVATIONS = {"relu": "ReLU", "leaky_relu": "leaky ReLU"}
-_MOST_PRODUCTS = 9
+_MAX_PRODUCTS = 9
 
 
 class Term(NamedTuple):
@@ -86,7 +86,7 @@ def draw_terms(sketch: Sketch, room: QRectF, terms: list[Term], size: float) -> 
 def _addends(scene: Scene, window: explain.Window, featured: list[int]) -> list[Term]:
     sums, count = window.channel_sums, len(window.channels)
     plain = window.bias == 0 and window.activation == "linear"
-    if count == 1 and plain and 1 < window.products.size <= _MOST_PRODUCTS:
+    if count == 1 and plain and 1 < window.products.size <= _MAX_PRODUCTS:
         products = window.products[window.inside] if scene.scan.transposed else window.products
         addends = [Term(number(value), role="term") for value in products.ravel().tolist() or [0]]
     elif count == 1:

@@ -17,7 +17,7 @@ from .theme import GREYS, ZERO, Theme
 LEFT, CENTRE, RIGHT = 0.0, 0.5, 1.0  # how much of the spare width goes before the text
 SMALL = 0.85
 _READABLE = 8  # pixels of font size
-_MOST_NUMBERS = 400
+_MAX_NUMBERS = 400
 _colour = cache(QColor)
 
 
@@ -145,7 +145,7 @@ class Sketch:
         self.heat(grid, values, limit, table)
         if grid.cell >= 16:
             self.rule(grid)
-        if grid.cell < 1.4 * _READABLE or values.size > _MOST_NUMBERS:
+        if grid.cell < 1.4 * _READABLE or values.size > _MAX_NUMBERS:
             return
         for extra in (True, False):
             texts = cell_texts(values, decimals, extra=extra)

@@ -9,7 +9,7 @@ from .frame import Floats
 from .jobs import Job
 from .run import Run
 
-_MOST_PIXELS = 1 << 23  # searched for patches; enough for 10,000 digits, or 160 photos
+_MAX_PIXELS = 1 << 23  # searched for patches; enough for 10,000 digits, or 160 photos
 _STEPS = 40
 
 
@@ -26,7 +26,7 @@ def find(model: Model, run: Run, layer: str, channel: int, job: Job) -> Favourit
     """Search and optimise. Data that the model cannot take has no patches."""
     data, patches = run.plan.data.validation, []
     if not run.obstacle and data.image_shape[:2] == _sides(model, data):
-        rows = data.rows[: max(1, _MOST_PIXELS // (data.image_shape[0] * data.image_shape[1]))]
+        rows = data.rows[: max(1, _MAX_PIXELS // (data.image_shape[0] * data.image_shape[1]))]
         patches = explain.top_patches(
             model,
             Dataset(data.images, data.labels, rows=rows),

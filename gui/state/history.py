@@ -6,7 +6,7 @@ from .design import Misfit
 from .run import Run
 from .snapshots import footprint
 
-_MOST = 16
+_MAX_COUNT = 16
 _BUDGET = 512 << 20  # bytes
 
 
@@ -29,7 +29,7 @@ class History:
         for older, _ in self.entries:
             if older is not run:
                 older.snapshots.keep_first()
-        while len(self.entries) > _MOST or (len(self.entries) > 1 and self._bytes > _BUDGET):
+        while len(self.entries) > _MAX_COUNT or (len(self.entries) > 1 and self._bytes > _BUDGET):
             del self.entries[0]
 
     @property

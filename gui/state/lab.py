@@ -23,7 +23,7 @@ CONVOLUTION, TRANSPOSED, MAX, AVERAGE = OPERATIONS = (
 )
 PADDINGS = ("0", "1", "2", "3", "same", "full")
 LARGEST_KERNEL = 15
-_MOST_OUTPUTS = 1 << 22
+_MAX_OUTPUTS = 1 << 22
 _PHOTO = 1024  # with more numbers than this, an input is a picture
 
 
@@ -59,7 +59,7 @@ def carry_out(experiment: Experiment) -> Outcome:
     _check(experiment)
     stack = [_layer(experiment, f"layer {number + 1}") for number in range(experiment.depth)]
     model = pyconv.Sequential([pyconv.Input(experiment.image.shape), *stack], seed=0)
-    if math.prod(dims := model.output_dims(experiment.image.shape)) > _MOST_OUTPUTS:
+    if math.prod(dims := model.output_dims(experiment.image.shape)) > _MAX_OUTPUTS:
         size = shape_text(dims[:2])
         raise ValueError(f"The output would be {size}. Use a smaller stride, or fewer layers.")
     if not experiment.pools:

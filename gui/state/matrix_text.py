@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_CELLS = 1 << 18
+MAX_CELLS = 1 << 18
 _LARGEST = 1e15  # leaves float32 room for the products
 
 
@@ -15,8 +15,8 @@ def parse(text: str) -> NDArray[np.float32]:
     Rows end at a line's end, a semicolon or a closing bracket. Spaces, tabs or commas part the
     numbers, which may be fractions. An empty line starts the next channel.
     """
-    if len(text) > 16 * MOST_CELLS:
-        raise ValueError(f"That is too much text: the lab takes {MOST_CELLS:,} numbers at most.")
+    if len(text) > 16 * MAX_CELLS:
+        raise ValueError(f"That is too much text: the lab takes {MAX_CELLS:,} numbers at most.")
     text = re.sub(r"(np\.|numpy\.|torch\.)?(array|tensor)|dtype=[\w.]+|[\ufeff&|\\]", " ", text)
     text = text.replace("−", "-")
     blocks = [rows for block in re.split(r"\n\s*\n", text) if (rows := _rows(block))]
@@ -36,8 +36,8 @@ def parse(text: str) -> NDArray[np.float32]:
                     f"Row {number} has {len(row)} numbers, but the first has {len(blocks[0][0])}."
                 )
     values = np.array(blocks, np.float32).transpose(1, 2, 0)
-    if values.size > MOST_CELLS:
-        raise ValueError(f"That is {values.size:,} numbers: the lab takes {MOST_CELLS:,} at most.")
+    if values.size > MAX_CELLS:
+        raise ValueError(f"That is {values.size:,} numbers: the lab takes {MAX_CELLS:,} at most.")
     return values
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pyconv
 from pyconv import Model
-from pyconv.arguments import number, whole
 from pyconv.data import Augment
+from pyconv.support.validation import check_float, check_int
 
 from .run import Plan
 
@@ -47,7 +47,7 @@ def read(model: Model, file: Path) -> Notes:
     try:
         kept = model.notes[_KEY]
         training: dict[str, Any] = {
-            name: whole(name, kept[name]) for name in _COUNTS if kept[name] is not None
+            name: check_int(name, kept[name]) for name in _COUNTS if kept[name] is not None
         }
         training["class_weight"] = "balanced" if kept["balanced"] else None
         training["augment"] = Augment(**kept["augment"]) if kept["augment"] else None
@@ -56,6 +56,6 @@ def read(model: Model, file: Path) -> Notes:
             source = Path(os.path.normpath(file.parent / kept["path"]))
         elif kept.get("name") in pyconv.data.BUILT_IN:
             source = kept["name"]
-        return Notes(source, kept["split"] and number("split", kept["split"], 0, 1), training)
+        return Notes(source, kept["split"] and check_float("split", kept["split"], 0, 1), training)
     except (KeyError, TypeError, ValueError):
         return Notes()

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import pyconv
-from pyconv import Model, answers, proposal
+from pyconv import Model, proposal
 from pyconv.data import Dataset, Recipe
+from pyconv.inference import predict
 
 from . import notes
 from .catalogue import READY_MADE, VALIDATION_SPLIT, Data, Network
@@ -21,7 +22,7 @@ Opened = tuple[Data, Network]
 
 MODEL_SUFFIXES = (".pyconv", ".onnx")
 _STAND_INS, _STAND_IN_SIDE = 60, 64
-_LEAST_RATE = 1e-4
+_MIN_RATE = 1e-4
 _PREPARING = """
 for part in filter(None, (data, data.validation)):
     part.images, part.recipe = np.array([model.prepare(each) for each in part.images]), None"""
@@ -71,11 +72,11 @@ def with_new_network(
 def with_saved_model(path: Path, source: Source | None, present: Data | None, job: Job) -> Opened:
     """The model on `source`. By default: on its own data, the open files, or else drawn shapes."""
     model = pyconv.load_model(path)
-    answers.recipe_of(model)  # refuses a model that takes no images
+    predict.recipe_of(model)  # refuses a model that takes no images
     job.report(0, 0)
     remarks, kept = [], notes.read(model, path)
     if callable(model.optimizer.learning_rate):
-        rate = _LEAST_RATE
+        rate = _MIN_RATE
         with suppress(ValueError):
             rate = max(rate, model.optimizer.rate_at(model.trainer.steps))
         model.optimizer.learning_rate = float(f"{rate:.2g}")
@@ -115,7 +116,7 @@ def _load_code(source: Source, recipe: Recipe | None) -> str:
 
 
 def _data_for(model: Model, source: Source, split: float | None, job: Job) -> Data:
-    recipe = answers.recipe_of(model)
+    recipe = predict.recipe_of(model)
     if recipe.size is None and (survey := pyconv.data.survey(source)) and not survey.uniform:
         recipe = replace(recipe, size=survey.size)
     whole = pyconv.data.load(source, recipe=recipe, progress=job.report)

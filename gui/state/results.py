@@ -14,8 +14,8 @@ from . import overlays
 from .jobs import Job
 from .overlays import Rgb, Span
 
-_MOST_PREPARED = 48
-_MOST_EXPLAINED = 768  # pixels on a side
+_MAX_PREPARED = 48
+_MAX_EXPLAINED = 768  # pixels on a side
 
 
 class Pick(NamedTuple):
@@ -89,7 +89,7 @@ def score(model: Model, images: Dataset, job: Job) -> Results:
 
 def _prepared(model: Model, images: Dataset) -> Dataset:
     """An even sample, at the size that a network made for other data takes."""
-    places = range(0, len(images), 1 + (len(images) - 1) // _MOST_PREPARED)
+    places = range(0, len(images), 1 + (len(images) - 1) // _MAX_PREPARED)
     rows = images.rows[places]
     return Dataset(
         [model.prepare(images.images[row]) for row in rows],
@@ -139,7 +139,7 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
         panels = [Panel("Image", picture, "as the network sees it")]
     # A segmenter answers in tiles, so of a large image only the middle one is explained.
     window = tuple(
-        _middle(side, wanted or _MOST_EXPLAINED) if results.per_pixel else slice(None)
+        _middle(side, wanted or _MAX_EXPLAINED) if results.per_pixel else slice(None)
         for side, wanted in zip(image.shape[:2], model.input_shape[1:3], strict=True)
     )
     part = "" if image[window].shape == image.shape else ", in the middle"

@@ -4,7 +4,7 @@ import copy
 
 from pyconv import Model
 
-_MOST = 32
+_MAX_COUNT = 32
 _BUDGET = 256 << 20  # bytes
 _BYTES_PER_PARAMETER = 12  # the weight and Adam's two moments
 
@@ -32,7 +32,7 @@ class Snapshots:
 
     def __init__(self, model: Model, earlier: dict[int, Model] | None = None) -> None:
         self.models = earlier or {model.step: copy_of(model)}
-        self._most = min(_MOST, _BUDGET // max(footprint(model), 1))
+        self._most = min(_MAX_COUNT, _BUDGET // max(footprint(model), 1))
         self._first = min(self.models)
         self._every = 2
 

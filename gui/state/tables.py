@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pyconv.formats import written_atomically
-from pyconv.spreadsheet import as_text
+from pyconv.support.spreadsheet import as_text
 
 from .curve import COLUMNS, Curve
 

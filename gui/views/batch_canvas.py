@@ -11,7 +11,7 @@ from ..drawing.numbers import number
 from ..drawing.sketch import Sketch, above, below
 from ..state.rehearsal import BACKWARD, FORWARD, LOSS, UPDATE, Rehearsal, Stage, Update
 
-_MOST_IMAGES = 64
+_MAX_IMAGES = 64
 
 
 class BatchCanvas(Canvas):
@@ -55,7 +55,7 @@ class BatchCanvas(Canvas):
 
 
 def _draw_images(sketch: Sketch, room: QRectF, rehearsal: Rehearsal) -> None:
-    images = rehearsal.images[:_MOST_IMAGES]
+    images = rehearsal.images[:_MAX_IMAGES]
     grid = Grid.within(room, *pictures.fold(len(images), room.width() / max(room.height(), 1)))
     for place, image in enumerate(map(np.atleast_3d, images)):
         slot = grid.box(*divmod(place, grid.columns)).adjusted(3, 3, -3, -3)

@@ -19,7 +19,7 @@ from . import controls
 
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
-_MOST_ROWS = 12
+_MAX_ROWS = 12
 _SHORT_NAME = 14  # letters; longer names take the room of the bars
 
 
@@ -138,7 +138,7 @@ class ClassTable(QTreeView):
 
     def sizeHint(self) -> QSize:
         """As tall as its rows, up to a dozen."""
-        header, count = self.header(), min(self.rows.rowCount(), _MOST_ROWS)
+        header, count = self.header(), min(self.rows.rowCount(), _MAX_ROWS)
         rows = count * self.sizeHintForRow(0) if count else 0
         return QSize(
             super().sizeHint().width(), rows + (header.sizeHint().height() if header else 0) + 4

@@ -104,7 +104,7 @@ def slider(name: str, hint: str, most: int, moved: Callable[[int], object]) -> Q
 
 
 def spin(name: str, hint: str, least: int, most: int, edited: Action | None = None) -> QSpinBox:
-    """A box for a whole number."""
+    """A box for an integer."""
     widget = QSpinBox()
     widget.setAccessibleName(name)
     widget.setToolTip(tip(hint))

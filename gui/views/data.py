@@ -28,7 +28,7 @@ from .view import View
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _PARTS = ("Training images", "Validation images")
-_MOST_SKIPPED = 500
+_MAX_SKIPPED = 500
 _ENLARGED = 400  # pixels
 _DEPTHS = {"uint8": "8-bit", "uint16": "16-bit"}
 _COLOURS = {1: "grey", 3: "colour"}
@@ -158,7 +158,7 @@ class DataView(View):
         self.split.setVisible(data.split is not None)
         self.own_split.setVisible(data.split is None)
         self._offer_split()
-        lines = [f"{name}: {reason}" for name, reason in skipped[:_MOST_SKIPPED]]
+        lines = [f"{name}: {reason}" for name, reason in skipped[:_MAX_SKIPPED]]
         lines += [f"and {more:,} more"] if (more := len(skipped) - len(lines)) else []
         self.skipped.setPlainText("\n".join(lines))
         self.skipped_title.setText(f"Skipped files: {len(skipped):,}")

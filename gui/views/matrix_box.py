@@ -9,7 +9,7 @@ from ..state import matrix_text
 from ..state.lab import Floats
 from . import controls
 
-_MOST_SPELLED = 1024
+_MAX_SPELLED = 1024
 
 
 class MatrixBox(QPlainTextEdit):
@@ -40,7 +40,7 @@ class MatrixBox(QPlainTextEdit):
 
     def show_values(self, values: Floats) -> None:
         """Replace the matrix, without that counting as an edit."""
-        self._unseen = values if values.size > _MOST_SPELLED else None
+        self._unseen = values if values.size > _MAX_SPELLED else None
         with QSignalBlocker(self):
             self.setPlainText(matrix_text.spell(values) if self._unseen is None else "")
         unseen = self._unseen is not None

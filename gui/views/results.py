@@ -27,7 +27,7 @@ from .view import View
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _PARTS = ("Validation images", "Training images")
-_LEAST_PAUSE = 2.0  # seconds between scorings while it trains
+_MIN_PAUSE = 2.0  # seconds between scorings while it trains
 _TRAINING_SHARE = 5  # training gets this many times as long as scoring took
 
 
@@ -124,7 +124,7 @@ class ResultsView(View):
         warning = "it has trained on these · " if seen else ""
         self.aside.setText(warning + words.aside(results) if results else "")
         if results:
-            pause = max(_LEAST_PAUSE, _TRAINING_SHARE * results.seconds)
+            pause = max(_MIN_PAUSE, _TRAINING_SHARE * results.seconds)
             self._next_scoring = time.monotonic() + pause
         self._list(Pick() if fresh else self.pick, afresh=fresh)
 

@@ -1,8 +1,8 @@
 """Hooks into `fit`."""
 
 from .base import Callback, Logs, Monitor
+from .early_stopping import EarlyStopping, ReduceLROnPlateau
 from .recording import CSVLogger, ModelCheckpoint
-from .steering import EarlyStopping, ReduceLROnPlateau
 
 __all__ = [
     "CSVLogger",

@@ -7,10 +7,10 @@ import re
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from ..arguments import choice, number
+from ..support.validation import check_choice, check_float
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..models.model import Model
 
 Logs = dict[str, float]
 
@@ -67,8 +67,8 @@ class Monitor(Callback):
     def __post_init__(self) -> None:
         if not isinstance(self.monitor, str):
             raise TypeError(f"monitor is {self.monitor!r}; expected a key such as 'val_loss'.")
-        number("min_delta", self.min_delta, 0)
-        choice("mode", self.mode, ("auto", "min", "max"))
+        check_float("min_delta", self.min_delta, 0)
+        check_choice("mode", self.mode, ("auto", "min", "max"))
         falls = self.mode == "min" or (self.mode == "auto" and self.monitor.endswith("loss"))
         self._sign = -1 if falls else 1
         self.reset()

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..arguments import flag
-from ..spreadsheet import as_text
+from ..support.spreadsheet import as_text
+from ..support.validation import check_bool
 from .base import Callback, Logs, Monitor
 
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
@@ -42,7 +42,7 @@ class ModelCheckpoint(Monitor):
     ) -> None:
         super().__init__(monitor, mode=mode)
         self.filepath = os.fspath(filepath)
-        self.save_best_only = flag("save_best_only", save_best_only)
+        self.save_best_only = check_bool("save_best_only", save_best_only)
         if self.filepath.lower().endswith(".onnx"):
             raise ValueError(f"filepath is {self.filepath}, but a checkpoint is a .pyconv file.")
 
@@ -102,7 +102,7 @@ class CSVLogger(Callback):
 
     def __post_init__(self) -> None:
         self._path = Path(self.filename)
-        flag("append", self.append)
+        check_bool("append", self.append)
         if not isinstance(self.separator, str) or len(self.separator) != 1:
             raise ValueError(f"separator is {self.separator!r}; expected one character.")
 

@@ -8,9 +8,10 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from .. import answers, data
-from ..arguments import counted
-from ..model import Model
+from .. import data
+from ..inference import predict
+from ..models.model import Model
+from ..support.validation import format_count
 from .messages import print_scores, say
 from .options import Data, ModelFile, load_for, opened
 
@@ -56,6 +57,6 @@ def evaluate(
         samples.rows = samples.rows[~seen]
         note = f" Left out: {seen.sum():,} that the model has trained on."
     scores = model.evaluate(samples, verbose=1)
-    say(f"Scores on {counted(len(samples), 'image')} from {place}.{note}\n")
+    say(f"Scores on {format_count(len(samples), 'image')} from {place}.{note}\n")
     model.class_names = model.class_names or samples.class_names
-    print_scores(scores, answers.class_names_of(model))
+    print_scores(scores, predict.class_names_of(model))

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .. import runtime
-from ..arguments import counted, show
+from ..support.validation import format_count, format_shape
 from .messages import say
 from .options import ModelFile, Overwrite, check_free, opened
 
-_MOST_NAMED_CLASSES = 20
+_MAX_NAMED_CLASSES = 20
 
 
 def summary(file: ModelFile) -> None:
@@ -20,16 +20,18 @@ def summary(file: ModelFile) -> None:
     model = opened(file)
     model.summary()
     if names := model.class_names:
-        more = len(names) - _MOST_NAMED_CLASSES
-        listed = ", ".join(map(repr, names[:_MOST_NAMED_CLASSES]))
+        more = len(names) - _MAX_NAMED_CLASSES
+        listed = ", ".join(map(repr, names[:_MAX_NAMED_CLASSES]))
         say(f"Classes: {listed}" + (f" and {more:,} more" if more > 0 else ""))
     if recipe := model.recipe:
-        size = f"{recipe.resize} to {show(recipe.size)}" if recipe.size else "their own size"
-        channels = counted(recipe.channels or model.input.dims[-1], "channel")
+        size = (
+            f"{recipe.resize} to {format_shape(recipe.size)}" if recipe.size else "their own size"
+        )
+        channels = format_count(recipe.channels or model.input.dims[-1], "channel")
         say(f"Images: {size}, {channels}, {recipe.depth or 'any depth'}")
     if model.epoch:
         last = {key: scores[-1] for key, scores in model.history.history.items()}
-        say(f"After {counted(model.epoch, 'epoch')}: {format_logs(last)}")
+        say(f"After {format_count(model.epoch, 'epoch')}: {format_logs(last)}")
 
 
 def export(

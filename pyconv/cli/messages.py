@@ -13,12 +13,12 @@ from ..metrics import Evaluation
 # The library's way of saying that something is wrong with the input or the machine.
 EXPECTED_ERRORS = (ValueError, OSError, ImportError, MemoryError, FloatingPointError)
 
-_MOST_LISTED_CLASSES = 40
+_MAX_LISTED_CLASSES = 40
 
 
 def say(text: str = "", *, error: bool = False) -> None:
     """Prints lines in which users' names cannot act as terminal codes."""
-    from ..terminal import printable
+    from ..support.terminal import printable
 
     lines = map(printable, text.split("\n"))
     print(*lines, sep="\n", file=sys.stderr if error else sys.stdout, flush=True)
@@ -47,7 +47,7 @@ def show_warning(message: Warning | str, *place: Any, **more: Any) -> None:
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[int, int], None]]:
     """A bar, and the function that moves it."""
-    from ..terminal import progress_bar
+    from ..support.terminal import progress_bar
 
     with progress_bar() as bar:
         task = bar.add_task(title, total=None, note="")
@@ -56,7 +56,7 @@ def progress(title: str) -> Iterator[Callable[[int, int], None]]:
 
 def print_scores(scores: Evaluation, names: list[str]) -> None:
     """Each class's scores, then the accuracy beside that of always giving the commonest class."""
-    from ..terminal import print_table
+    from ..support.terminal import print_table
 
     if scores.counts is None:
         say("  ".join(f"{key} {value:.4g}" for key, value in scores.logs().items()))
@@ -65,7 +65,7 @@ def print_scores(scores: Evaluation, names: list[str]) -> None:
     columns = {"Precision": scores.precision, "Recall": scores.recall, **overlaps}
     support = scores.support
     # Of many classes, only those that occur are worth a row.
-    few = len(names) <= _MOST_LISTED_CLASSES
+    few = len(names) <= _MAX_LISTED_CLASSES
     rows = [
         [name, f"{support[n]:,}", *(f"{c[n]:.3f}".replace("nan", "-") for c in columns.values())]
         for n, name in enumerate(names)
@@ -80,4 +80,4 @@ def print_scores(scores: Evaluation, names: list[str]) -> None:
         f"for always answering {names[support.argmax()]!r}."
     )
     if missed := [repr(names[n]) for n, recall in enumerate(scores.recall) if recall == 0]:
-        say(f"It finds none of: {', '.join(missed[:_MOST_LISTED_CLASSES])}.")
+        say(f"It finds none of: {', '.join(missed[:_MAX_LISTED_CLASSES])}.")

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .. import answers, data
-from ..arguments import Pair, show
-from ..model import Model
-from ..tiling import labels_pixels
+from .. import data
+from ..inference import predict
+from ..inference.tiling import labels_pixels
+from ..models.model import Model
+from ..support.validation import Pair, format_shape
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .pyconv or .onnx file.")]
 Data = Annotated[
@@ -35,7 +36,8 @@ def opened(path: Path) -> Model:
 def warn_of_resizing(size: Pair) -> None:
     """Says that images with masks did not keep their own sizes."""
     warnings.warn(
-        f"The images differ in size, so all are resized to {show(size)}. Shrinking loses thin "
+        f"The images differ in size, so all are resized to {format_shape(size)}. "
+        "Shrinking loses thin "
         "structures; `pyconv train --size` sets another size.",
         stacklevel=1,
     )
@@ -43,7 +45,7 @@ def warn_of_resizing(size: Pair) -> None:
 
 def load_for(model: Model, source: str, **options: Any) -> data.Dataset:
     """The data, prepared for a model. Mixed sizes that it has no recipe for take their median."""
-    recipe = answers.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
+    recipe = predict.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
     try:
         samples = data.load(source, recipe=recipe, **options)
     except data.MixedSizesError:
@@ -59,7 +61,7 @@ def load_for(model: Model, source: str, **options: Any) -> data.Dataset:
         )
     for part in (samples, samples.validation):
         if part and part.names and part.recipe:  # arrays keep their values
-            part.images = answers.on_scale(model, part.images)
+            part.images = predict.on_scale(model, part.images)
             if part.images.dtype.kind == "f":
                 part.recipe = replace(part.recipe, depth="float32")
     return samples

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import answers, optimizers, proposal
-from ..arguments import Pair, show
+from .. import optimizers, proposal
 from ..data import Augment, Dataset
-from ..model import Model
+from ..inference import predict
+from ..inference.tiling import labels_pixels
+from ..models.model import Model
 from ..proposal import Settings
-from ..tiling import labels_pixels
+from ..support.validation import Pair, format_shape
 from ..training.loop import History
 from ..training.samples import parts_of
 from .options import load_for, opened, warn_of_resizing
@@ -21,7 +22,7 @@ _NOTE = "pyconv train"  # the key of the planned run in a model's notes
 _FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
 
 
-class Wishes(NamedTuple):
+class TrainOptions(NamedTuple):
     """What the user asked for. None leaves the choice to pyconv."""
 
     model: str | None
@@ -35,7 +36,7 @@ class Wishes(NamedTuple):
     flip: bool | None
 
 
-class Job(NamedTuple):
+class PreparedRun(NamedTuple):
     """A run that is ready to start or to go on."""
 
     model: Model
@@ -82,36 +83,40 @@ def _parts(model: Model | None, whole: Dataset) -> tuple[Dataset, Dataset]:
     return training, validation
 
 
-def _proposed(wishes: Wishes, training: Dataset, **choices: Any) -> proposal.Proposal:
-    given = {name: value for name, value in wishes._asdict().items() if name not in _FIXED}
+def _proposed(options: TrainOptions, training: Dataset, **choices: Any) -> proposal.Proposal:
+    given = {name: value for name, value in options._asdict().items() if name not in _FIXED}
     return proposal.propose(training, **given, **choices)
 
 
-def new_job(source: str, wishes: Wishes) -> Job:
+def new_run(source: str, options: TrainOptions) -> PreparedRun:
     """A run of a ready-made network, or of the one in a file."""
-    size, seed = _size(wishes.size), wishes.seed or 0
-    if wishes.model and wishes.model.lower().endswith((".pyconv", ".onnx")):
-        if wishes.weights:
-            raise ValueError(f"{wishes.model} has its own weights. Leave --weights out.")
-        model = opened(Path(wishes.model))
-        answers.recipe_of(model)  # which refuses a model that takes no images
+    size, seed = _size(options.size), options.seed or 0
+    if options.model and options.model.lower().endswith((".pyconv", ".onnx")):
+        if options.weights:
+            raise ValueError(f"{options.model} has its own weights. Leave --weights out.")
+        model = opened(Path(options.model))
+        predict.recipe_of(model)  # which refuses a model that takes no images
         height, width, _ = model.input.dims
         if size and height and size != (height, width) and not labels_pixels(model):
-            raise ValueError(f"{wishes.model} takes only {height}×{width}. Leave --size out.")
+            raise ValueError(f"{options.model} takes only {height}×{width}. Leave --size out.")
         whole = load_for(model, source, image_size=size)
         training, validation = _parts(model, whole)
-        plan = _proposed(wishes, training, window=(height, width) if height and width else None)
+        plan = _proposed(options, training, window=(height, width) if height and width else None)
         model.compile(optimizers.Adam(), model.loss)
-        model.history, model.seed, name = History(), seed, wishes.model
+        model.history, model.seed, name = History(), seed, options.model
     else:
-        whole = proposal.load(source, network=wishes.model, weights=wishes.weights, size=size)
+        whole = proposal.load(source, network=options.model, weights=options.weights, size=size)
         if proposal.has_masks(whole) and whole.recipe and whole.recipe.size and size is None:
             warn_of_resizing(whole.recipe.size)
         training, validation = _parts(None, whole)
-        plan = _proposed(wishes, training, network=wishes.model, weights=wishes.weights)
+        plan = _proposed(options, training, network=options.model, weights=options.weights)
         model, name = plan.build(seed), plan.network
-    origin = {"model": name, "weights": wishes.weights, "size": show(whole.image_shape[:2])}
-    return Job(model, training, validation, plan, origin | {"seed": seed})
+    origin = {
+        "model": name,
+        "weights": options.weights,
+        "size": format_shape(whole.image_shape[:2]),
+    }
+    return PreparedRun(model, training, validation, plan, origin | {"seed": seed})
 
 
 def _planned(model: Model, file: Path) -> tuple[Settings, dict[str, Any]]:
@@ -126,11 +131,11 @@ def _planned(model: Model, file: Path) -> tuple[Settings, dict[str, Any]]:
         ) from error
 
 
-def resumed_job(source: str, wishes: Wishes, model: Model, file: Path) -> Job:
+def resumed_run(source: str, options: TrainOptions, model: Model, file: Path) -> PreparedRun:
     """The rest of the run that `model`, from that file, was part of."""
     settings, origin = _planned(model, file)
-    size = _size(wishes.size)
-    asked: dict[str, Any] = wishes._asdict() | {"size": size and show(size)}
+    size = _size(options.size)
+    asked: dict[str, Any] = options._asdict() | {"size": size and format_shape(size)}
     for name in _FIXED:
         if asked[name] not in (None, origin[name]):
             raise ValueError(
@@ -139,7 +144,7 @@ def resumed_job(source: str, wishes: Wishes, model: Model, file: Path) -> Job:
             )
     names = ("epochs", "batch_size", "learning_rate")
     changes = {name: asked[name] for name in names if asked[name] is not None}
-    augment = proposal.changed_augment(settings.augment, wishes.augment, wishes.flip)
+    augment = proposal.changed_augment(settings.augment, options.augment, options.flip)
     settings = replace(settings, augment=augment, **changes)
     whole = load_for(model, source)
     if len(model.trained_keys) and not np.isin(whole.keys(), model.trained_keys).any():
@@ -147,4 +152,4 @@ def resumed_job(source: str, wishes: Wishes, model: Model, file: Path) -> Job:
             f"The run in {file} trained on none of the images in {source}. Give that run's own "
             f"data or this data's --out. To train the model on new data, use --model {file}."
         )
-    return Job(model, *_parts(model, whole), settings, origin)
+    return PreparedRun(model, *_parts(model, whole), settings, origin)

@@ -9,9 +9,9 @@ from typing import IO, Annotated
 from typer import Argument, Exit, Option
 
 from .. import data
-from ..arguments import counted
-from ..model import Model
-from ..tiling import labels_pixels
+from ..inference.tiling import labels_pixels
+from ..models.model import Model
+from ..support.validation import format_count
 from .evaluate import load_part
 from .messages import progress, say
 from .options import ModelFile, Overwrite, check_free, names_folder, opened
@@ -103,7 +103,7 @@ def predict(
             skipped = files.segment_to_png(
                 model, images, folder, overwrite=overwrite, progress=report
             )
-        say(f"Wrote {counted(len(images) - len(skipped), 'mask')} to {folder}")
+        say(f"Wrote {format_count(len(images) - len(skipped), 'mask')} to {folder}")
     else:
         bar = progress("Predicting") if out else nullcontext()
         with _output(out, overwrite) as stream, bar as shown:

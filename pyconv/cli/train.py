@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from .. import answers, runtime
-from ..arguments import counted, show
-from ..training.team import team_of
+from .. import runtime
+from ..inference import predict
+from ..support.validation import format_count, format_shape
+from ..training.distributed import team_of
 from .checkpoints import Checkpoints, checkpoints_for, merit
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Data, Overwrite, opened
 
 if TYPE_CHECKING:
-    from .planning import Job, Wishes
+    from .planning import PreparedRun, TrainOptions
 
 _INTERRUPTED = 130
 
@@ -66,17 +67,19 @@ def train(
 
     Whatever is not given is chosen to fit the data.
     """
-    from .planning import Wishes
+    from .planning import TrainOptions
 
-    wishes = Wishes(model, weights, size, seed, epochs, batch_size, lr, augment, flip or None)
+    options = TrainOptions(
+        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None
+    )
     comm = _world() if mpi else None
     if comm is None or comm.rank == 0:
-        _train(source, wishes, out, resume, overwrite, comm)
+        _train(source, options, out, resume, overwrite, comm)
         return
     warnings.simplefilter("ignore")
     try:
         with redirect_stdout(io.StringIO()):
-            _train(source, wishes, out, resume, overwrite, comm)
+            _train(source, options, out, resume, overwrite, comm)
     except EXPECTED_ERRORS:
         # An error that gets here has reached every rank, and rank 0 reports it.
         raise Exit(1) from None
@@ -94,9 +97,9 @@ def _world() -> Any:
 
 
 def _train(
-    source: str, wishes: Wishes, out: str | None, resume: bool, overwrite: bool, comm: Any
+    source: str, options: TrainOptions, out: str | None, resume: bool, overwrite: bool, comm: Any
 ) -> None:
-    from .planning import new_job, resumed_job
+    from .planning import new_run, resumed_run
 
     team, found = team_of(comm), None
     with team.preparing():
@@ -106,74 +109,78 @@ def _train(
             found = files, latest and (opened(latest), latest)
     files, earlier = next(filter(None, team.gather(found)))
     with team.preparing():
-        job = resumed_job(source, wishes, *earlier) if earlier else new_job(source, wishes)
-        job.adopt_plan()
+        run = resumed_run(source, options, *earlier) if earlier else new_run(source, options)
+        run.adopt_plan()
         if earlier and team.rank == 0 and files.best.exists():
             # Its old score may be from other validation images.
-            files.record = merit(opened(files.best).evaluate(job.validation).logs())
-    _announce(job, team.size)
-    left = max(0, job.settings.epochs - job.model.epoch)
+            files.record = merit(opened(files.best).evaluate(run.validation).logs())
+    _announce(run, team.size)
+    left = max(0, run.settings.epochs - run.model.epoch)
     try:
-        arguments = job.settings.fit_arguments() | {"epochs": left}
-        _fit(job, validation_data=job.validation, callbacks=[files], comm=comm, **arguments)
+        arguments = run.settings.fit_arguments() | {"epochs": left}
+        _fit(run, validation_data=run.validation, callbacks=[files], comm=comm, **arguments)
     except KeyboardInterrupt:
-        if job.model.epoch:
+        if run.model.epoch:
             again = command("train", source, "--out", files.best, "--resume")
             say(f"\nStopped. To go on from the last finished epoch: {again}", error=True)
         raise Exit(_INTERRUPTED) from None
     if team.rank == 0:
-        _conclude(job, files, source)
+        _conclude(run, files, source)
 
 
-def _fit(job: Job, **arguments: Any) -> None:
+def _fit(run: PreparedRun, **arguments: Any) -> None:
     from ..training.display import displayed
 
-    done = job.model.epoch
+    done = run.model.epoch
     records = (
         record._replace(epoch=done + record.epoch, epochs=done + record.epochs)
-        for record in job.model.fit_steps(job.training, **arguments)
+        for record in run.model.fit_steps(run.training, **arguments)
     )
     for _ in displayed(records, with_bar=True):
         pass
 
 
-def _announce(job: Job, ranks: int) -> None:
-    model, training, validation, settings, origin = job
-    classes = len(training.class_names or answers.class_names_of(model))
+def _announce(run: PreparedRun, ranks: int) -> None:
+    model, training, validation, settings, origin = run
+    classes = len(training.class_names or predict.class_names_of(model))
     say(
-        f"Data: {counted(len(training), 'image')} to train on and {len(validation):,} to validate, "
-        f"{show(training.image_shape)}, {classes:,} classes"
+        f"Data: {format_count(len(training), 'image')} to train on and {len(validation):,} to "
+        "validate, "
+        f"{format_shape(training.image_shape)}, {classes:,} classes"
     )
     weights = f" with {origin['weights']} weights" if origin["weights"] else ""
     say(f"Network: {origin['model']}{weights}, {model.count_params():,} parameters")
-    steps = counted(settings.batches(len(training)), "step")
+    steps = format_count(settings.batches(len(training)), "step")
     plan = [
-        f"{counted(settings.epochs, 'epoch')} of {steps}",
+        f"{format_count(settings.epochs, 'epoch')} of {steps}",
         f"batch size {settings.batch_size}",
         f"peak learning rate {settings.learning_rate:g}",
     ]
     if augment := settings.augment:
-        crops = f"crops of {show(augment.output_shape(training.image_shape)[:2])}"
+        crops = f"crops of {format_shape(augment.output_shape(training.image_shape)[:2])}"
         changes = {crops: augment.crop, "augmented": augment.shift, "flipped": augment.flip}
         plan += [words for words, used in changes.items() if used]
     say(f"Plan: {', '.join(plan)}")
     say(f"Engine: {runtime.info()}" + (f" on each of {ranks} ranks" if ranks > 1 else ""))
     if model.epoch >= settings.epochs:
-        say(f"It has finished {counted(model.epoch, 'epoch')}. To train on, give more --epochs.")
+        say(
+            f"It has finished {format_count(model.epoch, 'epoch')}. "
+            "To train on, give more --epochs."
+        )
     elif model.epoch:
         say(f"Resuming after epoch {model.epoch}.")
     say()
 
 
-def _conclude(job: Job, files: Checkpoints, source: str) -> None:
+def _conclude(run: PreparedRun, files: Checkpoints, source: str) -> None:
     from ..proposal import CLASSIFIERS, suits_pretraining
 
     file = files.best if files.best.exists() else files.last
     best = opened(file)
     say(f"\nThe best epoch was {best.epoch}. Its scores on the validation images:\n")
-    print_scores(best.evaluate(job.validation), answers.class_names_of(best))
-    from_scratch = job.origin["model"] in CLASSIFIERS and not job.origin["weights"]
-    if from_scratch and suits_pretraining(job.training):
+    print_scores(best.evaluate(run.validation), predict.class_names_of(best))
+    from_scratch = run.origin["model"] in CLASSIFIERS and not run.origin["weights"]
+    if from_scratch and suits_pretraining(run.training):
         better = command("train", source, "--weights", "imagenet")
         say(f"With so few photos, pretrained weights usually do far better: {better}")
     say(f"\nBest model: {file}")

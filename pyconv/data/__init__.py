@@ -8,12 +8,12 @@ from .dataset import Dataset
 from .recipe import Recipe, image_size, read_image
 
 if TYPE_CHECKING:
-    from .builtin import photo
-    from .downloads import DOWNLOADS
-    from .gathering import MixedSizesError
-    from .listing import IMAGE_SUFFIXES, MissingPartError, image_files
+    from .builtin.bundled import photo
+    from .builtin.downloads import DOWNLOADS
+    from .builtin.synthetic import shapes
+    from .decode_all import MixedSizesError
     from .loading import BUILT_IN, Survey, load, survey
-    from .synthetic import shapes
+    from .readers.listing import IMAGE_SUFFIXES, MissingPartError, image_files
 
 __all__ = [
     "BUILT_IN",
@@ -37,12 +37,12 @@ __all__ = [
 if not TYPE_CHECKING:
     # `import pyconv` comes through here, and the readers are slow to import.
     _MODULES = {
-        "IMAGE_SUFFIXES": "listing",
-        "MissingPartError": "listing",
-        "MixedSizesError": "gathering",
-        "image_files": "listing",
-        "photo": "builtin",
-        "shapes": "synthetic",
+        "IMAGE_SUFFIXES": "readers.listing",
+        "MissingPartError": "readers.listing",
+        "MixedSizesError": "decode_all",
+        "image_files": "readers.listing",
+        "photo": "builtin.bundled",
+        "shapes": "builtin.synthetic",
     }
 
     def __getattr__(name: str) -> Any:

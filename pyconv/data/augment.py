@@ -9,8 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arguments import Pair, choice, flag, number, pair, show
 from ..engine.warp import warp
+from ..support.validation import (
+    Pair,
+    check_bool,
+    check_choice,
+    check_float,
+    check_pair,
+    format_shape,
+)
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -41,24 +48,27 @@ class Augment:
     def __post_init__(self) -> None:
         fields = vars(self)
         if isinstance(self.flip, str):
-            choice("flip", self.flip, ("horizontal", "vertical", "both"))
+            check_choice("flip", self.flip, ("horizontal", "vertical", "both"))
         else:
-            fields["flip"] = flag("flip", self.flip)
+            fields["flip"] = check_bool("flip", self.flip)
         for name in ("shift", "zoom", "brightness"):
-            fields[name] = number(f"{name}, a fraction,", fields[name], 0, 1)
-        fields["degrees"] = number("degrees", self.degrees, 0, 361)
+            fields[name] = check_float(f"{name}, a fraction,", fields[name], 0, 1)
+        fields["degrees"] = check_float("degrees", self.degrees, 0, 361)
         if self.crop is not None:
-            fields["crop"] = pair("crop", self.crop)
+            fields["crop"] = check_pair("crop", self.crop)
 
     def output_shape(self, image_shape: tuple[int, ...]) -> tuple[int, int, int]:
         """Return the shape of an augmented image, given one of `(h, w, c)`."""
         if len(image_shape) != 3:
-            raise ValueError(f"Augment needs images, and the samples are {show(image_shape)}.")
+            raise ValueError(
+                f"Augment needs images, and the samples are {format_shape(image_shape)}."
+            )
         height, width, channels = image_shape
-        crop = (height, width) if self.crop is None else pair("crop", self.crop)
+        crop = (height, width) if self.crop is None else check_pair("crop", self.crop)
         if crop[0] > height or crop[1] > width:
             raise ValueError(
-                f"crop is {show(crop)}, but the images are {show((height, width))}. "
+                f"crop is {format_shape(crop)}, but the images are "
+                f"{format_shape((height, width))}. "
                 "Give a smaller crop."
             )
         return *crop, channels
@@ -79,8 +89,9 @@ class Augment:
         has_masks = labels.ndim >= 3
         if has_masks and labels.shape[1:3] != images.shape[1:3]:
             raise ValueError(
-                f"The masks are {show(labels.shape[1:3])} and the images "
-                f"{show(images.shape[1:3])}. Augment moves them together, so they need one size."
+                f"The masks are {format_shape(labels.shape[1:3])} and the images "
+                f"{format_shape(images.shape[1:3])}. "
+                "Augment moves them together, so they need one size."
             )
         chosen = np.asarray(rows, np.int64)
         draws = random.uniform(-1, 1, (len(chosen), 9))[part].T

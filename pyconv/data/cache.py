@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_BYTES_IN_MEMORY = 2**30
+MAX_BYTES_IN_MEMORY = 2**30
 _ABANDONED_SECONDS = 24 * 3600
 _INDEX = "index.json"
 

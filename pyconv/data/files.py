@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.parallel import Report
 from .dataset import Dataset
-from .gathering import gather
-from .listing import Listing, Skipped, splits_to_read
-from .parallel import Report
+from .decode_all import gather
+from .readers.listing import Listing, Skipped, splits_to_read
 from .recipe import Recipe
 
 

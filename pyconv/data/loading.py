@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arguments import Pair, choice, counted
-from .builtin import load_bundled
-from .conforming import conformed
+from ..support.parallel import Report
+from ..support.validation import Pair, check_choice, format_count
+from .apply_recipe import conformed
+from .builtin.bundled import load_bundled
+from .builtin.downloads import DOWNLOADS, load_download
+from .builtin.synthetic import shapes
 from .dataset import Dataset
-from .downloads import DOWNLOADS, load_download
-from .listing import Listing, MissingPartError, splits_to_read
-from .parallel import Report
+from .readers.detection import source_at
+from .readers.listing import Listing, MissingPartError, splits_to_read
 from .recipe import Recipe, image_size
-from .sources import source_at
-from .synthetic import shapes
 
 _MAKERS: dict[str, Callable[[], Dataset]] = {
     "digits": partial(load_bundled, "digits"),
@@ -73,7 +73,7 @@ def load(
         progress: Called with `(done, total)`; it may raise to cancel. It replaces the progress
             bar and the warning about skipped files, which are in the result's `skipped`.
     """
-    choice("split", split, ("train", "validation", "test"))
+    check_choice("split", split, ("train", "validation", "test"))
     if not isinstance(recipe, Recipe | None):
         raise TypeError(f"recipe is {recipe!r}; expected a Recipe, such as model.recipe.")
     given: dict[str, Any] = {"size": image_size, "channels": channels, "resize": resize}
@@ -84,7 +84,7 @@ def load(
         data = _load(path_or_name, split, recipe, report)
     if data.skipped and progress is None:
         lines = [f"  {name!r}: {reason}" for name, reason in data.skipped[:_NAMED_IN_A_WARNING]]
-        title = f"Skipped {counted(len(data.skipped), 'file')} (see Dataset.skipped):"
+        title = f"Skipped {format_count(len(data.skipped), 'file')} (see Dataset.skipped):"
         warnings.warn("\n".join([title, *lines]), stacklevel=2)
     return data
 
@@ -159,7 +159,7 @@ def _progress_bar() -> Iterator[Report]:
         def report(done: int, total: int) -> None:
             nonlocal bar
             if bar is None and monotonic() > start + _SECONDS_WITHOUT_A_BAR:
-                from ..terminal import progress_bar
+                from ..support.terminal import progress_bar
 
                 bar = stack.enter_context(progress_bar())
                 bar.add_task("Loading", note="")

@@ -11,15 +11,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arguments import Pair, choice, number, numbers, pair, whole
-from .limits import check_size
-from .mask_values import MaskValue, checked_values, classes_of, pixel_table
-from .pixels import WHOLE, Bounds, Pixels, over_white, with_channels, with_depth
+from ..support.validation import (
+    Pair,
+    as_real_array,
+    check_choice,
+    check_float,
+    check_int,
+    check_pair,
+)
+from .images.limits import check_size
+from .images.mask_values import MaskValue, checked_values, classes_of, pixel_table
+from .images.pixels import WHOLE, Bounds, Pixels, over_white, with_channels, with_depth
 
 if TYPE_CHECKING:
     from PIL import Image
 
-    from .resizing import Span
+    from .images.resizing import Span
 
 FilePath = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -54,17 +61,17 @@ class Recipe:
     def __post_init__(self) -> None:
         fields = vars(self)
         if self.size is not None:
-            fields["size"] = pair("The image size", self.size)
+            fields["size"] = check_pair("The image size", self.size)
             check_size(*self.size)
         if self.channels is not None:
-            fields["channels"] = whole("channels", self.channels)
-        choice("resize", self.resize, ("stretch", "crop", "pad"))
-        fields["crop_fraction"] = number("crop_fraction", self.crop_fraction, 0.01)
+            fields["channels"] = check_int("channels", self.channels)
+        check_choice("resize", self.resize, ("stretch", "crop", "pad"))
+        fields["crop_fraction"] = check_float("crop_fraction", self.crop_fraction, 0.01)
         if self.crop_fraction > 1:
             raise ValueError(f"crop_fraction is {self.crop_fraction}; expected at most 1.")
-        choice("interpolation", self.interpolation, ("bilinear", "bicubic"))
+        check_choice("interpolation", self.interpolation, ("bilinear", "bicubic"))
         if self.depth is not None:
-            choice("depth", self.depth, ("uint8", "uint16", "float32"))
+            check_choice("depth", self.depth, ("uint8", "uint16", "float32"))
         if self.mask_values is not None:
             fields["mask_values"] = checked_values(self.mask_values)
 
@@ -76,7 +83,7 @@ class Recipe:
 
     def decode(self, content: bytes) -> tuple[Pixels, Pair]:
         """Return the pixels of a file's content, and the upright size that the file had."""
-        from .decoding import decode
+        from .images.decoding import decode
 
         least = self.size and math.ceil(_OVERSAMPLING * max(self.size) / self.crop_fraction)
         picture = decode(content, least_side=least)
@@ -90,7 +97,7 @@ class Recipe:
 
         Arrays other than uint8 and uint16 keep their values, as float32.
         """
-        pixels = numbers("The image", image)
+        pixels = as_real_array("The image", image)
         if pixels.ndim not in (2, 3) or not pixels.size:
             raise ValueError(f"The image has shape {pixels.shape}; expected (h, w) or (h, w, c).")
         stored = pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float32"
@@ -103,7 +110,7 @@ class Recipe:
 
     def read_mask(self, path: FilePath) -> NDArray[np.uint8]:
         """Return a mask file as `(h, w)` class numbers."""
-        from .masks import decode_mask
+        from .images.masks import decode_mask
 
         if not self.mask_values:
             raise ValueError("This recipe has no mask_values. Use that of a data set with masks.")
@@ -124,14 +131,14 @@ class Recipe:
         The result is `(h, w)`, or RGB or RGBA if the masks were. What a crop left out takes the
         class of the nearest pixel.
         """
-        mask = numbers("classes", classes)
+        mask = as_real_array("classes", classes)
         values = self.mask_values or range(int(mask.max(initial=0)) + 1)
         if mask.ndim != 2 or mask.dtype.kind == "f" or mask.min() < 0 or mask.max() >= len(values):
-            raise ValueError(f"classes must be (h, w) whole numbers from 0 to {len(values) - 1}.")
+            raise ValueError(f"classes must be (h, w) integers from 0 to {len(values) - 1}.")
         if size is not None:
-            from .resizing import spans
+            from .images.resizing import spans
 
-            size = pair("size", size)
+            size = check_pair("size", size)
             check_size(*size)
             resize = self.resize if self.size else "stretch"
             rows, columns = spans(size, (len(mask), mask.shape[1]), resize, self.crop_fraction)
@@ -141,13 +148,13 @@ class Recipe:
     def _spans(self, size: Pair) -> tuple[Span, Span] | None:
         if self.size is None or (self.size == size and self.crop_fraction == 1):
             return None
-        from .resizing import spans
+        from .images.resizing import spans
 
         return spans(size, self.size, self.resize, self.crop_fraction)
 
     def _fitted(self, source: Pixels | Image.Image, size: Pair, bounds: Bounds = WHOLE) -> Pixels:
         if spans := self._spans(size):
-            from .resizing import resized
+            from .images.resizing import resized
 
             rows, columns = spans[0].within(*bounds[0]), spans[1].within(*bounds[1])
             # A mask has no class for a black border, so both reflect instead.
@@ -170,13 +177,13 @@ def read_image(
 
     A 16-bit file gives uint16, and a signed or floating-point TIFF float32. See `Recipe`.
     """
-    sides = None if size is None else pair("size", size)
+    sides = None if size is None else check_pair("size", size)
     return Recipe(size=sides, channels=channels, resize=resize).read(path)
 
 
 def image_size(path: FilePath) -> Pair:
     """Return the height and width that `read_image` would give."""
-    from .decoding import UnreadableError, upright_size
+    from .images.decoding import UnreadableError, upright_size
 
     try:
         return upright_size(path)
@@ -185,7 +192,7 @@ def image_size(path: FilePath) -> Pair:
 
 
 def _from_file(path: FilePath, convert: Callable[[bytes], Result]) -> Result:
-    from .decoding import UnreadableError, read_bytes
+    from .images.decoding import UnreadableError, read_bytes
 
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"The path is a {type(path).__name__}; expected the name of a file.")

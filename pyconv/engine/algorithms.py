@@ -12,7 +12,7 @@ from .shapes import Geometry, ceil_div, round_up
 
 _TILES_BY_TAPS = {3: (2, 4, 6), 5: (2, 4), 7: (2, 4)}
 _TRANSFORM_CYCLES = {4: 65, 6: 155, 8: 325, 10: 610}  # for a vector of a tile, by its side
-_MOST_PHASES = 4
+_MAX_PHASES = 4
 CACHED_WEIGHTS = 1 << 17  # more floats than this are read from beyond the L2 cache in every pass
 _FAR_WEIGHTS = 1 << 20  # and more than this from main memory
 _CACHED_FLOATS = 150_000  # what the L2 cache holds of a Winograd layer, beside its images
@@ -124,7 +124,7 @@ def choose(g: Geometry, batch: int, work: Work, options: Options) -> Algorithm:
     needed = max(ceil_div(g.kernel_h, g.stride_h), ceil_div(g.kernel_w, g.stride_w))
     taps = min((taps for taps in _TILES_BY_TAPS if taps >= needed), default=0)
     strides_fit = g.stride_h <= g.kernel_h and g.stride_w <= g.kernel_w
-    strides_fit = strides_fit and g.stride_h * g.stride_w <= _MOST_PHASES
+    strides_fit = strides_fit and g.stride_h * g.stride_w <= _MAX_PHASES
     if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == 1:
         for tile in _TILES_BY_TAPS[taps]:
             candidates[f"winograd{tile}"] = winograd(g, batch, work, lanes, tile, taps)

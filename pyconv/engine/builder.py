@@ -13,7 +13,7 @@ Operand = Buffer | Floats
 
 
 class Builder:
-    """Tasks go to three lists, which run in this order: passes, collecting, updating."""
+    """Tasks go to three lists, which run in this order: passes, reducing, updating."""
 
     def __init__(
         self,
@@ -24,7 +24,7 @@ class Builder:
     ) -> None:
         self.batch, self.options, self.lanes, self.state = batch, options, options.lanes, state
         self.passes: list[Task] = []
-        self.collecting: list[Task] = []
+        self.reducing: list[Task] = []
         self.updating: list[Task] = []
         self.derived: list[Derived] = []
         self.step = self.phase = ""  # what the profile files new tasks under
@@ -66,19 +66,21 @@ class Builder:
     def partial_gradient(self, weight: Weight) -> Buffer:
         """A buffer for the slices' shares of a weight's gradient, which are then added up."""
         parts = Buffer(weight.value.size, batched=False, partial=True)
-        self.collect(parts, self._measurement(weight), self.collecting)
+        self.reduce_partials(parts, self._measurement(weight), self.reducing)
         return parts
 
     def whole_measurement(self, weight: Weight) -> Floats:
         """The array to write a weight's finished gradient or batch statistic to."""
-        self.collect(None, self._measurement(weight), self.collecting)
+        self.reduce_partials(None, self._measurement(weight), self.reducing)
         return self._measurement(weight)
 
     def _measurement(self, weight: Weight) -> Floats:
         assert self.state is not None
         return self.state.measurement[weight]
 
-    def collect(self, parts: Buffer | None, total: Operand, to: list[Task] | None = None) -> None:
+    def reduce_partials(
+        self, parts: Buffer | None, total: Operand, to: list[Task] | None = None
+    ) -> None:
         """Adds up partial sums, if any, and notes a fault if the total is not finite."""
         arguments = {
             "parts": parts,
@@ -88,7 +90,7 @@ class Builder:
             **(self.parts_of(parts) if parts else {"count": 0, "stride": 0}),
         }
         cycles = total.size * (2 if parts else 0.25)
-        task = Task("collect", arguments, cycles, channels=total.size, channel_grain=LINE)
+        task = Task("reduce_partials", arguments, cycles, channels=total.size, channel_grain=LINE)
         self.add(task, to)
 
     def parts_of(self, parts: Buffer) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from .shapes import Geometry, ceil_div, round_up
 from .storage import Floats, Weight
 from .tasks import Buffer, Task
 
-_LEAST_ITEMS = 24  # tiles or pixels that share one reading of the weights
-_MOST_PARTIAL_FLOATS = 1 << 21  # of one kernel's gradient, over all slices
+_MIN_ITEMS = 24  # tiles or pixels that share one reading of the weights
+_MAX_PARTIAL_FLOATS = 1 << 21  # of one kernel's gradient, over all slices
 
 
 def pool_geometry(g: Geometry) -> Geometry:
@@ -147,13 +147,11 @@ class Convolver:
         task = Task(kernel, {**arguments, **tiling, "geometry": self.g}, algorithm.cycles)
         task.rows, task.row_grain = rows, row_grain
         task.channels, task.channel_grain = channels, self.panel
-        task.least_chunk = ceil_div(max(_LEAST_ITEMS, algorithm.block * 2 // 3), algorithm.items)
+        task.min_chunk = ceil_div(max(_MIN_ITEMS, algorithm.block * 2 // 3), algorithm.items)
         if algorithm.weights > CACHED_WEIGHTS:
-            task.most_slices = self.builder.batch * algorithm.items // _LEAST_ITEMS
+            task.max_slices = self.builder.batch * algorithm.items // _MIN_ITEMS
         if arguments.get("dkernel"):
-            task.most_slices = min(
-                task.most_slices, _MOST_PARTIAL_FLOATS // arguments["dkernel"].size
-            )
+            task.max_slices = min(task.max_slices, _MAX_PARTIAL_FLOATS // arguments["dkernel"].size)
         sparse = kernel == "conv_kernel_gradient" and arguments["pooled"]
         task.method = "sparse" if sparse else algorithm.name
         if "y" in arguments or arguments.get("dx"):

@@ -86,7 +86,7 @@ def _finish(
 ) -> Plan:
     for buffer in results.values():
         buffer.kept = True
-    segments = [builder.passes + builder.collecting, builder.updating]
+    segments = [builder.passes + builder.reducing, builder.updating]
     program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
     return Plan(program, builder.derived, results)
 

@@ -16,7 +16,7 @@ from .tasks import Buffer, Task, fields_of
 from .threads import thread_count
 
 _ARENA, _THREAD = range(2)  # Binding::Space
-_LEAST_PARALLEL_CYCLES = 60_000  # waking the other threads costs about as much as this saves
+_MIN_PARALLEL_CYCLES = 60_000  # waking the other threads costs about as much as this saves
 
 
 class Workspace:
@@ -49,7 +49,7 @@ class Program:
     ) -> None:
         self.batch = batch
         cycles = sum(task.cycles for segment in segments for task in segment)
-        self._parallel = cycles >= _LEAST_PARALLEL_CYCLES or options.split is not None
+        self._parallel = cycles >= _MIN_PARALLEL_CYCLES or options.split is not None
         self.segment_starts = [0]
         stages = []
         for segment in segments:

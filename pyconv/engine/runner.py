@@ -17,7 +17,7 @@ from .state import TrainingState
 from .steps import Step
 from .storage import Derived, Floats
 
-_MOST_PLANS = 8
+_MAX_PLANS = 8
 OUTPUT = None  # the key of the graph's last step
 
 _OUTPUT_ONLY = ("values", OUTPUT)
@@ -65,7 +65,7 @@ class Runner:
                 options = options._replace(algorithm="direct", fusion=False)
             builder = Builder(batch.size, options, self._derived, state)
             plan = self._plans[key] = make(builder, self._lower(dims, state is not None, options))
-            if len(self._plans) > _MOST_PLANS:
+            if len(self._plans) > _MAX_PLANS:
                 self._plans.popitem(last=False)
         self._plans.move_to_end(key)
         plan.refresh()

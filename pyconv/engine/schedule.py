@@ -13,11 +13,11 @@ from typing import NamedTuple
 from .options import Split
 from .shapes import ceil_div
 from .tasks import Buffer, Task
-from .threads import MOST_USEFUL_THREADS
+from .threads import MAX_USEFUL_THREADS
 
 # About two for each of the machine's processors: every slice costs a copy of the partial sums.
-SLICES = min(MOST_USEFUL_THREADS, max(4, 1 << (os.cpu_count() or 1).bit_length()))
-_LEAST_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
+SLICES = min(MAX_USEFUL_THREADS, max(4, 1 << (os.cpu_count() or 1).bit_length()))
+_MIN_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
 _CYCLES_A_PARTIAL_FLOAT = 3
 _CHAINED_BATCH = 4  # a smaller batch is cut into bands of rows too
 _BAND_FLOATS = 1 << 22  # larger images are always cut into bands, which bounds scratch memory
@@ -54,7 +54,7 @@ def _shares(total: int, count: int, grain: int = 1) -> list[tuple[int, int]]:
 
 def _worthwhile_slices(task: Task) -> int:
     """A power of two, so that it divides evenly among the usual numbers of cores."""
-    return min(SLICES, 1 << max(0, int(task.cycles // _LEAST_SLICE_CYCLES).bit_length() - 1))
+    return min(SLICES, 1 << max(0, int(task.cycles // _MIN_SLICE_CYCLES).bit_length() - 1))
 
 
 def _most_blocks(task: Task) -> int:
@@ -77,7 +77,7 @@ def _cut(task: Task, rows: int, batch: int, split: Split | None) -> Cut:
     least_bands = min(most_bands, ceil_div(largest, _BAND_FLOATS))
     # Heavy weights want many pixels in each slice, so channels make up the number of slices.
     spatial, blocks = SLICES, 1
-    while spatial > max(1, task.most_slices) and 2 * blocks <= _most_blocks(task):
+    while spatial > max(1, task.max_slices) and 2 * blocks <= _most_blocks(task):
         spatial, blocks = spatial // 2, blocks * 2
     if batch >= max(_CHAINED_BATCH, SLICES // 2) and least_bands <= 1:
         return Cut(min(batch, spatial), 1, blocks)
@@ -136,10 +136,10 @@ class Stage:
             {b: b.size for task in self.tasks for b in task.buffers() if b.partial}.values()
         )
         cycles = sum(task.cycles for task in self.tasks)
-        least = max(task.least_chunk for task in self.tasks)
+        least = max(task.min_chunk for task in self.tasks)
         while self.cut and self.chains_images:
             groups = 2 * self.cut.groups
-            overhead = groups * (_CYCLES_A_PARTIAL_FLOAT * partial + _LEAST_SLICE_CYCLES / 4)
+            overhead = groups * (_CYCLES_A_PARTIAL_FLOAT * partial + _MIN_SLICE_CYCLES / 4)
             if groups > min(4 * SLICES, batch // least) or overhead > cycles / 100:
                 break
             self.cut = Cut(groups)
@@ -153,7 +153,7 @@ class Stage:
             return group
         touched = {buffer for task in self.tasks for buffer in task.buffers() if buffer.batched}
         fitting = _CACHED_FLOATS // max(1, sum(buffer.size for buffer in touched))
-        least = max(task.least_chunk for task in self.tasks)
+        least = max(task.min_chunk for task in self.tasks)
         return ceil_div(group, max(1, min(group // least, ceil_div(group, max(1, fitting)))))
 
     def jobs(self, first: int, batch: int) -> Iterator[Job]:

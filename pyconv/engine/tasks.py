@@ -52,8 +52,8 @@ class Task:
     pointwise: bool = False  # a band reads only the same band of its inputs
     channels: int = 1  # the extent that channel blocks cut
     channel_grain: int = 1
-    most_slices: int = 1 << 30  # cut by images and rows; each one reads all the weights
-    least_chunk: int = 1  # images at a time, to fill register tiles and reuse weights
+    max_slices: int = 1 << 30  # cut by images and rows; each one reads all the weights
+    min_chunk: int = 1  # images at a time, to fill register tiles and reuse weights
     in_place: tuple[Buffer, Buffer] | None = None  # an input whose memory the output may take
     setup: "Task | None" = None  # fills a buffer of each thread's own, once, before the first slice
     step: str = ""

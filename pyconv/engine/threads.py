@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from .extension import core
 
-MOST_THREADS = 1024
-MOST_USEFUL_THREADS = 16  # a stage has no more slices for further threads to take
+MAX_THREADS = 1024
+MAX_USEFUL_THREADS = 16  # a stage has no more slices for further threads to take
 
 
 def _cpu_quota() -> int:
@@ -20,12 +20,12 @@ def _cpu_quota() -> int:
             quota, period = map(int, fields)
             if quota > 0:
                 return math.ceil(quota / period)
-    return MOST_THREADS
+    return MAX_THREADS
 
 
 class _Policy:
     openmp_default = core.openmp_threads()
-    default = min(openmp_default, _cpu_quota(), MOST_USEFUL_THREADS)
+    default = min(openmp_default, _cpu_quota(), MAX_USEFUL_THREADS)
     chosen: int | None = None
 
 

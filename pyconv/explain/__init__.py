@@ -2,7 +2,7 @@
 
 from .activations import activations
 from .attribution import grad_cam, gradients, saliency
-from .preferences import Patch, maximize, top_patches
+from .feature_visualization import Patch, maximize, top_patches
 from .receptive_field import ReceptiveFields, Region, receptive_field
 from .review import Review, review
 from .window import Scan, Window, window

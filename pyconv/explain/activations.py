@@ -6,19 +6,19 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from .. import network
-from ..arguments import numbers
+from ..core import network
+from ..core.layer import known
+from ..core.network import Network
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from ..layers.base import known
-from ..network import Network
+from ..support.validation import as_real_array
 
 
 def one_image(model: Network, image: ArrayLike) -> NDArray[Any]:
     """A batch of that one image, which may already be one."""
     if isinstance(image, str | os.PathLike):
         raise TypeError(f"The image is the path {image!r}; model.prepare(path) gives its array.")
-    values = numbers("The image", image)
+    values = as_real_array("The image", image)
     batched = values.ndim == len(model.input.dims) + 1
     if batched and len(values) != 1:
         raise ValueError(

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import layers, network
-from ..arguments import flag, show
+from .. import layers
+from ..core import network
+from ..core.graph import INPUT, Dims, ancestors
+from ..core.layer import known
+from ..core.network import Network
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from ..graph import INPUT, Dims, ancestors
-from ..inputs import span_of
-from ..layers.base import known
-from ..network import Network
+from ..inference.input_checks import span_of
+from ..support.validation import check_bool, format_shape
 from .activations import one_image
 from .receptive_field import ReceptiveFields
 from .scores import Head, Target, tensor_named, values_of
@@ -71,7 +72,7 @@ def gradients(
             regression) instead. `target` is then its label or mask.
         before_activation: As for `activations`.
     """
-    if flag("loss", loss) and where is not None:
+    if check_bool("loss", loss) and where is not None:
         raise TypeError("where picks pixels for a score, but the loss covers all. Leave it out.")
     keys: dict[str, Hashable] = {tensor.name: tensor.name for tensor in model.graph}
     if before_activation:
@@ -110,7 +111,8 @@ def grad_cam(
     layer = _deepest_maps(model, dims) if layer is None else tensor_named(model, layer).name
     if len(dims[layer]) != 3:
         raise ValueError(
-            f"Layer {layer} gives {show(dims[layer])}; Grad-CAM needs one with maps, such as "
+            f"Layer {layer} gives {format_shape(dims[layer])}; "
+            "Grad-CAM needs one with maps, such as "
             f"{_deepest_maps(model, dims)}."
         )
     with model.lock:
@@ -127,7 +129,8 @@ def grad_cam(
 def _one_picture(model: Network, image: ArrayLike) -> NDArray[Any]:
     if len(model.input.dims) != 3:
         raise ValueError(
-            f"The model takes {show(model.input.dims)} features, and no image to draw a map on. "
+            f"The model takes {format_shape(model.input.dims)} features, and no image to draw a "
+            "map on. "
             "explain.gradients gives the gradient of each feature."
         )
     return one_image(model, image)

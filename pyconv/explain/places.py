@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from ..arguments import MOST, whole
+from ..support.validation import MAX_SIZE, check_int
 
 
 def layer_name(layer: Any, names: Collection[str]) -> str:
@@ -17,4 +17,4 @@ def layer_name(layer: Any, names: Collection[str]) -> str:
 
 def indices(**named: Any) -> tuple[int, ...]:
     """Whole numbers. The caller checks their range, since it can name the map's size."""
-    return tuple(whole(name, value, -MOST) for name, value in named.items())
+    return tuple(check_int(name, value, -MAX_SIZE) for name, value in named.items())

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import layers
-from ..layers.base import known
+from ..core.layer import known
 from .places import indices, layer_name
 
 if TYPE_CHECKING:
-    from ..network import Network
+    from ..core.network import Network
 
 Dims = tuple[int, ...]
 Span = tuple[int, int]  # first and last index along one axis

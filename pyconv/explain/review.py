@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import answers
 from ..data import Dataset
-from ..data.parallel import Report
+from ..inference import predict
+from ..inference.tiling import labels_pixels
 from ..metrics import Evaluation, classes_of
-from ..tiling import labels_pixels
+from ..support.parallel import Report
 from ..training.samples import scored_samples
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..models.model import Model
 
 
 _BATCH_VALUES = 1 << 20  # small enough for progress to move
-_MOST_CLASSES = 4096  # the confusion matrix grows with their square
+_MAX_CLASSES = 4096  # the confusion matrix grows with their square
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def review(
     if not len(data):
         raise ValueError("There are no samples. Give at least one.")
     masks = labels_pixels(model)
-    answers.check_answers(model, masks=masks)
+    predict.check_answers(model, masks=masks)
     if masks and not labels:
         raise ValueError("A model that gives masks is reviewed against masks. Use segment.")
     report = progress or (lambda done, total: None)
@@ -74,12 +74,12 @@ def review(
 
 
 def _of_classes(model: Model, data: Dataset, labelled: bool, report: Report) -> Review:
-    names, count = answers.class_names_of(model), len(data)
+    names, count = predict.class_names_of(model), len(data)
     images, rows, true = data.images, data.rows, None
     if labelled:
         samples = scored_samples(model, data, model.class_names)
         objective, images, rows = samples.objective, samples.images, samples.rows
-        _check_classes(objective.has_classes and len(names) <= _MOST_CLASSES)
+        _check_classes(objective.has_classes and len(names) <= _MAX_CLASSES)
         targets = objective.targets[rows]
         true = (targets if objective.criterion.sparse else classes_of(targets)).astype(np.int64)
         true = true.reshape(count)
@@ -89,7 +89,7 @@ def _of_classes(model: Model, data: Dataset, labelled: bool, report: Report) -> 
     for start in range(0, count, size):
         report(start, count)
         for place, answer in enumerate(
-            answers.classify(model, images[rows[start : start + size]]), start
+            predict.classify(model, images[rows[start : start + size]]), start
         ):
             predicted[place], confidence[place] = answer.number, answer.probability
             if true is not None and 0 <= true[place] < len(names):
@@ -104,7 +104,7 @@ def _of_classes(model: Model, data: Dataset, labelled: bool, report: Report) -> 
 
 
 def _of_masks(model: Model, data: Dataset, report: Report) -> Review:
-    names, loss = answers.class_names_of(model), 0.0
+    names, loss = predict.class_names_of(model), 0.0
     counts, quality = np.zeros((len(names), len(names)), np.int64), np.ones(len(data), np.float32)
     for place, row in enumerate(data.rows.tolist()):
         report(place, len(data))
@@ -125,6 +125,6 @@ def _pooled(loss: float, counts: NDArray[Any], names: list[str], **kind: bool) -
 def _check_classes(fine: bool) -> None:
     if not fine:
         raise ValueError(
-            f"A review needs one class for each image or pixel, among at most {_MOST_CLASSES:,}. "
+            f"A review needs one class for each image or pixel, among at most {_MAX_CLASSES:,}. "
             "Use evaluate."
         )

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import layers, losses
-from ..arguments import numbers, show, whole
+from ..core.graph import INPUT, Tensor
+from ..core.layer import known
+from ..core.network import Network, before_activation
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from ..graph import INPUT, Tensor
-from ..layers.base import known
 from ..metrics import classes_of
-from ..network import Network, before_activation
+from ..support.validation import as_real_array, check_int, format_shape
 from .places import layer_name
 
 Target = int | str | None
@@ -74,7 +74,7 @@ class Head:
                     + (f", or one of model.class_names, such as {names[0]!r}." if names else ".")
                 )
             target = names.index(target)
-        return whole("target", target, 0, self.units - 1 + self.binary)
+        return check_int("target", target, 0, self.units - 1 + self.binary)
 
     def score_gradient(self, scores: Floats, target: Target, where: ArrayLike | None) -> Floats:
         """Picks one class's score out of a sample's scores: the mean over its pixels, if many."""
@@ -97,7 +97,7 @@ class Head:
         """That of one sample's cross-entropy, or of its squared error for a regression."""
         if label is None:
             raise TypeError("target is missing. With loss=True it is the image's label or mask.")
-        truth = numbers("target", self.number(label) if isinstance(label, str) else label)
+        truth = as_real_array("target", self.number(label) if isinstance(label, str) else label)
         if self.regresses:
             return np.asarray(2 * (scores - _shaped(truth, scores.shape)) / scores.size, np.float32)
         if self.units == 1 or truth.size != scores.size:
@@ -123,26 +123,29 @@ def unit_of(model: Network, layer: str | None, channel: int, target: Target) -> 
         return Head(model).unit(target)
     (channels,) = known(tensor_named(model, layer).dims[-1:])
     key = layer if layer == INPUT else before_activation(layer)
-    return Unit(layer, key, whole("channel", channel, 0, channels - 1))
+    return Unit(layer, key, check_int("channel", channel, 0, channels - 1))
 
 
 def _shaped(values: NDArray[Any], shape: tuple[int, ...]) -> Floats:
     if values.squeeze().shape != tuple(side for side in shape if side != 1):
-        raise ValueError(f"target is {show(values.shape)}; expected {show(shape)}.")
+        raise ValueError(f"target is {format_shape(values.shape)}; expected {format_shape(shape)}.")
     return values.reshape(shape).astype(np.float32)
 
 
 def _pixels(where: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     if not shape:
         raise ValueError("where picks pixels of the output, and this model's output has none.")
-    given = numbers("where", where)
+    given = as_real_array("where", where)
     if given.shape == shape and given.dtype == np.bool_ and given.any():
         return given
     if given.shape != (len(shape),):
         raise ValueError(
-            f"where is {show(given.shape)} of {given.dtype}; expected (row, column), or a mask of "
-            f"{show(shape)} booleans with at least one True."
+            f"where is {format_shape(given.shape)} of {given.dtype}; "
+            "expected (row, column), or a mask of "
+            f"{format_shape(shape)} booleans with at least one True."
         )
     mask = np.zeros(shape, np.bool_)
-    mask[tuple(whole("where", i, 0, side - 1) for i, side in zip(given, shape, strict=True))] = True
+    mask[
+        tuple(check_int("where", i, 0, side - 1) for i, side in zip(given, shape, strict=True))
+    ] = True
     return mask

@@ -13,7 +13,7 @@ from .. import layers
 from ..engine.storage import Floats
 
 if TYPE_CHECKING:
-    from ..graph import Tensor
+    from ..core.graph import Tensor
 
 Indices = NDArray[np.intp]
 Operation = Literal["sum", "max", "average", "copy"]

@@ -17,7 +17,7 @@ from .places import indices, layer_name
 from .taps import Indices, Operation, as_maps, rule_for
 
 if TYPE_CHECKING:
-    from ..network import Network
+    from ..core.network import Network
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from ..model import Model
+from ..models.model import Model
+from ..support.atomic import written_atomically
 from . import native
-from .atomic import written_atomically
 from .native import describe
 
 __all__ = ["describe", "export_onnx", "load_model", "save", "written_atomically"]

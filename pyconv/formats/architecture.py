@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import layers
+from ..core.graph import INPUT, Input, Tensor
 from ..engine.storage import Weight
-from ..graph import INPUT, Input, Tensor
 from ..layers import Layer
 from ..layers.weighted import Weighted
-from ..model import Model
-from ..sequential import Sequential
-from .limits import MOST_LAYERS, check_limit, check_tensors
+from ..models.model import Model
+from ..models.sequential import Sequential
+from .limits import MAX_LAYERS, check_limit, check_tensors
 from .records import Record, by_name, expect, made_from, record_of
 
 Arrays = dict[str, NDArray[Any]]
@@ -41,7 +41,7 @@ def taken(arrays: Arrays, key: str, shape: tuple[int, ...]) -> NDArray[np.float3
 
 def describe_graph(model: Model, arrays: Arrays) -> Record:
     """The graph as JSON values. Its weights are added to `arrays`."""
-    check_limit("The number of layers", len(model.layers), MOST_LAYERS)
+    check_limit("The number of layers", len(model.layers), MAX_LAYERS)
     check_tensors(model.graph)
     records = []
     for layer, tensor in zip(model.layers, model.graph[1:], strict=True):
@@ -86,7 +86,7 @@ def _connected(record: Record, tensors: dict[str, Tensor], arrays: Arrays, room:
     inputs = [tensors[source] for source in expect("inputs", record["inputs"], list)]
     if inputs and _largest_weight(layer, inputs[0].dims[-1] or 0) > room:
         raise ValueError(f"Layer {name} needs more weights than the file holds.")
-    check_limit(f"The number of inputs of {name}", len(inputs), MOST_LAYERS)
+    check_limit(f"The number of inputs of {name}", len(inputs), MAX_LAYERS)
     if not inputs:
         raise ValueError(f"Layer {name} has no input.")
     output = layer(inputs)
@@ -103,7 +103,7 @@ def _connected(record: Record, tensors: dict[str, Tensor], arrays: Arrays, room:
 def build_model(graph: Any, arrays: Arrays, seed: int) -> Model:
     """The model that a graph describes. Its weights are removed from `arrays`."""
     records: Sequence[Any] = expect("layers", expect("graph", graph, dict)["layers"], list)
-    check_limit("The number of layers", len(records), MOST_LAYERS)
+    check_limit("The number of layers", len(records), MAX_LAYERS)
     room = max((array.size for array in arrays.values()), default=0)
     start = end = Input(graph["input_shape"])
     tensors = {INPUT: start}

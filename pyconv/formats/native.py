@@ -12,15 +12,15 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..arguments import whole
-from ..model import Model
+from ..models.model import Model
+from ..support.atomic import written_atomically
+from ..support.validation import check_int
 from ..version import __version__
 from .architecture import Arrays, build_model, describe_graph
-from .atomic import written_atomically
-from .limits import MOST_DESCRIPTION_BYTES, MOST_FILE_BYTES, check_limit, checked_size
-from .meaning import as_json, describe_meaning, restore_meaning
-from .progress import describe_training, history_in, restore_training
+from .limits import MAX_DESCRIPTION_BYTES, MAX_FILE_BYTES, check_limit, checked_size
+from .metadata import as_json, describe_meaning, restore_meaning
 from .records import Record, expect
+from .training_state import describe_training, history_in, restore_training
 
 FORMAT_VERSION = 1
 
@@ -52,7 +52,7 @@ def write(model: Model, path: Path) -> None:
         arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
         text = as_json(description | {"crc32": _checksum(arrays)})
         content = safetensors.numpy.save(arrays, {_ENTRY: text})
-    check_limit("The size of the model in bytes", len(content), MOST_FILE_BYTES)
+    check_limit("The size of the model in bytes", len(content), MAX_FILE_BYTES)
     _check_header(content[:_LENGTH_BYTES], "the model")
     with written_atomically(path) as stream:
         stream.write(content)
@@ -60,7 +60,7 @@ def write(model: Model, path: Path) -> None:
 
 def _check_header(length: bytes, whose: object) -> None:
     size = int.from_bytes(length, "little")
-    check_limit(f"The size in bytes of the description of {whose}", size, MOST_DESCRIPTION_BYTES)
+    check_limit(f"The size in bytes of the description of {whose}", size, MAX_DESCRIPTION_BYTES)
 
 
 def _foreign(path: Path) -> ValueError:
@@ -71,7 +71,7 @@ def _foreign(path: Path) -> ValueError:
 
 
 def _opened(path: Path) -> Any:
-    size = checked_size(path, MOST_FILE_BYTES)
+    size = checked_size(path, MAX_FILE_BYTES)
     with path.open("rb") as stream:
         length, start = stream.read(_LENGTH_BYTES), stream.read(len(_SIGNATURE))
     if start.startswith(b"{") and int.from_bytes(length, "little") <= size:
@@ -106,7 +106,7 @@ def _description(file: Any, path: Path) -> Record:
         raise _foreign(path)
     with _as_damage(path):
         description = expect("The description", json.loads(metadata[_ENTRY]), dict)
-        version = whole("format_version", description["format_version"])
+        version = check_int("format_version", description["format_version"])
     if version > FORMAT_VERSION:
         raise ValueError(
             f"{path} comes from a newer pyconv: its format version is {version}, and pyconv "
@@ -141,7 +141,7 @@ def read(path: Path) -> Model:
             arrays = {key: _array(file, key) for key in keys}
             crc = _checksum(arrays)
             training = expect("training", description["training"], dict)
-            seed = whole("seed", training["seed"], 0, 2**63 - 1)
+            seed = check_int("seed", training["seed"], 0, 2**63 - 1)
             model = build_model(description["graph"], arrays, seed)
             restore_meaning(model, description)
             restore_training(model, training, arrays)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
-from ..arguments import choice
+from ..support.validation import check_choice
 
 Record = dict[str, Any]
 T = TypeVar("T")
@@ -50,6 +50,6 @@ def made_with(kind: Any, settings: Any, **others: Any) -> Any:
 
 def made_from(what: str, record: Any, kinds: Mapping[str, type[T]], **others: Any) -> T:
     """The object that a record stands for. Only one of `kinds` is ever called."""
-    name = choice(f"The type of {what}", expect(what, record, dict)["type"], kinds)
+    name = check_choice(f"The type of {what}", expect(what, record, dict)["type"], kinds)
     made: T = made_with(kinds[name], record["settings"], **others)
     return made

@@ -1,7 +1,7 @@
 """Layers, with Keras's names, arguments and weights. Images are (height, width, channels)."""
 
+from ..core.layer import Layer
 from .activation import ACTIVATIONS, Activation, LeakyReLU, ReLU
-from .base import Layer
 from .convolution import Conv2D, Conv2DTranspose
 from .core import Dense, Dropout, Flatten
 from .merging import Add, Concatenate

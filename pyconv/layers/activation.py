@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..arguments import choice, number
+from ..core.layer import Layer, Lowering
 from ..engine import steps
 from ..engine.steps import Step
-from .base import Layer, Lowering
+from ..support.validation import check_choice, check_float
 
 ACTIVATIONS = ("linear", "relu", "leaky_relu", "sigmoid", "tanh", "softmax")
 LEAKY_SLOPE = 0.2  # Keras's for the function; its LeakyReLU layer has 0.3
@@ -14,7 +14,7 @@ LEAKY_SLOPE = 0.2  # Keras's for the function; its LeakyReLU layer has 0.3
 
 def checked_activation(name: str | None) -> str:
     """The stored form of an `activation` argument."""
-    return "linear" if name is None else choice("activation", name, ACTIVATIONS)
+    return "linear" if name is None else check_choice("activation", name, ACTIVATIONS)
 
 
 def activate(x: Step, name: str | None, slope: float = LEAKY_SLOPE) -> Step:
@@ -54,7 +54,7 @@ class LeakyReLU(Layer):
     activation: ClassVar[str] = "leaky_relu"
 
     def check_settings(self) -> None:
-        self.negative_slope = number("negative_slope", self.negative_slope, 0)
+        self.negative_slope = check_float("negative_slope", self.negative_slope, 0)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         return activate(inputs[0], self.activation, self.negative_slope)

@@ -3,15 +3,15 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
-from ..arguments import Pair, pair, whole
+from ..core.graph import Dims
+from ..core.layer import Lowering, known
 from ..engine import steps
 from ..engine.shapes import Geometry, Plane
 from ..engine.steps import Step
 from ..engine.storage import Weight
-from ..graph import Dims
+from ..support.validation import Pair, check_int, check_pair
 from .activation import activate, checked_activation
-from .base import Lowering, known
-from .sliding import MOST_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
+from .sliding import MAX_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
 from .weighted import Weighted
 
 
@@ -28,10 +28,12 @@ class _Convolutional(Weighted, Sliding):
     def check_settings(self) -> None:
         super().check_settings()
         self.activation = checked_activation(self.activation)
-        self.filters = whole("filters", self.filters)
-        self.kernel_size = size = pair("kernel_size", self.kernel_size, most=MOST_WINDOW)
-        self.strides = strides = pair("strides", self.strides, most=MOST_WINDOW)
-        self.dilation_rate = dilation = pair("dilation_rate", self.dilation_rate, most=MOST_WINDOW)
+        self.filters = check_int("filters", self.filters)
+        self.kernel_size = size = check_pair("kernel_size", self.kernel_size, most=MAX_WINDOW)
+        self.strides = strides = check_pair("strides", self.strides, most=MAX_WINDOW)
+        self.dilation_rate = dilation = check_pair(
+            "dilation_rate", self.dilation_rate, most=MAX_WINDOW
+        )
         self.padding = padding = checked_padding(self.padding)
         self._size, self._axes = size, axes_of(size, strides, dilation, padding)
 

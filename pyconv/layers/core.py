@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from ..arguments import number, whole
+from ..core.graph import Dims
+from ..core.layer import Layer, Lowering, known
 from ..engine import steps
 from ..engine.shapes import Plane
 from ..engine.steps import Step
 from ..engine.storage import Weight
-from ..graph import Dims
+from ..support.validation import check_float, check_int
 from .activation import activate, checked_activation
-from .base import Layer, Lowering, known
 from .weighted import Weighted
 
 
@@ -24,7 +24,7 @@ class Dense(Weighted):
     def check_settings(self) -> None:
         super().check_settings()
         self.activation = checked_activation(self.activation)
-        self.units = whole("units", self.units)
+        self.units = check_int("units", self.units)
 
     def output_dims(self, *inputs: Dims) -> Dims:
         return (*inputs[0][:-1], self.units)
@@ -57,7 +57,7 @@ class Dropout(Layer):
     rate: float
 
     def check_settings(self) -> None:
-        self.rate = number("rate", self.rate, 0, 1)
+        self.rate = check_float("rate", self.rate, 0, 1)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         if not lowering.training or self.rate == 0:

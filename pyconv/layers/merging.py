@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from typing import ClassVar
 
-from ..arguments import flag
+from ..core.graph import Dims
+from ..core.layer import Layer, Lowering, known
 from ..engine import steps
 from ..engine.steps import Step
-from ..graph import Dims
-from .base import Layer, Lowering, known
+from ..support.validation import check_bool
 from .resizing import top_left
 
 
@@ -57,7 +57,7 @@ class Concatenate(Layer):
             raise TypeError("axis is a list. Call the layer on the tensors: Concatenate()([a, b]).")
         if self.axis not in (-1, 3):
             raise ValueError(f"axis is {self.axis!r}; only the channels can be joined, with -1.")
-        self.axis, self.crop = -1, flag("crop", self.crop)
+        self.axis, self.crop = -1, check_bool("crop", self.crop)
 
     def output_dims(self, *inputs: Dims) -> Dims:
         channels = sum(known(tuple(dims[-1] for dims in inputs)))

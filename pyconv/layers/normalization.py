@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arguments import flag, number, numbers
+from ..core.graph import Dims
+from ..core.layer import Layer, Lowering, known
 from ..engine import steps
 from ..engine.steps import Coefficients, Step
 from ..engine.storage import Weight
-from ..graph import Dims
-from ..inputs import span_of
-from .base import Layer, Lowering, known
+from ..inference.input_checks import span_of
+from ..support.validation import as_real_array, check_bool, check_float
 
 PerChannel = float | Sequence[float]
 
@@ -23,9 +23,9 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def _per_channel(name: str, value: Any, least: float = -_LARGEST) -> float | tuple[float, ...]:
     if np.ndim(value) == 0:
-        return number(name, np.asarray(value).item(), least, _LARGEST)
-    items = numbers(name, value).ravel().tolist()
-    return tuple(number(name, item, least, _LARGEST) for item in items)
+        return check_float(name, np.asarray(value).item(), least, _LARGEST)
+    items = as_real_array(name, value).ravel().tolist()
+    return tuple(check_float(name, item, least, _LARGEST) for item in items)
 
 
 def _check_channels(dims: Dims, **settings: PerChannel | None) -> Dims:
@@ -105,7 +105,7 @@ class Normalization(Layer):
 
     def adapt(self, data: ArrayLike) -> None:
         """Measures the statistics on samples as this layer would receive them."""
-        samples = numbers("The data", data)
+        samples = as_real_array("The data", data)
         if self.mean is not None:
             raise ValueError("This Normalization was given its mean, so it cannot adapt.")
         if samples.ndim == 0 or samples.size == 0:
@@ -160,9 +160,9 @@ class BatchNormalization(Layer):
     scale: bool = True
 
     def check_settings(self) -> None:
-        self.momentum = number("momentum", self.momentum, 0, 1)
-        self.epsilon = number("epsilon", self.epsilon, 1e-30)
-        self.center, self.scale = flag("center", self.center), flag("scale", self.scale)
+        self.momentum = check_float("momentum", self.momentum, 0, 1)
+        self.epsilon = check_float("epsilon", self.epsilon, 1e-30)
+        self.center, self.scale = check_bool("center", self.center), check_bool("scale", self.scale)
 
     def make_weights(self, dims: Dims) -> list[Weight]:
         channels = known(dims[-1:])

@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arguments import Pair, pair, show
+from ..core.graph import Dims, Tensor, ancestors
+from ..core.layer import Layer, Lowering
 from ..engine import steps
 from ..engine.shapes import Geometry, Plane
 from ..engine.steps import AxisMap, Step
-from ..graph import Dims, Tensor, ancestors
-from .base import Layer, Lowering
-from .sliding import MOST_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
+from ..support.validation import Pair, check_pair, format_shape
+from .sliding import MAX_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
 
 
 def _averages(axis: Axis, length: int) -> AxisMap:
@@ -34,14 +34,17 @@ class _Pooling(Sliding):
     padding: Padding = "valid"
 
     def check_settings(self) -> None:
-        self.pool_size = size = pair("pool_size", self.pool_size, most=MOST_WINDOW)
-        strides = size if self.strides is None else pair("strides", self.strides, most=MOST_WINDOW)
+        self.pool_size = size = check_pair("pool_size", self.pool_size, most=MAX_WINDOW)
+        strides = (
+            size if self.strides is None else check_pair("strides", self.strides, most=MAX_WINDOW)
+        )
         self.strides = strides
         self.padding = padding = checked_padding(self.padding)
         self._axes = axes_of(size, strides, (1, 1), padding)
         if not isinstance(padding, str) and any(max(padding[i]) >= size[i] for i in (0, 1)):
             raise ValueError(
-                f"padding is {padding}, so some {show(size)} windows would hold only padding. "
+                f"padding is {padding}, so some {format_shape(size)} windows would hold only "
+                "padding. "
                 "Keep the padding smaller than pool_size."
             )
 
@@ -122,7 +125,7 @@ class MaxUnpooling2D(Layer):
         x, pooled, unpooled = inputs
         if x != pooled:
             raise ValueError(
-                f"it takes the shape that its pool gives, {show(pooled)}. "
+                f"it takes the shape that its pool gives, {format_shape(pooled)}. "
                 "Use padding='same' and that many filters in the layers before it."
             )
         return unpooled

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arguments import Pair, Sides, choice, pair, sides
+from ..core.graph import Dims
+from ..core.layer import Layer, Lowering
 from ..engine import steps
 from ..engine.steps import AxisMap, Step
-from ..graph import Dims
-from .base import Layer, Lowering
-from .sliding import MOST_WINDOW
+from ..support.validation import Pair, Sides, check_choice, check_pair, check_sides
+from .sliding import MAX_WINDOW
 
 
 def _frame(length: int, before: int, size: int) -> AxisMap:
@@ -59,8 +59,8 @@ class UpSampling2D(_Resizing):
     interpolation: str = "nearest"
 
     def check_settings(self) -> None:
-        self.size = self._factors = pair("size", self.size, most=MOST_WINDOW)
-        choice("interpolation", self.interpolation, ("nearest", "bilinear"))
+        self.size = self._factors = check_pair("size", self.size, most=MAX_WINDOW)
+        check_choice("interpolation", self.interpolation, ("nearest", "bilinear"))
 
     def length(self, axis: int, length: int) -> int:
         return length * self._factors[axis]
@@ -97,7 +97,7 @@ class ZeroPadding2D(_Reframing):
     padding: int | Pair | Sides = 1
 
     def check_settings(self) -> None:
-        self.padding = self._sides = sides("padding", self.padding, MOST_WINDOW)
+        self.padding = self._sides = check_sides("padding", self.padding, MAX_WINDOW)
 
     def margins(self, axis: int) -> Pair:
         return self._sides[axis]
@@ -110,7 +110,7 @@ class Cropping2D(_Reframing):
     cropping: int | Pair | Sides = 0
 
     def check_settings(self) -> None:
-        self.cropping = self._sides = sides("cropping", self.cropping)
+        self.cropping = self._sides = check_sides("cropping", self.cropping)
 
     def margins(self, axis: int) -> Pair:
         before, after = self._sides[axis]

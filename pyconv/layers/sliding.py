@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from ..arguments import Pair, Sides, choice, sides
+from ..core.graph import Dims
+from ..core.layer import Layer, known
 from ..engine.shapes import Geometry, ceil_div
-from ..graph import Dims
-from .base import Layer, known
+from ..support.validation import Pair, Sides, check_choice, check_sides
 
 Padding = str | int | Pair | Sides
 
-MOST_WINDOW = 1 << 15  # for a window's side, stride, dilation or padding
+MAX_WINDOW = 1 << 15  # for a window's side, stride, dilation or padding
 
 
 def checked_padding(padding: Any) -> str | Sides:
     """The stored form: "valid", "same" or ((top, bottom), (left, right))."""
     if isinstance(padding, str):
-        return choice("padding", padding.lower(), ("valid", "same"))
-    return sides("padding", padding, MOST_WINDOW)
+        return check_choice("padding", padding.lower(), ("valid", "same"))
+    return check_sides("padding", padding, MAX_WINDOW)
 
 
 class Axis(NamedTuple):

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import choice, flag
+from ..core.layer import Layer
 from ..engine.storage import Floats, Weight
-from .base import Layer
+from ..support.validation import check_bool, check_choice
 
 INITIALIZERS = ("glorot_uniform", "he_uniform", "zeros")
 
@@ -31,8 +31,8 @@ class Weighted(Layer):
     kernel_initializer: str = "glorot_uniform"
 
     def check_settings(self) -> None:
-        self.use_bias = flag("use_bias", self.use_bias)
-        choice("kernel_initializer", self.kernel_initializer, INITIALIZERS)
+        self.use_bias = check_bool("use_bias", self.use_bias)
+        check_choice("kernel_initializer", self.kernel_initializer, INITIALIZERS)
 
     def kernel_and_bias(self, shape: tuple[int, ...], outputs: int) -> list[Weight]:
         """New weights. As in Keras, the kernel's last two axes count as its fan in and fan out."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import layers
-from ..arguments import show, whole
+from ..core.graph import Dims, Tensor, ancestors
 from ..data.recipe import Recipe
-from ..graph import Dims, Tensor, ancestors
-from ..model import Model
+from ..support.validation import check_int, format_shape
+from .model import Model
 
 CLASSES = 1000
 SHAPE = (224, 224, 3)
@@ -47,7 +47,7 @@ class Release(NamedTuple):
         return replace(whole_image, size=size, resize="crop", crop_fraction=fraction)
 
 
-class Source(NamedTuple):
+class TorchModule(NamedTuple):
     """Which module of the file a layer is. `window` is as for `Checkpoint.fill`."""
 
     module: str
@@ -61,7 +61,7 @@ def class_names() -> list[str]:
 
 def replaces_head(weights: Weights, classes: int) -> bool:
     """Whether a pretrained base gets a new head."""
-    return whole("classes", classes, 2) != CLASSES and weights is not None
+    return check_int("classes", classes, 2) != CLASSES and weights is not None
 
 
 def normalized(start: Tensor) -> Tensor:
@@ -70,7 +70,8 @@ def normalized(start: Tensor) -> Tensor:
         return layers.Normalization(mean=_MEAN.tolist(), variance=(_DEVIATION**2).tolist())(start)
     if start.dims[-1] != 1:
         raise ValueError(
-            f"input_shape is {show(start.dims)}, but ImageNet weights take 3 channels (RGB) or 1 "
+            f"input_shape is {format_shape(start.dims)}, but ImageNet weights take 3 channels "
+            "(RGB) or 1 "
             "(grey). Convert the images, or train from scratch with weights=None."
         )
     # The result is that of the grey image repeated in three channels.
@@ -88,7 +89,7 @@ def pretrained(
     *,
     release: Release,
     weights: str | os.PathLike[str],
-    sources: Mapping[str, Source],
+    sources: Mapping[str, TorchModule],
     seed: int | None,
 ) -> Model:
     """Puts a head on `features`, and fills the layers that `sources` names from the file."""

@@ -1,11 +1,11 @@
 """ResNet-18, with PyTorch's padding and layer names."""
 
 from .. import layers
-from ..graph import Tensor, ancestors
-from ..model import Model
+from ..core.graph import Tensor, ancestors
 from . import imagenet
 from .head import head_for
-from .imagenet import Source
+from .imagenet import TorchModule
+from .model import Model
 from .start import Shape, image_input
 
 RELEASE = imagenet.Release("timm/resnet18.a1_in1k", 0.95, "bicubic")
@@ -63,8 +63,8 @@ def resnet18(
         return Model(start, layers.Dense(*head_for(classes), name=imagenet.HEAD)(x), seed=seed)
     pixels = imagenet.normalized(start)
     x = _features(pixels)
-    sources = {t.name: Source(t.name.replace("_", ".")) for t in ancestors(x, pixels)[1:]}
-    sources[imagenet.HEAD] = Source("fc")
+    sources = {t.name: TorchModule(t.name.replace("_", ".")) for t in ancestors(x, pixels)[1:]}
+    sources[imagenet.HEAD] = TorchModule("fc")
     return imagenet.pretrained(
         start, x, classes, release=RELEASE, weights=weights, sources=sources, seed=seed
     )

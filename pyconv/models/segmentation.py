@@ -1,23 +1,23 @@
 """Encoder-decoders, which give a class to every pixel of an image of any size."""
 
 from .. import layers
-from ..arguments import whole
-from ..graph import Tensor
-from ..model import Model
+from ..core.graph import Tensor
+from ..support.validation import check_int
 from .head import head_for
+from .model import Model
 from .start import Shape, image_input
 
-_MOST_FILTERS = 2048  # twice the papers' widest layer
+_MAX_FILTERS = 2048  # twice the papers' widest layer
 
 
 def _widths(width: int, depth: int, levels_below: int) -> list[int]:
     """The filters at each of `depth` scales, and at so many further ones."""
-    first, levels = whole("width", width), whole("depth", depth, 1, 10) + levels_below
+    first, levels = check_int("width", width), check_int("depth", depth, 1, 10) + levels_below
     widths = [first << level for level in range(levels)]
-    if widths[-1] > _MOST_FILTERS:
+    if widths[-1] > _MAX_FILTERS:
         raise ValueError(
             f"A width of {width} and a depth of {depth} give {widths[-1]:,} filters in the deepest "
-            f"layer; expected at most {_MOST_FILTERS:,}. Lower either."
+            f"layer; expected at most {_MAX_FILTERS:,}. Lower either."
         )
     return widths
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from .. import layers
-from ..arguments import show
-from ..graph import Input
-from ..sequential import Sequential
+from ..core.graph import Input
+from ..support.validation import format_shape
 from .head import head_for
+from .sequential import Sequential
 
 _LAST_SIDE = 8  # convnet adds stages until its maps are smaller than this
-_FIRST_FILTERS, _MOST_FILTERS = 32, 128
+_FIRST_FILTERS, _MAX_FILTERS = 32, 128
 
 
 def lenet5(input_shape: Sequence[int], classes: int, *, seed: int | None = None) -> Sequential:
@@ -36,7 +36,7 @@ def convnet(input_shape: Sequence[int], classes: int, *, seed: int | None = None
     model = Sequential([Input(input_shape), layers.Normalization()], seed=seed)
     if len(model.input.dims) != 3 or None in model.input.dims:
         raise ValueError(
-            f"input_shape is {show(model.input.dims)}; expected height×width×channels."
+            f"input_shape is {format_shape(model.input.dims)}; expected height×width×channels."
         )
     filters = _FIRST_FILTERS
     while True:
@@ -49,7 +49,7 @@ def convnet(input_shape: Sequence[int], classes: int, *, seed: int | None = None
             layers.Conv2D(filters, 3, padding="same" if short else "valid", activation="relu")
         )
         model.add(layers.MaxPooling2D((min(2, height), min(2, width))))
-        filters = min(2 * filters, _MOST_FILTERS)
+        filters = min(2 * filters, _MAX_FILTERS)
     for layer in (layers.Flatten(), layers.Dense(256, "relu"), layers.Dense(*head_for(classes))):
         model.add(layer)
     return model

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..arguments import show
-from ..graph import Input, Tensor
+from ..core.graph import Input, Tensor
+from ..support.validation import format_shape
 
 Shape = Sequence[int | None]
 
@@ -13,7 +13,7 @@ def image_input(input_shape: Shape) -> Tensor:
     start = Input(input_shape)
     if len(start.dims) != 3:
         raise ValueError(
-            f"input_shape is {show(start.dims)}; expected (height, width, channels). "
+            f"input_shape is {format_shape(start.dims)}; expected (height, width, channels). "
             "Grey images have 1 channel."
         )
     return start

@@ -1,33 +1,33 @@
 """VGG-16, with Keras's layer names."""
 
 from .. import layers
-from ..arguments import show
-from ..graph import Tensor
-from ..layers.base import known
-from ..model import Model
+from ..core.graph import Tensor
+from ..core.layer import known
+from ..support.validation import format_shape
 from . import imagenet
 from .head import head_for
-from .imagenet import Source
+from .imagenet import TorchModule
+from .model import Model
 from .start import Shape, image_input
 
 RELEASE = imagenet.Release("timm/vgg16.tv_in1k", 0.875, "bilinear")
 
 _BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
 _DENSE_UNITS = 4096
-_LEAST_SIDE = 2 ** len(_BLOCKS)
+_MIN_SIDE = 2 ** len(_BLOCKS)
 _MAP_SIDE = 7  # what fc1 reads of a 224×224 image
 
 
-def _sources() -> dict[str, Source]:
+def _sources() -> dict[str, TorchModule]:
     sources = {
-        "fc1": Source("pre_logits.fc1", (_MAP_SIDE, _MAP_SIDE)),
-        "fc2": Source("pre_logits.fc2", (1, 1)),
-        imagenet.HEAD: Source("head.fc"),
+        "fc1": TorchModule("pre_logits.fc1", (_MAP_SIDE, _MAP_SIDE)),
+        "fc2": TorchModule("pre_logits.fc2", (1, 1)),
+        imagenet.HEAD: TorchModule("head.fc"),
     }
     place = 0  # PyTorch counts each ReLU and each pool as a module
     for block, widths in enumerate(_BLOCKS, 1):
         for number in range(1, len(widths) + 1):
-            sources[f"block{block}_conv{number}"] = Source(f"features.{place}")
+            sources[f"block{block}_conv{number}"] = TorchModule(f"features.{place}")
             place += 2
         place += 1
     return sources
@@ -75,10 +75,11 @@ def vgg16(
     may the height and width be None.
     """
     start, new_head = image_input(input_shape), imagenet.replaces_head(weights, classes)
-    if any(not new_head if side is None else side < _LEAST_SIDE for side in start.dims[:2]):
+    if any(not new_head if side is None else side < _MIN_SIDE for side in start.dims[:2]):
         raise ValueError(
-            f"input_shape is {show(start.dims)}; VGG-16 needs a height and a width of at least "
-            f"{_LEAST_SIDE}. Resize the images, or use resnet18, which takes any size."
+            f"input_shape is {format_shape(start.dims)}; "
+            "VGG-16 needs a height and a width of at least "
+            f"{_MIN_SIDE}. Resize the images, or use resnet18, which takes any size."
         )
     x = _blocks(layers.Normalization()(start) if weights is None else imagenet.normalized(start))
     x = layers.GlobalAveragePooling2D()(x) if new_head else _dense_layers(x)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from ..callbacks import Logs
-from ..terminal import progress_bar
+from ..support.terminal import progress_bar
 from .loop import Progress
 
 _SECONDS_BETWEEN_UPDATES = 0.1

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..engine.runner import Batch
+from ..inference.tiling import tiles_over
 from ..metrics import Evaluation, classes_of
-from ..tiling import tiles_over
+from .distributed import Team
 from .objective import last_activation
 from .samples import Samples
-from .team import Team
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..models.model import Model
 
-_MOST_CONFUSED_CLASSES = 4096  # the matrix grows with their square
+_MAX_CONFUSED_CLASSES = 4096  # the matrix grows with their square
 _ALONE = Team()
 
 
@@ -49,13 +49,13 @@ def evaluate(
     dims = model.output_dims((*samples.tile, shape[2]) if samples.tile else shape)
     classes, terms = max(2, dims[-1]), max(1, objective.terms(samples.rows))
     threshold = 0.0 if last_activation(model) == "linear" else 0.5
-    confused = objective.has_classes and classes <= _MOST_CONFUSED_CLASSES
+    confused = objective.has_classes and classes <= _MAX_CONFUSED_CLASSES
     counts = np.zeros((classes, classes), np.int64) if confused else None
     sums = np.zeros(2)
     mine = samples._replace(rows=samples.rows[team.shard(len(samples.rows))])
     batches = _batches(model, mine, batch_size, ignored or 0)
     if verbose:
-        from ..terminal import tracked
+        from ..support.terminal import tracked
 
         each = len(tiles_over(shape, samples.tile)) if samples.tile else 1
         batches = tracked(batches, "Evaluating", each * len(mine.rows), lambda batch: batch.size)

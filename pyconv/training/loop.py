@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import flag, number, whole
 from ..callbacks import Callback, Logs
 from ..data import Augment, Dataset
 from ..engine.shapes import ceil_div
 from ..engine.storage import Floats
-from ..inputs import check_depth, warn_of_scale
+from ..inference.input_checks import check_depth, warn_of_scale
+from ..support.validation import check_bool, check_float, check_int
+from .distributed import team_of
 from .evaluation import evaluate
 from .feed import Feed
 from .objective import check_metrics
@@ -28,11 +29,10 @@ from .samples import (
     samples_of,
     scored_samples,
 )
-from .team import team_of
 from .trainer import Outcome, adapt_normalizations
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..models.model import Model
 
 _STOP_VOTES = 1  # a spare place in a step's measurements, after the fault flag
 
@@ -110,10 +110,13 @@ class Run:
     ) -> None:
         self.model, self.team = model, team_of(comm)
         with self.team.preparing():
-            self.epochs, batch_size = whole("epochs", epochs, 0), whole("batch_size", batch_size)
+            self.epochs, batch_size = (
+                check_int("epochs", epochs, 0),
+                check_int("batch_size", batch_size),
+            )
             self.callbacks = _callbacks(callbacks, self.team.rank)
-            shuffle = flag("shuffle", shuffle)
-            split = number("validation_split", validation_split, 0, 1)
+            shuffle = check_bool("shuffle", shuffle)
+            split = check_float("validation_split", validation_split, 0, 1)
             training, validation = _parts(model, as_dataset(model, x, y), split, validation_data)
             check_depth(training, model.recipe)
             augment, crop = cropping(model, training, augment)
@@ -128,7 +131,7 @@ class Run:
             check_metrics(model, model.metrics, model.loss)
             epoch_size = len(training)
             if steps_per_epoch is not None:
-                epoch_size = whole("steps_per_epoch", steps_per_epoch) * batch_size
+                epoch_size = check_int("steps_per_epoch", steps_per_epoch) * batch_size
             self.feed = Feed(samples, batch_size, epoch_size, shuffle, augment)
             model.trainer.state_for(model)
         if self.team.size > 1:

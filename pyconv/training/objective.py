@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import layers, losses
-from ..arguments import counted, number, numbers, show, whole
+from ..core.graph import Tensor
+from ..core.network import Network
 from ..engine.loss import Criterion
 from ..engine.program import readable
-from ..graph import Tensor
-from ..inputs import span_of
+from ..inference.input_checks import span_of
 from ..metrics import balanced_weights
-from ..network import Network
+from ..support.validation import as_real_array, check_float, check_int, format_count, format_shape
 
 Rows = NDArray[np.int64] | None
 
-_MOST_REMEMBERED = 512  # labels in a batch; beyond this, the full check is as quick
+_MAX_REMEMBERED = 512  # labels in a batch; beyond this, the full check is as quick
 
 
 class Objective(NamedTuple):
@@ -63,7 +63,7 @@ def _probabilities_behind(tensor: Tensor) -> Tensor | None:
 def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
     """The loss that fits the last layer, or the given one if it does."""
     activation, units = last_activation(model), model.output.dims[-1]
-    outputs = counted(units, "output")
+    outputs = format_count(units, "output")
     head = f"The last layer, {model.output.name}, has {outputs} and a {activation} activation"
     if activation == "softmax" and units == 1:
         raise ValueError(
@@ -143,8 +143,8 @@ def _check_labels(labels: NDArray[Any], rows: Rows, units: int, ignored: int | N
                 "this label as the loss's ignore_class. For regression, compile with loss='mse'."
             )
         raise ValueError(
-            f"y holds the label {value:.15g}, but with {counted(units, 'output')} the labels "
-            f"are whole numbers from 0 to {classes - 1}. {remedy}"
+            f"y holds the label {value:.15g}, but with {format_count(units, 'output')} the labels "
+            f"are integers from 0 to {classes - 1}. {remedy}"
         )
 
 
@@ -178,7 +178,7 @@ def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -
         )
     weights = [1.0] * classes
     for label, weight in given.items():
-        weights[whole("A key of class_weight", label, 0, classes - 1)] = number(
+        weights[check_int("A key of class_weight", label, 0, classes - 1)] = check_float(
             "A value of class_weight", weight, 0
         )
     if not any(weights):
@@ -199,7 +199,7 @@ def objective_for(
     loss, activation = resolve_loss(model, given), last_activation(model)
     if y is None:
         raise TypeError("y is missing. Give the labels, or a Dataset as x.")
-    targets, units = readable(numbers("y", y)), dims[-1]
+    targets, units = readable(as_real_array("y", y)), dims[-1]
     if targets.shape[:1] != (count,):
         raise ValueError(
             f"x has {count} samples, but y has shape {targets.shape}. Give a label for each."
@@ -228,7 +228,8 @@ def objective_for(
             else "Give class numbers, or one target for each output."
         )
         raise ValueError(
-            f"y has shape {targets.shape}, but the model gives {show(dims)} a sample. {remedy}"
+            f"y has shape {targets.shape}, but the model gives {format_shape(dims)} a sample. "
+            f"{remedy}"
         )
 
     sparse = one_each and not regression
@@ -270,7 +271,7 @@ class BatchLabels:
         self, model: Network, loss: losses.Loss | None, images: NDArray[Any], y: Any, weights: Any
     ) -> tuple[NDArray[Any], Criterion, int]:
         """The targets, their criterion, and how many terms the loss averages."""
-        plain = type(y) is np.ndarray and y.size <= _MOST_REMEMBERED and weights is None
+        plain = type(y) is np.ndarray and y.size <= _MAX_REMEMBERED and weights is None
         if plain:
             kind = (model.output, loss, images.shape, y.shape, y.dtype)
             if kind == self._kind and self._valid.issuperset(y.ravel().tolist()):

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import numbers
 from ..data import Augment, Dataset, Recipe
 from ..engine.program import readable
-from ..inputs import Span, centres, span_of
-from ..tiling import labels_pixels, tile_size
+from ..inference.input_checks import Span, centres, span_of
+from ..inference.tiling import labels_pixels, tile_size
+from ..support.validation import as_real_array
 from .objective import Objective, objective_for
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..models.model import Model
 
 Shape = tuple[int, ...]
 Keys = NDArray[np.uint64] | tuple[()]
@@ -49,7 +49,7 @@ def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
     # A batch of images may yet be cropped or tiled to fit, so its size is checked later.
     is_batch = isinstance(x, np.ndarray) and x.ndim == 4
     is_grey = isinstance(x, np.ndarray) and x.ndim == 3 and x.shape == getattr(y, "shape", None)
-    return Dataset(numbers("x", x) if is_batch or is_grey else model.images_of(x), y)
+    return Dataset(as_real_array("x", x) if is_batch or is_grey else model.images_of(x), y)
 
 
 def _unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:

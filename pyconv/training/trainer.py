@@ -15,12 +15,12 @@ from ..engine.program import readable
 from ..engine.runner import Batch
 from ..engine.state import TrainingState
 from ..engine.storage import Floats, mark_changed
-from ..inputs import centres, span_of
+from ..inference.input_checks import centres, span_of
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..models.model import Model
 
-_MOST_ADAPTED_VALUES = 1 << 23  # an even sample of this many gives the statistics to 3 digits
+_MAX_ADAPTED_VALUES = 1 << 23  # an even sample of this many gives the statistics to 3 digits
 
 
 class DivergenceError(FloatingPointError):
@@ -50,7 +50,7 @@ def adapt_normalizations(
             continue
         span_of(images, rows, "x")
         chosen = np.arange(len(images)) if rows is None else rows
-        most = max(1024, _MOST_ADAPTED_VALUES // images[0].size)
+        most = max(1024, _MAX_ADAPTED_VALUES // images[0].size)
         if len(chosen) > most:
             chosen = np.sort(np.random.default_rng(0).choice(chosen, most, replace=False))
         name = tensor.inputs[0].name

@@ -42,7 +42,7 @@ class Step:
         """Emits the tasks for the weights' gradients, and returns those of the inputs."""
         raise NotImplementedError
 
-    def recall(self, builder: Builder) -> Buffer:
+    def recompute(self, builder: Builder) -> Buffer:
         """This step's result again, for a later step's backward pass."""
         return self.y
 

@@ -93,7 +93,7 @@ class Convolution(Linear):
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
         dy, wanted = self.through_bias(builder, dy), self.inputs[0].wants_gradient
-        x = self.inputs[0].recall(builder) if self.convolver.trains else None
+        x = self.inputs[0].recompute(builder) if self.convolver.trains else None
         return [self.convolver.backward(x, dy, self.winners, input_gradient=wanted)]
 
 

@@ -73,7 +73,7 @@ class _Scaling(Step):
         self._add(builder, "scale_forward", y=y)
         return y
 
-    def recall(self, builder: Builder) -> Buffer:
+    def recompute(self, builder: Builder) -> Buffer:
         # The backward pass reads x anyway. Scaling it again, in cache, spares a trip to memory.
         large = builder.batch * self.plane.size >= _RECOMPUTED_FLOATS
         return self._scale(builder) if large and self.wants_gradient and not self.pooled else self.y
@@ -137,7 +137,7 @@ class BatchNorm(_Scaling):
             "coefficients": self.coefficients,
             "epsilon": self.epsilon,
         }
-        builder.add(Task("batch_norm_settle", settle | batch | builder.parts_of(moments), channels))
+        builder.add(Task("finalize_stats", settle | batch | builder.parts_of(moments), channels))
         remember = {
             "fault": builder.state.fault,
             "mean": mean.value,
@@ -145,7 +145,7 @@ class BatchNorm(_Scaling):
             "learned": learned.value,
             "momentum": self.momentum,
         }
-        builder.add(Task("batch_norm_remember", remember | batch, channels), builder.updating)
+        builder.add(Task("update_running_stats", remember | batch, channels), builder.updating)
         return self._scale(builder)
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:

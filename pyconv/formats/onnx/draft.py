@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike
 
-from ...graph import Names
+from ...core.graph import Names
 from ...layers import Layer
 
 

@@ -10,14 +10,14 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from .node import Constant, Node
+from .node import Constant, OnnxNode
 from .stored import PLAIN_TYPES, type_name
 from .views import Trimmed
 
 Array = NDArray[Any]
 
 
-def reshaped(node: Node, shape: Sequence[int]) -> list[int]:
+def reshaped(node: OnnxNode, shape: Sequence[int]) -> list[int]:
     """The shape that a Reshape, Flatten, Squeeze or Unsqueeze makes of `shape`."""
     if node.operator == "Flatten":
         axis = node.get("axis", 1)
@@ -34,7 +34,7 @@ def reshaped(node: Node, shape: Sequence[int]) -> list[int]:
     return list(np.expand_dims(hollow, axes).shape)
 
 
-def slices(node: Node, rank: int, *, may_vary: bool = False) -> list[slice]:
+def slices(node: OnnxNode, rank: int, *, may_vary: bool = False) -> list[slice]:
     """What a Slice takes from each axis."""
     starts = node.listed("starts", 1, [], may_vary=may_vary)
     ends = node.listed("ends", 2, [], may_vary=may_vary)
@@ -48,16 +48,16 @@ def slices(node: Node, rank: int, *, may_vary: bool = False) -> list[slice]:
     return taken
 
 
-def shape_of(node: Node, shape: Sequence[int]) -> Array:
+def shape_of(node: OnnxNode, shape: Sequence[int]) -> Array:
     """The result of a Shape."""
     return np.array(shape[node.get("start", 0) : node.get("end")], np.int64)
 
 
-def _afford(node: Node, values: int, *arrays: Array) -> None:
+def _afford(node: OnnxNode, values: int, *arrays: Array) -> None:
     node.stored.spend(values * max(4, np.result_type(*{array.dtype for array in arrays}).itemsize))
 
 
-def _elementwise(function: Callable[..., Any], node: Node, *arrays: Array) -> Any:
+def _elementwise(function: Callable[..., Any], node: OnnxNode, *arrays: Array) -> Any:
     values = math.prod(np.broadcast_shapes(*(array.shape for array in arrays)))
     _afford(node, values * max(1, len(arrays) - 1), *arrays)
     return function(*arrays)
@@ -67,23 +67,23 @@ def _divide(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else np.sign(a) * np.sign(b) * (abs(a) // abs(b))
 
 
-def _constant(node: Node) -> Any:
+def _constant(node: OnnxNode) -> Any:
     for name in ("value", "value_int", "value_ints", "value_float", "value_floats"):
         if (value := node.get(name)) is not None:
             return value
     raise ValueError("its value is sparse, text or missing.")
 
 
-def _filled(node: Node, shape: Array) -> Array:
+def _filled(node: OnnxNode, shape: Array) -> Array:
     # A broadcast takes no memory until it is used, and then it is paid for.
     return np.broadcast_to(np.reshape(node.get("value", np.float32(0)), ()), _sides(node, 0))
 
 
-def _sides(node: Node, index: int) -> list[int]:
+def _sides(node: OnnxNode, index: int) -> list[int]:
     return list(node.listed("shape", index, [], may_vary=True))
 
 
-def _cast(node: Node, x: Array) -> Array:
+def _cast(node: OnnxNode, x: Array) -> Array:
     if (to := node.get("to")) not in PLAIN_TYPES:
         raise ValueError(f"to is {type_name(to)}.")
     kind = onnx.helper.tensor_dtype_to_np_dtype(to)
@@ -91,34 +91,34 @@ def _cast(node: Node, x: Array) -> Array:
     return x.astype(kind)
 
 
-def _reshape(node: Node, x: Array, *_: Array) -> Array:
+def _reshape(node: OnnxNode, x: Array, *_: Array) -> Array:
     _afford(node, 0 if x.flags.c_contiguous else x.size, x)
     return x.reshape(reshaped(node, x.shape))
 
 
-def _concat(node: Node, *arrays: Array) -> Array:
+def _concat(node: OnnxNode, *arrays: Array) -> Array:
     _afford(node, sum(array.size for array in arrays), *arrays)
     return np.concatenate(arrays, node.get("axis", 1))
 
 
-def _gather(node: Node, x: Array, indices: Array) -> Any:
+def _gather(node: OnnxNode, x: Array, indices: Array) -> Any:
     axis = node.get("axis", 0)
     _afford(node, x.size + indices.size * (1 + x.size // x.shape[axis]), x, indices)
     return np.take(x, indices, axis)
 
 
-def _product(node: Node, x: Array, *_: Array) -> Any:
+def _product(node: OnnxNode, x: Array, *_: Array) -> Any:
     axes, keep = node.listed("axes", 1), bool(node.get("keepdims", 1))
     node.require("noop_with_empty_axes", 0)
     _afford(node, x.size + math.prod(side or 1 for side in x.shape), x)
     return x.prod(axes and tuple(axes), keepdims=keep)
 
 
-def _remainder(node: Node, *arrays: Array) -> Any:
+def _remainder(node: OnnxNode, *arrays: Array) -> Any:
     return _elementwise(np.fmod if node.get("fmod", 0) else np.mod, node, *arrays)
 
 
-def _expand(node: Node, x: Array, shape: Array) -> Array:
+def _expand(node: OnnxNode, x: Array, shape: Array) -> Array:
     return np.broadcast_to(x, np.broadcast_shapes(x.shape, _sides(node, 1)))
 
 
@@ -157,7 +157,7 @@ FOLDERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def fold(node: Node) -> Constant:
+def fold(node: OnnxNode) -> Constant:
     """The output of a node whose inputs are constants."""
     if node.operator not in FOLDERS:
         raise ValueError("pyconv supports it on images, and here it is applied to a constant.")

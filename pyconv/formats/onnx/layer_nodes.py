@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import layers
-from ...arguments import MOST
-from ...graph import Dims
+from ...core.graph import Dims
 from ...layers.activation import LEAKY_SLOPE
+from ...support.validation import MAX_SIZE
 from .draft import Draft
 from .windows import add_window, flat_pads
 
@@ -101,7 +101,7 @@ def _pad(draft: Draft, layer: layers.ZeroPadding2D, dims: Dims, x: str) -> str:
 
 def _crop(draft: Draft, layer: layers.Cropping2D, dims: Dims, x: str) -> str:
     (top, bottom), (left, right) = layer.margins(0), layer.margins(1)
-    ends = draft.integers(bottom or MOST, right or MOST)
+    ends = draft.integers(bottom or MAX_SIZE, right or MAX_SIZE)
     return draft.sliced(x, draft.integers(-top, -left), ends)
 
 

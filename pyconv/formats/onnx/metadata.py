@@ -4,9 +4,9 @@ import json
 
 import onnx
 
-from ...model import Model
-from ..limits import MOST_DESCRIPTION_BYTES, check_limit
-from ..meaning import as_json, describe_meaning, restore_meaning
+from ...models.model import Model
+from ..limits import MAX_DESCRIPTION_BYTES, check_limit
+from ..metadata import as_json, describe_meaning, restore_meaning
 
 _KEYS = {
     "class_names": "class_names",
@@ -32,5 +32,5 @@ def read_metadata(model: Model, proto: onnx.ModelProto) -> None:
         found = {entry.key: entry.value for entry in proto.metadata_props}
         texts = {key: found.get(_KEYS[key], "null") for key in _KEYS}
         size = sum(map(len, texts.values()))
-        check_limit("The size of its metadata", size, MOST_DESCRIPTION_BYTES)
+        check_limit("The size of its metadata", size, MAX_DESCRIPTION_BYTES)
         restore_meaning(model, {key: json.loads(text) for key, text in texts.items()})

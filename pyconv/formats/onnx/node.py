@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from ...graph import Tensor
+from ...core.graph import Tensor
 from ...layers import Layer
-from ..limits import MOST_LAYERS, check_limit, check_tensors
+from ..limits import MAX_LAYERS, check_limit, check_tensors
 from .stored import Stored
 from .views import Trimmed, View
 
@@ -28,7 +28,7 @@ class Constant(NamedTuple):
 Value = View | Constant
 
 
-class Node:
+class OnnxNode:
     """Inputs and attributes. An attribute that no operator asks for gets the node refused."""
 
     def __init__(
@@ -104,6 +104,6 @@ class Node:
         """Adds a layer. The caller has checked that `weights` suit the channels of the input."""
         output = layer(list(inputs))
         check_tensors([output])
-        check_limit("The number of layers, before merging,", output.order, 2 * MOST_LAYERS)
+        check_limit("The number of layers, before merging,", output.order, 2 * MAX_LAYERS)
         layer.set_weights(weights)
         return output

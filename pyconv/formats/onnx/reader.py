@@ -7,28 +7,28 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from ...graph import Input, Names, Tensor, ancestors
-from ...model import Model
-from ..limits import MOST_LAYERS, MOST_ONNX_NODES, check_limit, check_tensors
+from ...core.graph import Input, Names, Tensor, ancestors
+from ...models.model import Model
+from ..limits import MAX_LAYERS, MAX_ONNX_NODES, check_limit, check_tensors
 from .folding import FOLDERS, fold
 from .metadata import is_ours, read_metadata
-from .node import Constant, Node, Value
+from .node import Constant, OnnxNode, Value
 from .operators import OPERATORS
 from .stored import Stored
 from .views import View
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
-_MOST_COLOURS = 4
+_MAX_COLOURS = 4
 # What a malformed attribute or constant makes Python or NumPy raise.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 
 
 def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """The nodes that lead to the output, all of which must be supported."""
-    check_limit("The number of nodes", len(graph.node), MOST_ONNX_NODES)
+    check_limit("The number of nodes", len(graph.node), MAX_ONNX_NODES)
     wanted, nodes = {graph.output[0].name}, []
     for node in reversed(graph.node):
-        check_limit("The number of inputs of a node", len(node.input), MOST_LAYERS)
+        check_limit("The number of inputs of a node", len(node.input), MAX_LAYERS)
         if not wanted.isdisjoint(node.output):
             wanted.update(name for name in node.input if name)
             nodes.append(node)
@@ -61,7 +61,7 @@ def _layouts(shape: Sequence[int | None], ours: bool) -> list[str]:
     """What the input's axes may be, likeliest first. The first convolution settles it."""
     layouts = {2: ["nc"], 3: ["nhw", "nwc"], 4: ["nchw", "nhwc"]}[len(shape)]
     second, last = (side or np.inf for side in (shape[1], shape[-1]))
-    if ours or (len(shape) == 4 and last <= _MOST_COLOURS < second):
+    if ours or (len(shape) == 4 and last <= _MAX_COLOURS < second):
         layouts.reverse()
     possible = [layout for layout in layouts if "c" not in layout or shape[layout.index("c")]]
     if not possible:
@@ -84,7 +84,7 @@ def _output_of(y: Value | None) -> Tensor:
 
 def _model_of(start: Tensor, end: Tensor) -> Model:
     graph, names = ancestors(end), Names()
-    check_limit("The number of layers", len(graph) - 1, MOST_LAYERS)
+    check_limit("The number of layers", len(graph) - 1, MAX_LAYERS)
     for tensor in graph[1:]:  # layers that were merged into others left gaps in the numbering
         assert tensor.layer is not None
         stem, _, number = tensor.name.rpartition("_")
@@ -114,7 +114,7 @@ class _Importer:
 
     def _run(self, proto: onnx.NodeProto, values: dict[str, Value]) -> None:
         inputs = [self._value(values, name) for name in proto.input]
-        node = Node(proto, inputs, self.opset, self.stored)
+        node = OnnxNode(proto, inputs, self.opset, self.stored)
         if not any(isinstance(value, View) for value in inputs):
             outputs: Value | list[Value] = fold(node)
         elif node.operator in OPERATORS:

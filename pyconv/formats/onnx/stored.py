@@ -8,9 +8,9 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from ..limits import (
-    MOST_FILE_BYTES,
-    MOST_ONNX_BYTES,
-    MOST_ONNX_FIELDS,
+    MAX_FILE_BYTES,
+    MAX_ONNX_BYTES,
+    MAX_ONNX_FIELDS,
     ONNX_GROWTH,
     ONNX_SPARE_BYTES,
     check_limit,
@@ -33,12 +33,12 @@ class Stored:
 
     def __init__(self, path: Path) -> None:
         self._folder = path.absolute().parent.resolve()
-        self._sizes = {path: checked_size(path, MOST_ONNX_BYTES)}
+        self._sizes = {path: checked_size(path, MAX_ONNX_BYTES)}
         self.spent = 0
         content = path.read_bytes()
         try:
-            fields = count_fields(content, MOST_ONNX_FIELDS)
-            check_limit(f"The least number of fields in {path}", fields, MOST_ONNX_FIELDS)
+            fields = count_fields(content, MAX_ONNX_FIELDS)
+            check_limit(f"The least number of fields in {path}", fields, MAX_ONNX_FIELDS)
             self.proto = onnx.load_model_from_string(content)
         except (DecodeError, EOFError):
             self.proto = onnx.ModelProto()
@@ -69,12 +69,12 @@ class Stored:
         if not path.is_relative_to(self._folder):
             raise ValueError(f"Its external data, {location!r}, is outside the model's folder.")
         try:
-            self._sizes[path] = size = checked_size(path, MOST_FILE_BYTES)
+            self._sizes[path] = size = checked_size(path, MAX_FILE_BYTES)
         except OSError as error:
             raise ValueError(
                 f"Its weights are in {location!r}, which must lie beside it: {error.strerror}."
             ) from None
-        check_limit("Its size in bytes", sum(self._sizes.values()), MOST_FILE_BYTES)
+        check_limit("Its size in bytes", sum(self._sizes.values()), MAX_FILE_BYTES)
         offset = int(place.get("offset", 0))
         length = int(place.get("length", size - offset))
         if min(offset, length) < 0 or offset + length > size:

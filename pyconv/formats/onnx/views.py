@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import Sides
-from ...graph import Tensor
+from ...core.graph import Tensor
+from ...support.validation import Sides
 
 Part = str | int  # a letter, or how many times the values repeat
 Axes = tuple[tuple[Part, ...], ...]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...arguments import MOST, Pair
-from ...graph import Dims
+from ...core.graph import Dims
 from ...layers.sliding import Axis
+from ...support.validation import MAX_SIZE, Pair
 from .draft import Draft
 
 
@@ -61,5 +61,5 @@ def add_window(
         draft.nodes[-1].output.append(outputs[-1])
     if first is None:
         return outputs
-    ends, steps = draft.integers(MOST, MOST), draft.integers(*strides)
+    ends, steps = draft.integers(MAX_SIZE, MAX_SIZE), draft.integers(*strides)
     return [draft.sliced(y, first, ends, steps) for y in outputs]

@@ -6,11 +6,11 @@ import onnx
 from onnx import helper
 
 from ... import layers
-from ...graph import Tensor
-from ...model import Model
+from ...core.graph import Tensor
+from ...models.model import Model
+from ...support.atomic import written_atomically
 from ...version import __version__
-from ..atomic import written_atomically
-from ..limits import MOST_ONNX_BYTES, check_limit
+from ..limits import MAX_ONNX_BYTES, check_limit
 from .draft import Draft
 from .layer_nodes import WRITERS, activated
 from .metadata import write_metadata
@@ -48,7 +48,7 @@ def _draft_of(model: Model) -> Draft:
 
 def write(model: Model, path: Path) -> None:
     """Writes one file, with the weights inside."""
-    check_limit("The size of the weights in bytes", 4 * model.count_params(), MOST_ONNX_BYTES)
+    check_limit("The size of the weights in bytes", 4 * model.count_params(), MAX_ONNX_BYTES)
     with model.lock:
         draft = _draft_of(model)
     proto = helper.make_model(

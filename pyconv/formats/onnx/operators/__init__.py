@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ..node import Node, Value
+from ..node import OnnxNode, Value
 from . import arithmetic, resizing, shaping, sliding
 
-OPERATORS: dict[str, Callable[[Node], Value | list[Value]]] = {
+OPERATORS: dict[str, Callable[[OnnxNode], Value | list[Value]]] = {
     "Add": arithmetic.add,
     "AveragePool": sliding.average_pool,
     "BatchNormalization": arithmetic.batch_normalization,
@@ -21,7 +21,7 @@ OPERATORS: dict[str, Callable[[Node], Value | list[Value]]] = {
     "Gemm": arithmetic.matrix_product,
     "GlobalAveragePool": sliding.global_pool,
     "GlobalMaxPool": sliding.global_pool,
-    "Identity": Node.view,
+    "Identity": OnnxNode.view,
     "LeakyRelu": arithmetic.activation,
     "MatMul": arithmetic.matrix_product,
     "MaxPool": sliding.max_pool,

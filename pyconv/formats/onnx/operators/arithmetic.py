@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 
 from .... import layers
 from ....layers.weighted import Weighted
-from ..node import Node
+from ..node import OnnxNode
 from ..views import View
 
 _SETTING_BYTES = 64  # for each number that a layer keeps as a Python float
 
 
-def _then(node: Node, x: View, layer: layers.Layer, *weights: Any) -> View:
+def _then(node: OnnxNode, x: View, layer: layers.Layer, *weights: Any) -> View:
     return x.over(node.connect(layer, x.tensor, weights=weights))
 
 
-def activation(node: Node) -> View:
+def activation(node: OnnxNode) -> View:
     """Relu, LeakyRelu, Sigmoid and Tanh."""
     if node.operator == "LeakyRelu":
         return _then(node, node.view(), layers.LeakyReLU(node.get("alpha", 0.01)))
@@ -26,7 +26,7 @@ def activation(node: Node) -> View:
     return _then(node, node.view(), layers.ReLU() if name == "relu" else layers.Activation(name))
 
 
-def clip(node: Node) -> View:
+def clip(node: OnnxNode) -> View:
     """Only as a ReLU."""
     (least,), (most,) = node.listed("min", 1, [-np.inf]), node.listed("max", 2, [np.inf])
     if least != 0 or not most > 3e38:
@@ -34,7 +34,7 @@ def clip(node: Node) -> View:
     return _then(node, node.view(), layers.ReLU())
 
 
-def softmax(node: Node) -> View:
+def softmax(node: OnnxNode) -> View:
     """Before opset 13, it runs over all the axes from `axis` on."""
     x = node.view()
     if node.opset >= 13:
@@ -44,13 +44,13 @@ def softmax(node: Node) -> View:
     return _then(node, x, layers.Activation("softmax"))
 
 
-def dropout(node: Node) -> View:
+def dropout(node: OnnxNode) -> View:
     """It acts in training only, whatever mode it was exported in."""
     (rate,) = node.listed("ratio", 1, [0.5])
     return _then(node, node.view(), layers.Dropout(rate))
 
 
-def batch_normalization(node: Node) -> View:
+def batch_normalization(node: OnnxNode) -> View:
     """With its running statistics."""
     x = node.view()
     x.channel_axis(1)
@@ -63,7 +63,7 @@ def batch_normalization(node: Node) -> View:
     return _then(node, x, layer, *(x.in_our_order(node.floats(index)) for index in range(1, 5)))
 
 
-def matrix_product(node: Node) -> View:
+def matrix_product(node: OnnxNode) -> View:
     """Gemm and MatMul, with constant weights."""
     x, kernel = node.view(), node.floats(1)
     node.require("transA", 0)
@@ -79,7 +79,7 @@ def matrix_product(node: Node) -> View:
     return x.over(node.connect(layer, x.tensor, weights=weights), layout)
 
 
-def _view_and_constant(node: Node) -> tuple[View, NDArray[np.float64], bool]:
+def _view_and_constant(node: OnnxNode) -> tuple[View, NDArray[np.float64], bool]:
     """The image, the one value or a value for each channel, and whether the image comes first."""
     first = isinstance(node.given(0), View)
     if len(node.inputs) != 2 or all(isinstance(value, View) for value in node.inputs):
@@ -100,7 +100,7 @@ def _setting(values: Any) -> Any:
     return np.squeeze(values).tolist()
 
 
-def multiply(node: Node) -> View:
+def multiply(node: OnnxNode) -> View:
     """Mul and Div by a constant."""
     x, scale, first = _view_and_constant(node)
     if node.operator == "Div":
@@ -115,7 +115,7 @@ def multiply(node: Node) -> View:
     return _then(node, x, layers.Rescaling(_setting(scale)))
 
 
-def _sum(node: Node) -> View:
+def _sum(node: OnnxNode) -> View:
     first, *rest = xs = [node.view(index) for index in range(len(node.inputs))]
     for x in rest:
         if x.axes != first.axes or not np.array_equal(x.order, first.order):  # type: ignore[arg-type]
@@ -126,7 +126,7 @@ def _sum(node: Node) -> View:
     return first.over(node.connect(layers.Add(), *tensors)) if rest else first
 
 
-def add(node: Node) -> View:
+def add(node: OnnxNode) -> View:
     """Add, Sum and Sub. A constant joins the layer before it where it can, as a bias or offset."""
     if all(isinstance(value, View) for value in node.inputs):
         return _sum(node)

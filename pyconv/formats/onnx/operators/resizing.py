@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .... import layers
-from ....arguments import sides
-from ....graph import Tensor
+from ....core.graph import Tensor
+from ....support.validation import check_sides
 from ..folding import slices
-from ..node import Constant, Node
+from ..node import Constant, OnnxNode
 from ..views import Bordered, View, Winners
 
 _CENTRED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
@@ -23,7 +23,7 @@ def _of_rows_and_columns(name: str, layout: str, values: list[Any], neutral: Any
     return [by_letter["h"], by_letter["w"]]
 
 
-def _reframed(node: Node, x: View, layout: str, margins: Any) -> View:
+def _reframed(node: OnnxNode, x: View, layout: str, margins: Any) -> View:
     """Adds positive margins, and removes negative ones."""
     tensor, added, removed = x.tensor, np.maximum(margins, 0), -np.minimum(margins, 0)
     if added.any():
@@ -33,7 +33,7 @@ def _reframed(node: Node, x: View, layout: str, margins: Any) -> View:
     return x.over(tensor, layout)
 
 
-def pad(node: Node) -> View:
+def pad(node: OnnxNode) -> View:
     """With zeros. Before a max pool, an edge or minus infinity is the pool's own padding."""
     x, pads = node.view(), node.listed("pads", 1, [])
     layout, axes = x.image_layout(), node.listed("axes", 3, range(4))
@@ -46,10 +46,10 @@ def pad(node: Node) -> View:
         return _reframed(node, x, layout, margins)
     if mode == "constant" and not value < -3e38:
         raise ValueError(f"its value is {value:g}, and pyconv pads only with zeros.")
-    return replace(x, pending=Bordered(sides("pads", margins)))
+    return replace(x, pending=Bordered(check_sides("pads", margins)))
 
 
-def crop(node: Node) -> View:
+def crop(node: OnnxNode) -> View:
     """A Slice of rows and columns."""
     x, ends = node.view(), node.given(2)
     layout = x.image_layout()
@@ -70,7 +70,7 @@ def crop(node: Node) -> View:
     return _reframed(node, x, layout, _of_rows_and_columns("axes", layout, margins, (0, 0)))
 
 
-def _factors(node: Node, x: View) -> list[float]:
+def _factors(node: OnnxNode, x: View) -> list[float]:
     axes, factors = node.get("axes", range(4)), [1.0] * 4
     node.require("keep_aspect_ratio_policy", "stretch")
     scales = node.listed("scales", 2 if node.opset >= 11 else 1)
@@ -84,7 +84,7 @@ def _factors(node: Node, x: View) -> list[float]:
     return factors
 
 
-def resize(node: Node) -> View:
+def resize(node: OnnxNode) -> View:
     """Resize and Upsample, by whole factors."""
     x = node.view()
     layout = x.image_layout()
@@ -113,7 +113,7 @@ def resize(node: Node) -> View:
     return x.over(node.connect(layer, x.tensor), layout)
 
 
-def _unpooled(node: Node, x: View, indices: View, adds: bool) -> Tensor:
+def _unpooled(node: OnnxNode, x: View, indices: View, adds: bool) -> Tensor:
     pool = indices.tensor.layer
     if indices.pending is None or not isinstance(pool, layers.MaxPooling2D):
         raise ValueError("its indices do not come straight from a MaxPool.")
@@ -122,7 +122,7 @@ def _unpooled(node: Node, x: View, indices: View, adds: bool) -> Tensor:
     return node.connect(layers.MaxUnpooling2D(pool), x.tensor)
 
 
-def max_unpool(node: Node) -> View:
+def max_unpool(node: OnnxNode) -> View:
     """It must restore the size that went into the pool."""
     x, indices = node.view(), node.view(1, Winners)
     for view in (x, indices):
@@ -136,7 +136,7 @@ def max_unpool(node: Node) -> View:
     return y
 
 
-def scatter(node: Node) -> View:
+def scatter(node: OnnxNode) -> View:
     """Unpooling, as pyconv exports it: values are scattered over a line of zeros."""
     zeros, indices, x = node.array(0, may_vary=True), node.view(1, Winners), node.view(2)
     node.require("axis", 0, -1)

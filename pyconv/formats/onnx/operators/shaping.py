@@ -7,19 +7,19 @@ import onnx
 
 from .... import layers
 from ..folding import reshaped, shape_of
-from ..node import Constant, Node
+from ..node import Constant, OnnxNode
 from ..stored import type_name
 from ..views import Trimmed, View, Winners
 
 
-def cast(node: Node) -> View:
+def cast(node: OnnxNode) -> View:
     """Everything is float32 already."""
     if (to := node.get("to")) not in (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE):
         raise ValueError(f"to is {type_name(to)}, and pyconv computes in FLOAT.")
     return node.view(0, object)
 
 
-def shape(node: Node) -> Constant:
+def shape(node: OnnxNode) -> Constant:
     """A constant, with stand-ins for sides that can vary."""
     x = node.view()
     sides = shape_of(node, x.shape)
@@ -29,7 +29,7 @@ def shape(node: Node) -> Constant:
     )
 
 
-def transpose(node: Node) -> View:
+def transpose(node: OnnxNode) -> View:
     """Changes only the view."""
     x = node.view()
     places = range(len(x.axes))
@@ -39,7 +39,7 @@ def transpose(node: Node) -> View:
     return x.laid_out([x.axes[axis] for axis in perm])
 
 
-def _flattened(node: Node, x: View) -> View:
+def _flattened(node: OnnxNode, x: View) -> View:
     """Our Flatten runs in the order h, w, c. What follows must know where ONNX has each value."""
     flat = x.over(node.connect(layers.Flatten(), x.tensor), "nc")
     theirs, ours = x.axes[1], x.kept("hwc")
@@ -50,7 +50,7 @@ def _flattened(node: Node, x: View) -> View:
     return replace(flat, order=indices.transpose([theirs.index(part) for part in ours]).ravel())
 
 
-def _enlarged(node: Node, x: View) -> View:
+def _enlarged(node: OnnxNode, x: View) -> View:
     """Keras upsamples by repeating each row or column along a new axis, then joining the two."""
     for axis, parts in enumerate(x.axes):
         if len(parts) == 2 and parts[0] in ("h", "w") and isinstance(parts[1], int):
@@ -66,7 +66,7 @@ def _enlarged(node: Node, x: View) -> View:
     return x
 
 
-def reshape(node: Node) -> View:
+def reshape(node: OnnxNode) -> View:
     """Reshape, Flatten, Squeeze and Unsqueeze."""
     x = node.view(0, Winners)
     x = x.regrouped(reshaped(node, x.shape))
@@ -76,7 +76,7 @@ def reshape(node: Node) -> View:
     return _flattened(node, x) if is_flat and len(x.tensor.dims) > 1 else _enlarged(node, x)
 
 
-def repeat(node: Node) -> View:
+def repeat(node: OnnxNode) -> View:
     """Tile and Expand, along axes of length 1."""
     x, counts = node.view(), node.listed("repeats", 1, [], may_vary=True)
     layout = list(x.axes)
@@ -88,7 +88,7 @@ def repeat(node: Node) -> View:
     return x.laid_out(layout)
 
 
-def concat(node: Node) -> View:
+def concat(node: OnnxNode) -> View:
     """Joins channels."""
     xs = [node.view(index, Trimmed) for index in range(len(node.inputs))]
     first, axis = xs[0], node.get("axis", 1)

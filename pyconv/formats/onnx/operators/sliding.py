@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from .... import layers
-from ....arguments import Pair, Sides, pair, sides
-from ....graph import Tensor
+from ....core.graph import Tensor
 from ....layers.sliding import Axis, axes_of
-from ..node import Node, Value
+from ....support.validation import Pair, Sides, check_pair, check_sides
+from ..node import OnnxNode, Value
 from ..views import Bordered, View, Winners
 
 _NO_PADDING = ((0, 0), (0, 0))
 
 
-def _images(node: Node, *pending: type) -> View:
+def _images(node: OnnxNode, *pending: type) -> View:
     x = node.view(0, *pending)
     if len(x.axes) != 4:
         raise ValueError(f"its input has {len(x.axes)} axes, and pyconv has only 2-D layers.")
@@ -23,17 +23,17 @@ def _images(node: Node, *pending: type) -> View:
     return x
 
 
-def _pair(node: Node, name: str, default: Any = 1) -> Pair:
-    return pair(name, node.get(name, default))
+def _pair(node: OnnxNode, name: str, default: Any = 1) -> Pair:
+    return check_pair(name, node.get(name, default))
 
 
-def _auto_pad(node: Node) -> str:
+def _auto_pad(node: OnnxNode) -> str:
     return str(node.require("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"))
 
 
-def _given_pads(node: Node) -> Sides:
+def _given_pads(node: OnnxNode) -> Sides:
     top, left, bottom, right = node.get("pads", [0] * 4)
-    return sides("pads", (top, bottom, left, right))
+    return check_sides("pads", (top, bottom, left, right))
 
 
 def _same_pads(x: View, axes: tuple[Axis, Axis]) -> Sides:
@@ -43,7 +43,7 @@ def _same_pads(x: View, axes: tuple[Axis, Axis]) -> Sides:
     return axes[0].pads(lengths[0] or 1), axes[1].pads(lengths[1] or 1)
 
 
-def _padding(node: Node, x: View, size: Pair, strides: Pair, dilation: Pair) -> str | Sides:
+def _padding(node: OnnxNode, x: View, size: Pair, strides: Pair, dilation: Pair) -> str | Sides:
     mode, pads = _auto_pad(node), _given_pads(node)
     if mode == "SAME_LOWER":
         (top, bottom), (left, right) = _same_pads(x, axes_of(size, strides, dilation, "same"))
@@ -53,7 +53,7 @@ def _padding(node: Node, x: View, size: Pair, strides: Pair, dilation: Pair) -> 
     return "valid" if mode == "VALID" or pads == _NO_PADDING else pads
 
 
-def _weights(node: Node, x: View, input_axis: int) -> tuple[list[Any], Pair]:
+def _weights(node: OnnxNode, x: View, input_axis: int) -> tuple[list[Any], Pair]:
     """The kernel in our layout, with any bias; and its size."""
     node.require("group", 1)
     kernel = node.floats(1)
@@ -61,10 +61,10 @@ def _weights(node: Node, x: View, input_axis: int) -> tuple[list[Any], Pair]:
         raise ValueError(f"its weights have shape {kernel.shape}, for {x.size('c')} channels.")
     node.require("kernel_shape", list(kernel.shape[2:]))
     bias = [] if node.given(2) is None else [node.floats(2)]
-    return [kernel.transpose(2, 3, 1, 0), *bias], pair("kernel_shape", kernel.shape[2:])
+    return [kernel.transpose(2, 3, 1, 0), *bias], check_pair("kernel_shape", kernel.shape[2:])
 
 
-def convolution(node: Node) -> View:
+def convolution(node: OnnxNode) -> View:
     """After a global pool, a 1×1 convolution is a dense layer."""
     x, strides, dilation = _images(node), _pair(node, "strides"), _pair(node, "dilations")
     weights, size = _weights(node, x, 1)
@@ -80,7 +80,7 @@ def convolution(node: Node) -> View:
     return x.over(node.connect(layer, x.tensor, weights=weights), "nchw")
 
 
-def _cut(node: Node, index: int, axis: Axis, length: int | None) -> Pair:
+def _cut(node: OnnxNode, index: int, axis: Axis, length: int | None) -> Pair:
     """What a transposed convolution cuts from each end. A negative number adds to the end."""
     mode, wanted = _auto_pad(node), node.get("output_shape")
     (before, after), extra = _given_pads(node)[index], node.get("output_padding", [0, 0])[index]
@@ -97,7 +97,7 @@ def _cut(node: Node, index: int, axis: Axis, length: int | None) -> Pair:
     return before, total - before - extra
 
 
-def transposed_convolution(node: Node) -> View:
+def transposed_convolution(node: OnnxNode) -> View:
     """Where the output reaches past the last stamp, the input gains a border of zeros."""
     x, strides, dilation = _images(node), _pair(node, "strides"), _pair(node, "dilations")
     weights, size = _weights(node, x, 0)
@@ -116,7 +116,7 @@ def transposed_convolution(node: Node) -> View:
     return x.over(node.connect(layer, tensor, weights=weights), "nchw")
 
 
-def _pool(node: Node, x: View, kind: Any, counts_padding: bool = False) -> Tensor:
+def _pool(node: OnnxNode, x: View, kind: Any, counts_padding: bool = False) -> Tensor:
     size, strides = _pair(node, "kernel_shape", None), _pair(node, "strides")
     node.require("dilations", [1, 1])
     tensor, padding = x.tensor, _padding(node, x, size, strides, (1, 1))
@@ -138,7 +138,7 @@ def _pool(node: Node, x: View, kind: Any, counts_padding: bool = False) -> Tenso
     return node.connect(kind(size, strides, pads.tolist() if pads.any() else "valid"), tensor)
 
 
-def max_pool(node: Node) -> list[Value]:
+def max_pool(node: OnnxNode) -> list[Value]:
     """Its second output is its indices."""
     x = _images(node, Bordered)
     y = x.over(_pool(node, x, layers.MaxPooling2D), "nchw")
@@ -146,24 +146,24 @@ def max_pool(node: Node) -> list[Value]:
     return [y, replace(y, pending=Winners())] if plain_indices else [y]
 
 
-def average_pool(node: Node) -> View:
+def average_pool(node: OnnxNode) -> View:
     """Our pools never count padding, so padding that counts becomes a layer of zeros."""
     x, counts_padding = _images(node), bool(node.get("count_include_pad", 0))
     return x.over(_pool(node, x, layers.AveragePooling2D, counts_padding), "nchw")
 
 
-def _over_the_image(node: Node, x: View) -> Tensor:
+def _over_the_image(node: OnnxNode, x: View) -> Tensor:
     kind = layers.GlobalMaxPooling2D if "Max" in node.operator else layers.GlobalAveragePooling2D
     return x.tensor if len(x.tensor.dims) == 1 else node.connect(kind(), x.tensor)
 
 
-def global_pool(node: Node) -> View:
+def global_pool(node: OnnxNode) -> View:
     """GlobalAveragePool and GlobalMaxPool."""
     x = _images(node)
     return x.over(_over_the_image(node, x), "nchw")
 
 
-def reduction(node: Node) -> View:
+def reduction(node: OnnxNode) -> View:
     """ReduceMean and ReduceMax, as global pools."""
     x, axes = node.view(), node.listed("axes", 1, [])
     node.get("noop_with_empty_axes")

@@ -1,0 +1,1 @@
+"""What every model is made of: layers, their graph, and its weights."""

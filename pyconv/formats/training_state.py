@@ -1,0 +1,115 @@
+"""The part of a `.pyconv` file that lets training go on where it stopped."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import losses, optimizers
+from ..engine.state import TrainingState
+from ..engine.storage import Floats
+from ..models.model import Model
+from ..support.validation import check_float, check_int
+from .architecture import Arrays, key_of, taken
+from .records import Record, by_name, expect, made_from, record_of
+
+_OPTIMIZERS = by_name(optimizers.BY_NAME.values())
+_LOSSES = by_name(losses.BY_NAME.values())
+_SCHEDULES: dict[str, Any] = by_name(
+    [optimizers.CosineDecay, optimizers.StepDecay, optimizers.UnsavedSchedule]
+)
+_MAX_STEPS = 2**62
+_KEYS = "training/sample_keys"
+
+
+def _slots(model: Model, state: TrainingState) -> Iterator[tuple[str, Floats]]:
+    """Each array of the optimizer, by its name in the file and in its weight's shape."""
+    for part, slots in (("first_moment", state.first), ("second_moment", state.second)):
+        for layer in model.layers:
+            for weight in layer.weights:
+                if weight in slots:
+                    yield key_of(part, layer, weight), slots[weight].reshape(weight.value.shape)
+
+
+def _live_state(model: Model) -> TrainingState | None:
+    """The optimizer's state, unless the next step would start it afresh."""
+    state = model.trainer.state
+    learned = [w for layer in model.layers if layer.trainable for w in layer.weights if w.learned]
+    if state and state.updates and state.rule[:3] == model.optimizer.rule()[:3]:
+        return state if state.learned == learned else None
+    return None
+
+
+def _describe_optimizer(optimizer: optimizers.Optimizer) -> Record:
+    record = record_of(optimizer, optimizers.BY_NAME[optimizer.name])
+    rate = optimizer.learning_rate
+    if callable(rate):
+        if type(rate) not in _SCHEDULES.values():
+            # It is not called here: it may count its calls, or have run past its last step.
+            name = getattr(rate, "__name__", type(rate).__name__)
+            rate = optimizers.UnsavedSchedule(str(name), optimizer.last_rate)
+        record["settings"]["learning_rate"] = record_of(rate)
+    return record
+
+
+def describe_training(model: Model, arrays: Arrays) -> Record:
+    """Where training stands, as JSON values. The optimizer's arrays are added to `arrays`."""
+    state, loss = _live_state(model), model.loss
+    if state:
+        arrays.update(_slots(model, state))
+    if len(model.trained_keys):
+        arrays[_KEYS] = np.asarray(model.trained_keys, np.uint64)
+    return {
+        "seed": model.seed,
+        "step": model.step,
+        "schedule_step": model.trainer.steps,
+        "optimizer_step": state.updates if state else 0,
+        "optimizer": _describe_optimizer(model.optimizer),
+        "loss": loss and record_of(loss, losses.BY_NAME[loss.name]),
+        "history": {
+            key: [float(x) if math.isfinite(x) else str(float(x)) for x in scores]
+            for key, scores in model.history.history.items()
+        },
+    }
+
+
+def history_in(training: Record) -> dict[str, list[float]]:
+    """The scores of each epoch."""
+    history = {
+        key: [
+            float(x) if x in ("nan", "inf", "-inf") else check_float(key, x)
+            for x in expect(key, scores, list)
+        ]
+        for key, scores in expect("history", training["history"], dict).items()
+    }
+    if len(set(map(len, history.values()))) > 1:
+        raise ValueError("The scores of the history differ in length.")
+    return history
+
+
+def restore_training(model: Model, training: Record, arrays: Arrays) -> None:
+    """Puts a new model where `training` says. The arrays that it uses are removed."""
+    record, others = expect("optimizer", training["optimizer"], dict), {}
+    rate = expect("settings", record["settings"], dict).get("learning_rate")
+    if isinstance(rate, dict):
+        others["learning_rate"] = made_from("the schedule", rate, _SCHEDULES)
+    # Not `compile`: layers may have been added since, and the next `fit` checks the loss anyway.
+    model.optimizer = made_from("the optimizer", record, _OPTIMIZERS, **others)
+    if training["loss"] is not None:
+        model.loss = made_from("the loss", training["loss"], _LOSSES)
+    model.step, model.trainer.steps, updates = (
+        check_int(name, training[name], 0, _MAX_STEPS)
+        for name in ("step", "schedule_step", "optimizer_step")
+    )
+    model.history.history = history_in(training)
+    if updates:
+        state = model.trainer.state_for(model)
+        state.updates = updates
+        for key, slot in _slots(model, state):
+            slot[...] = taken(arrays, key, slot.shape)
+    if _KEYS in arrays:
+        keys = arrays.pop(_KEYS)
+        if keys.dtype != np.uint64 or keys.ndim != 1 or (keys[1:] <= keys[:-1]).any():
+            raise ValueError(f"{_KEYS} is not a rising list of uint64.")
+        model.trained_keys = keys

@@ -1,0 +1,1 @@
+"""Prediction for arrays and image files, with the checks of their input."""

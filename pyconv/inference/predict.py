@@ -1,0 +1,144 @@
+"""From one file or picture to a model's answer: a class, or a mask."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import losses
+from ..data import Recipe, image_size
+from ..engine.storage import Floats
+from ..metrics import classes_of
+from ..support.validation import as_real_array, format_shape
+from ..training.objective import last_activation, regresses
+from .input_checks import centres
+from .tiling import labels_pixels, tile_size, tiles_over
+
+if TYPE_CHECKING:
+    from ..models.model import Model
+
+Picture = str | os.PathLike[str] | ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """The likeliest class of an image, by name and by number, and every class's probability."""
+
+    label: str
+    probability: float
+    number: int
+    probabilities: Floats = field(repr=False)
+
+
+def class_names_of(model: Model) -> list[str]:
+    """A name for each of the model's classes: its own, or else the number."""
+    names, count = model.class_names or [], max(2, model.output.dims[-1] or 0)
+    return [str(names[number] if number < len(names) else number) for number in range(count)]
+
+
+def _takes_fractions(model: Model) -> bool:
+    """Whether it trained on x / 255, which image files cannot hold."""
+    span, depth = model.input_range, model.recipe and model.recipe.depth
+    return bool(depth in (None, "float32") and span and 0 <= span[0] <= 0.5 < span[1] <= 1)
+
+
+def on_scale(model: Model, pixels: NDArray[Any]) -> NDArray[Any]:
+    """Pixels from image files, as fractions if the model trained on those."""
+    if pixels.dtype.kind == "u" and _takes_fractions(model):
+        return np.asarray(pixels / np.float32(np.iinfo(pixels.dtype).max))
+    return pixels
+
+
+def recipe_of(model: Model) -> Recipe:
+    """The model's recipe, with what its input says where that is silent."""
+    if len(model.input.dims) != 3:
+        raise ValueError(
+            f"The model takes rows of {format_shape(model.input.dims)} numbers, not images. "
+            "Use predict."
+        )
+    height, width, channels = model.input.dims
+    recipe = model.recipe or Recipe()
+    depth = None if _takes_fractions(model) else recipe.depth
+    recipe = replace(recipe, channels=channels, depth=depth)
+    if recipe.size is None and height and width and not labels_pixels(model):
+        return replace(recipe, size=(height, width))
+    return recipe
+
+
+def _as_seen(picture: Any) -> Picture:
+    """A Pillow image's own array ignores its orientation, and may hold inks or palette indices."""
+    if hasattr(picture, "getexif"):
+        from PIL import ImageOps
+
+        picture = ImageOps.exif_transpose(picture)
+        if picture.mode[0] not in "IF" and picture.mode not in ("L", "RGB"):
+            picture = picture.convert("RGBA")
+    return cast(Picture, picture)
+
+
+def prepare(model: Model, picture: Picture) -> NDArray[Any]:
+    """One image as the model takes it."""
+    recipe, picture = recipe_of(model), _as_seen(picture)
+    is_file = isinstance(picture, str | os.PathLike)
+    pixels = recipe.read(picture) if is_file else recipe.prepare(picture)  # type: ignore[arg-type]
+    pixels = on_scale(model, pixels)
+    if labels_pixels(model):
+        return pixels
+    # A classifier that trained on crops has a recipe for the larger images.
+    sides = zip(model.input.dims, pixels.shape, strict=True)
+    return np.asarray(centres(pixels[None], tuple(wanted or side for wanted, side in sides))[0])
+
+
+def check_answers(model: Model, *, masks: bool) -> None:
+    """Refuses a model that does not give that kind of answer."""
+    recipe_of(model)
+    squashed = last_activation(model) in ("softmax", "sigmoid", "linear")
+    if regresses(model, model.loss) or not squashed:
+        raise ValueError("The model gives numbers, not classes. Call predict on its prepare(path).")
+    if masks != labels_pixels(model):
+        kind, other = ("image", "classify") if masks else ("pixel", "segment")
+        raise ValueError(f"The model gives a class for each {kind}. Use {other}.")
+
+
+def classify(model: Model, images: NDArray[Any]) -> list[Classification]:
+    """The answers for a batch of prepared images."""
+    scores = model.predict(images)
+    if last_activation(model) == "linear":
+        independent = scores.shape[1] == 1 or isinstance(model.loss, losses.BinaryCrossentropy)
+        rivals = np.logaddexp(0, scores) if independent else np.logaddexp.reduce(scores, 1)[:, None]
+        scores = np.exp(scores - rivals)
+    if not np.isfinite(scores).all():
+        raise ValueError("The model's output is NaN. Check the image for NaN or infinite pixels.")
+    if scores.shape[1] == 1:
+        scores = np.hstack([1 - scores, scores])
+    names, winners = class_names_of(model), scores.argmax(axis=1).tolist()
+    return [
+        Classification(names[number], float(row[number]), number, row)
+        for number, row in zip(winners, scores, strict=True)
+    ]
+
+
+def size_of(picture: Picture) -> tuple[int, int]:
+    """The height and width that an image has before it is prepared."""
+    if isinstance(picture, str | os.PathLike):
+        return image_size(picture)
+    height, width = as_real_array("The image", _as_seen(picture)).shape[:2]
+    return height, width
+
+
+def segment(model: Model, image: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    """The mask of a prepared image, in the values of the training masks and at that size."""
+    threshold = 0.0 if last_activation(model) == "linear" else 0.5
+    tile = tile_size(model, image.shape)
+    if tile is None:
+        classes = classes_of(model.predict(image[None])[0], threshold)
+    else:
+        classes = np.empty(image.shape[:2], np.int32)
+        for part in tiles_over(image.shape, tile):
+            scores = model.predict(part.cut(image))[0]
+            classes[part.place] = classes_of(scores[part.core], threshold)
+    return recipe_of(model).restore_mask(classes, size)
