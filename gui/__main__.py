@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import requirements
-from .state import catalogue, opening
-from .state.jobs import USER_ERRORS, Job
-from .state.run import Settings
+from .state.files import opening
+from .state.jobs import USER_ERRORS, BackgroundJob
 from .state.session import Session
+from .state.training import catalogue
+from .state.training.config import FitSettings
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -36,7 +37,7 @@ def main(arguments: list[str] | None = None) -> int:
         print("There is no display, so the app cannot open. Training its default network here.")
         from pyconv import cli
 
-        demo = ["digits", "--epochs", str(Settings().epochs)]
+        demo = ["digits", "--epochs", str(FitSettings().epochs)]
         return cli.main(["train", *([str(source)] if source else demo)])
     if missing := requirements.missing():
         print(missing, file=sys.stderr)
@@ -56,7 +57,7 @@ def first_session(model: Path | None, source: opening.Source | None) -> Session:
         session.open_built_in(catalogue.digits)
         return session
 
-    def choose(job: Job) -> opening.Opened:
+    def choose(job: BackgroundJob) -> opening.Opened:
         try:
             if model is not None:
                 return opening.with_saved_model(model, source, None, job)

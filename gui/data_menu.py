@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QFormLayout, QMenu
 import pyconv
 
 from .file_menu import FileMenu
-from .state import opening
+from .state.files import opening
 from .state.session import Session
 from .views import controls
 from .views.data import DataView
@@ -86,13 +86,13 @@ class DataMenu:
             self._files.open(path, folder)
 
     def _open_again(self, **options: Any) -> None:
-        if (run := self._session.run) and run.plan.data.source:
-            self.open(run.plan.data.source, **options)
+        if (run := self._session.run) and run.config.data.source:
+            self.open(run.config.data.source, **options)
 
     def _ask_for_size(self) -> None:
         if (run := self._session.run) is None:
             return
-        images, form = run.plan.data.train, QFormLayout()
+        images, form = run.config.data.train, QFormLayout()
         sides = [controls.spin(name, "In pixels", 8, 2048) for name in ("Height", "Width")]
         fit = controls.choice("Other shapes", "How an image of another shape is made to fit", _FITS)
         for box, side in zip(sides, images.image_shape, strict=False):

@@ -13,18 +13,18 @@ from pyconv.formats import written_atomically
 
 from .drawing import figures
 from .drawing.portable_svg import portable
-from .state import tables
-from .state.jobs import Job
-from .state.script import script_of
+from .state.files import tables
+from .state.files.script import script_of
+from .state.jobs import BackgroundJob
 from .state.session import Session
 from .views import controls
 from .views.file_dialogs import FileDialogs
 from .views.player import Player
-from .views.view import View
+from .views.view import SessionView
 
 _PICTURES = {"png": "PNG picture", "svg": "SVG drawing"}
 _MAX_FRAMES = 120
-_FILM_BYTES = 400 << 20
+_ANIMATION_BYTES = 400 << 20
 
 
 class ExportMenu:
@@ -35,7 +35,9 @@ class ExportMenu:
         self.pictures = QMenu("Export &picture", menu)
         self.pictures.aboutToShow.connect(self._offer_pictures)
         menu.addMenu(self.pictures)
-        self._animation = controls.command(menu, "Export &animation as GIF…", self._export_film)
+        self._animation = controls.command(
+            menu, "Export &animation as GIF…", self._export_write_animation
+        )
         self._of_run = [
             controls.command(menu, "Export &curves as CSV…", self._export_curves),
             controls.command(menu, "Export Python sc&ript…", self._export_script),
@@ -43,8 +45,8 @@ class ExportMenu:
         ]
         menu.aboutToShow.connect(self._offer)
 
-    def _views(self) -> Iterable[View]:
-        return (view for view in self._tabs.findChildren(View) if view.isVisible())
+    def _views(self) -> Iterable[SessionView]:
+        return (view for view in self._tabs.findChildren(SessionView) if view.isVisible())
 
     def _player(self) -> Player | None:
         players = (view for view in self._views() if isinstance(view, Player))
@@ -63,7 +65,7 @@ class ExportMenu:
         for title, widget in found.items():
             controls.command(self.pictures, f"{title}…", partial(self._export, title, widget))
 
-    def _start(self, path: Path, write: Callable[[Job], object]) -> Job:
+    def _start(self, path: Path, write: Callable[[BackgroundJob], object]) -> BackgroundJob:
         session = self._session
         return session.jobs.start(
             f"Writing {path.name}", write, lambda _: session.tell(f"Wrote {path}.", problem=False)
@@ -82,19 +84,22 @@ class ExportMenu:
 
         self._ask.save(f"Export: {title}", title, _PICTURES, write)
 
-    def _export_film(self) -> None:
+    def _export_write_animation(self) -> None:
         if player := self._player():
             kinds = {"gif": "GIF animation"}
-            self._ask.save("Export animation", "window", kinds, partial(self._film, player))
+            self._ask.save(
+                "Export animation", "window", kinds, partial(self._write_animation, player)
+            )
 
-    def _film(self, player: Player, path: Path) -> None:
+    def _write_animation(self, player: Player, path: Path) -> None:
         """Only this thread may draw, so it draws a frame between ticks; the job waits for them."""
         size = player.canvas.size() * player.canvas.devicePixelRatio()
-        most = max(2, min(_MAX_FRAMES, _FILM_BYTES // (4 * size.width() * size.height())))
-        count, film, drawn = min(most, player.playhead.count), player.film(most), threading.Event()
+        maximum = max(2, min(_MAX_FRAMES, _ANIMATION_BYTES // (4 * size.width() * size.height())))
+        count, pending = min(maximum, player.playhead.count), player.animation_frames(maximum)
+        drawn = threading.Event()
         frames: list[QImage] = []
 
-        def write(job: Job) -> None:
+        def write(job: BackgroundJob) -> None:
             while not drawn.wait(0.05):
                 job.report(len(frames), 2 * count)
             _write(
@@ -102,7 +107,7 @@ class ExportMenu:
             )
 
         def draw() -> None:
-            frame = None if job.cancelled else next(film, None)
+            frame = None if job.cancelled else next(pending, None)
             if frame is not None:
                 frames.append(frame)
                 return
@@ -139,7 +144,7 @@ class ExportMenu:
             )
 
         if run := self._session.run:
-            self._ask.save("Export ONNX", run.plan.data.name, {"onnx": "ONNX model"}, write)
+            self._ask.save("Export ONNX", run.config.data.name, {"onnx": "ONNX model"}, write)
 
 
 def _write(path: Path, content: bytes) -> None:

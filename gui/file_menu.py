@@ -10,10 +10,10 @@ from PyQt6.QtWidgets import QMenu
 from pyconv import Model
 from pyconv.formats import written_atomically
 
-from .state import notes, opening, tables
-from .state.jobs import Job
-from .state.run import Run
+from .state.files import notes, opening, tables
+from .state.jobs import BackgroundJob
 from .state.session import Session
+from .state.training.run import TrainingRun
 from .views import controls
 from .views.file_dialogs import FileDialogs
 from .views.result_words import class_columns
@@ -54,13 +54,13 @@ class FileMenu:
     def path(self) -> Path | None:
         """The file that the present network was last saved to, or else came from."""
         run = self._session.run
-        if run and self._saved and self._saved[0] is run.plan.network:
+        if run and self._saved and self._saved[0] is run.config.network:
             return self._saved[2]
-        return run.plan.network.path if run else None
+        return run.config.network.path if run else None
 
     def open(self, path: Path, source: opening.Source | None = None) -> None:
         """Open a model, on `source` if that is given."""
-        present = self._session.run.plan.data if self._session.run else None
+        present = self._session.run.config.data if self._session.run else None
         choose = partial(opening.with_saved_model, path, source, present)
         self._session.open(f"Opening {path.name}", choose)
 
@@ -75,20 +75,20 @@ class FileMenu:
     def save_as(self, then: Callable[[], object] | None = None) -> None:
         """Ask for a name, save the model in view, and if that went well call `then`."""
         if run := self._session.run:
-            name = self.path or run.plan.data.name
+            name = self.path or run.config.data.name
             self._ask.save(
                 "Save model", name, {"pyconv": "pyconv model"}, partial(self._write, then)
             )
 
     def _write(self, then: Callable[[], object] | None, path: Path) -> None:
-        def write(run: Run, model: Model, job: Job) -> int:
-            notes.write(model, run.plan, path)
+        def write(run: TrainingRun, model: Model, job: BackgroundJob) -> int:
+            notes.write(model, run.config, path)
             job.report(0, 0)
             model.save(path)
             return model.step
 
-        def written(run: Run, step: int) -> None:
-            run.saved_step, self._saved = step, (run.plan.network, run.curve, path)
+        def written(run: TrainingRun, step: int) -> None:
+            run.saved_step, self._saved = step, (run.config.network, run.curve, path)
             self._session.tell(f"Saved step {step:,} as {path}.", problem=False)
             if then:
                 self._session.unless_unsaved(then)
@@ -115,7 +115,7 @@ class FileMenu:
         self._ask.open_folder("Choose the images", ask_for_target)
 
     def _answer(self, work: "_Work", folder: Path, target: Path) -> None:
-        def answer(model: Model, job: Job) -> tuple[str, bool]:
+        def answer(model: Model, job: BackgroundJob) -> tuple[str, bool]:
             from pyconv.files import find_images
 
             if not (images := find_images(folder)):
@@ -139,7 +139,7 @@ class FileMenu:
             session.tell("There are no scores to write yet.")
             return
 
-        def write(path: Path, job: Job) -> None:
+        def write(path: Path, job: BackgroundJob) -> None:
             columns, names = class_columns(scores), results.review.class_names
             heading = [*(column.title for column in columns), *(f"called {name}" for name in names)]
             rows = zip(
@@ -160,10 +160,10 @@ class FileMenu:
 
 
 _Skipped = list[tuple[str, str]]
-_Work = Callable[[Model, list[Path], Path, Job], _Skipped]
+_Work = Callable[[Model, list[Path], Path, BackgroundJob], _Skipped]
 
 
-def _classify(model: Model, images: list[Path], target: Path, job: Job) -> _Skipped:
+def _classify(model: Model, images: list[Path], target: Path, job: BackgroundJob) -> _Skipped:
     from pyconv.files import classify_to_csv
 
     options = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
@@ -171,7 +171,7 @@ def _classify(model: Model, images: list[Path], target: Path, job: Job) -> _Skip
         return classify_to_csv(model, images, stream, progress=job.report)
 
 
-def _segment(model: Model, images: list[Path], target: Path, job: Job) -> _Skipped:
+def _segment(model: Model, images: list[Path], target: Path, job: BackgroundJob) -> _Skipped:
     from pyconv.files import segment_to_png
 
     return segment_to_png(model, images, target, progress=job.report)

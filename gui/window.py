@@ -13,9 +13,9 @@ from .appearance import Appearance
 from .data_menu import DataMenu, dropped_paths
 from .export_menu import ExportMenu
 from .file_menu import FileMenu
-from .state import catalogue
-from .state.run import Plan
 from .state.session import Session
+from .state.training import catalogue
+from .state.training.config import RunConfig
 from .views import controls
 from .views.batch import BatchView
 from .views.curves import CurvesView
@@ -29,7 +29,7 @@ from .views.notices import Banner, JobBar
 from .views.results import ResultsView
 from .views.sliding_window import SlidingWindow
 from .views.training_bar import TrainingBar
-from .views.view import View
+from .views.view import SessionView
 from .worker import Worker
 
 _TICK_MS = 30
@@ -84,7 +84,7 @@ class MainWindow(QMainWindow):
         self.menus["File"].addSeparator()
         self._fill_menus()
 
-        self.views = self.findChildren(View)
+        self.views = self.findChildren(SessionView)
         self.setWindowTitle("pyconv")
         self.tabs.setFocus()
         self.setMinimumSize(960, 540)  # however large the text, it fits a projector
@@ -134,7 +134,7 @@ class MainWindow(QMainWindow):
             if view.isVisible() or view in (self.banner, self.job_bar):
                 view.refresh()
         if (run := session.run) and self.windowTitle() != (
-            title := _title(run.plan, self.files.path)
+            title := _title(run.config, self.files.path)
         ):
             self.setWindowTitle(title)
         if session.question and not self._asking:
@@ -186,12 +186,12 @@ class MainWindow(QMainWindow):
     def _offer_networks(self) -> None:
         run = self.session.run
         for ready, entry in self._networks.items():
-            entry.setEnabled(run is not None and ready.fits(run.plan.data))
+            entry.setEnabled(run is not None and ready.fits(run.config.data))
 
 
 _MENUS = ("File", "Edit", "Data", "Network", "Train", "View")
 
 
-def _title(plan: Plan, file: Path | None) -> str:
-    network = file.name if file else plan.network.name
-    return f"{network} on {plan.data.name} – pyconv"
+def _title(config: RunConfig, file: Path | None) -> str:
+    network = file.name if file else config.network.name
+    return f"{network} on {config.data.name} – pyconv"

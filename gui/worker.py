@@ -3,9 +3,9 @@
 import threading
 import time
 
-from .state.frame import Inspector, Look, Mode
-from .state.run import Run
+from .state.inspection.frame import FrameRequest, Inspector, Mode
 from .state.session import Session
+from .state.training.run import TrainingRun
 
 _IDLE_SECONDS = 0.01
 # Training gets this many times as long as looking took, before the next look.
@@ -34,7 +34,7 @@ class Worker:
             wait = _IDLE_SECONDS
             if subject := self._session.subject:
                 try:
-                    self._look(*subject)
+                    self._inspect(*subject)
                     wait = self._train(subject[0])
                 except Exception as bug:  # noqa: BLE001 - raised again on the app's thread
                     subject[0].pause()
@@ -42,26 +42,26 @@ class Worker:
             if wait > 0:
                 self._stopping.wait(min(wait, _IDLE_SECONDS))
 
-    def _look(self, run: Run, look: Look) -> None:
-        started, seen = time.perf_counter(), self._session.answered
-        if seen == (run, look, run.step):
+    def _inspect(self, run: TrainingRun, request: FrameRequest) -> None:
+        started, seen = time.perf_counter(), self._session.inspected
+        if seen == (run, request, run.step):
             return
-        only_trained = seen is not None and seen[:2] == (run, look)
+        only_trained = seen is not None and seen[:2] == (run, request)
         due = self._session.ticks != self._tick and started >= self._next_frame
         if only_trained and run.wants_step and not due:
             return
         self._tick = self._session.ticks  # more than one frame a tick would never be seen
         try:
-            self._session.frame = self._inspector.inspect(run, look)
+            self._session.frame = self._inspector.inspect(run, request)
         except (ValueError, MemoryError) as error:
             if not only_trained:
-                shown = "its gradients" if look.mode is Mode.GRADIENTS else "this image"
+                shown = "its gradients" if request.mode is Mode.GRADIENTS else "this image"
                 self._session.tell(f"The network cannot show {shown}. {error}")
         finally:
-            self._session.answered = (run, look, run.step)
+            self._session.inspected = (run, request, run.step)
         self._next_frame = started + (time.perf_counter() - started) * (1 + _TRAINING_SHARE)
 
-    def _train(self, run: Run) -> float:
+    def _train(self, run: TrainingRun) -> float:
         """Train a batch if one is due, and return how long there is nothing to do."""
         if not run.wants_step:
             return _IDLE_SECONDS

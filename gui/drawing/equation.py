@@ -7,7 +7,7 @@ from PyQt6.QtCore import QRectF
 
 from pyconv import explain
 
-from ..state.scene import Scene
+from ..state.inspection.scene import Scene
 from .numbers import number
 from .sketch import SMALL, Sketch
 

@@ -4,8 +4,8 @@ import numpy as np
 from PyQt6.QtCore import QLineF, QPointF, QRectF
 from PyQt6.QtGui import QColor, QPainterPath
 
-from ..state.frame import Frame, Maps, Mode
-from ..state.scene import is_vector
+from ..state.inspection.frame import Frame, Maps, Mode
+from ..state.inspection.scene import is_vector
 from . import pictures
 from .grid import Grid
 from .network_layout import SKIP_LANE, TITLE, Block
@@ -18,12 +18,12 @@ _FADED = 0.18
 
 def table_for(sketch: Sketch, frame: Frame) -> list[int]:
     """The colour table of what the frame shows."""
-    return sketch.theme.weights if frame.look.mode is Mode.KERNELS else sketch.theme.values
+    return sketch.theme.weights if frame.request.mode is Mode.KERNELS else sketch.theme.values
 
 
 def shows_image(frame: Frame, block: Block) -> bool:
     """Whether the block is the input as it looks, and not its gradient."""
-    gradient = frame.look.mode is Mode.GRADIENTS and block.node.name in frame.shown
+    gradient = frame.request.mode is Mode.GRADIENTS and block.node.name in frame.shown
     return block.node is frame.outline.input and len(block.node.dims) == 3 and not gradient
 
 
@@ -36,7 +36,7 @@ def draw_maps(sketch: Sketch, frame: Frame, block: Block, channels: list[int]) -
         sketch.picture(rect, pictures.photo(image))
         return
     maps, vector = frame.shown.get(name), is_vector(block.node.maps) and len(block.slots) == 1
-    if vector and frame.look.mode is Mode.KERNELS:
+    if vector and frame.request.mode is Mode.KERNELS:
         maps = None  # maps of one pixel leave no room for their kernels
     table = table_for(sketch, frame) if maps else sketch.theme.values
     sketch.painter.setOpacity(1 if maps else _FADED)
@@ -48,7 +48,7 @@ def draw_maps(sketch: Sketch, frame: Frame, block: Block, channels: list[int]) -
     else:
         _draw_tiles(sketch, [_grid_for(slot, maps) for slot in block.slots], maps, channels, table)
     sketch.painter.setOpacity(1)
-    if name in frame.dead and name in frame.shown and frame.look.mode is Mode.AFTER:
+    if name in frame.dead and name in frame.shown and frame.request.mode is Mode.AFTER:
         sketch.painter.setPen(QColor(sketch.theme.muted))
         for slot, channel in zip(block.slots, channels, strict=True):
             if frame.dead[name][channel]:
@@ -74,12 +74,16 @@ def draw_bars(sketch: Sketch, frame: Frame, block: Block) -> list[tuple[QRectF, 
     """A bar for each class, or for the likeliest. Returns each bar's place and its unit."""
     em, theme, name = sketch.em, sketch.theme, block.node.name
     answers = frame.activations[name].values[0, 0]
-    maps = frame.shown.get(name) if frame.look.mode is not Mode.KERNELS else frame.activations[name]
+    maps = (
+        frame.shown.get(name) if frame.request.mode is not Mode.KERNELS else frame.activations[name]
+    )
     scores = answers if maps is None else maps.values[0, 0]
     names, one_unit = frame.class_names, len(scores) < len(frame.class_names)
-    chances = frame.chances is not None and (maps is None or maps is frame.activations[name])
-    if chances and frame.chances is not None:
-        answers = scores = frame.chances
+    probabilities = frame.probabilities is not None and (
+        maps is None or maps is frame.activations[name]
+    )
+    if probabilities and frame.probabilities is not None:
+        answers = scores = frame.probabilities
     elif one_unit:
         names = names[1:]
     room = block.room.adjusted(0, 0, 0, 1.2 * em)
@@ -90,7 +94,7 @@ def draw_bars(sketch: Sketch, frame: Frame, block: Block) -> list[tuple[QRectF, 
     pitch = min(room.height() / len(order), 2.2 * em)
     top = max(block.room.center().y() - pitch * len(order) / 2, room.top())
     lengths = np.abs(np.nan_to_num(scores, posinf=0, neginf=0))
-    lengths = lengths if chances else lengths / (lengths.max() or 1)
+    lengths = lengths if probabilities else lengths / (lengths.max() or 1)
     size = min(max(pitch / (1.6 * em), 0.85), 1.1 if max(map(len, names)) < 9 else 0.85)
     sketch.painter.setOpacity(1 if maps else _FADED)
     places = []
@@ -99,8 +103,10 @@ def draw_bars(sketch: Sketch, frame: Frame, block: Block) -> list[tuple[QRectF, 
         best, score = unit == int(answers.argmax()), float(scores[unit])
         sketch.fill(rect, theme.muted, 0.1)
         bar = QRectF(rect.left(), rect.top(), rect.width() * float(lengths[unit]), rect.height())
-        sketch.fill(bar, theme.accent if chances else theme.value_ramp[1 if score < 0 else 3], 0.45)
-        value = percent(score) if chances else number(score)
+        sketch.fill(
+            bar, theme.accent if probabilities else theme.value_ramp[1 if score < 0 else 3], 0.45
+        )
+        value = percent(score) if probabilities else number(score)
         inner = rect.adjusted(0.3 * em, 0, -0.3 * em, 0)
         ink = None if best else theme.muted
         sketch.text(inner, value, RIGHT, ink, size, bold=best, role="score")

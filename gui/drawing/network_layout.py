@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PyQt6.QtCore import QRectF
 
-from ..state.outline import Node, Outline
-from ..state.scene import is_vector
+from ..state.inspection.outline import LayerInfo, Outline
+from ..state.inspection.scene import is_vector
 from . import pictures
 from .grid import Grid
 
@@ -33,7 +33,7 @@ _ABBREVIATIONS = {
 class Block:
     """One layer's column. `slots` are the places of its maps; a vector is folded into one."""
 
-    node: Node
+    node: LayerInfo
     room: QRectF
     slots: tuple[Grid, ...]
     bars: bool = False  # the network's answer, as a bar for each class
@@ -54,9 +54,9 @@ class Block:
         return shown
 
 
-def least_widths(outline: Outline, em: float) -> list[float]:
+def min_widths(outline: Outline, em: float) -> list[float]:
     """The width that each column needs, with the gap to the next."""
-    return [(_least_ems(node, outline) + 1.3) * em for node in outline.nodes.values()]
+    return [(_min_ems(node, outline) + 1.3) * em for node in outline.nodes.values()]
 
 
 def abbreviated(name: str) -> str:
@@ -66,13 +66,13 @@ def abbreviated(name: str) -> str:
     return name
 
 
-def overview(outline: Outline, room: QRectF, least: list[float], em: float) -> list[Block]:
+def overview(outline: Outline, room: QRectF, minimums: list[float], em: float) -> list[Block]:
     """A column for every layer. Spare width goes to those that have more maps to show."""
     nodes = list(outline.nodes.values())
     # Level the columns of maps first, so that the same channels line up from layer to layer.
-    appetite = [_appetite(node, outline) for node in nodes]
+    width_weights = [_width_weight(node, outline) for node in nodes]
     levels = np.arange(0, room.width() + 1, 0.5)[:, None]
-    candidates = np.maximum(least, levels * appetite)
+    candidates = np.maximum(minimums, levels * width_weights)
     widths = candidates[max(int(np.searchsorted(candidates.sum(axis=1), room.width())) - 1, 0)]
     blocks, left = [], room.left()
     for node, width in zip(nodes, widths.tolist(), strict=True):
@@ -91,7 +91,7 @@ def overview(outline: Outline, room: QRectF, least: list[float], em: float) -> l
     return blocks
 
 
-def close_up(outline: Outline, node: Node, room: QRectF, em: float) -> list[Block]:
+def close_up(outline: Outline, node: LayerInfo, room: QRectF, em: float) -> list[Block]:
     """The input, and every map of one layer."""
     inner = room.adjusted(0.65 * em, TITLE * em, -0.65 * em, -FOOT * em)
     side = min(inner.height(), inner.width() / 5)
@@ -103,7 +103,7 @@ def close_up(outline: Outline, node: Node, room: QRectF, em: float) -> list[Bloc
     ]
 
 
-def _appetite(node: Node, outline: Outline) -> float:
+def _width_weight(node: LayerInfo, outline: Outline) -> float:
     if node.maps[:2] == (1, 1):
         return 1.1 if node is outline.output else 0.45
     return (
@@ -111,20 +111,20 @@ def _appetite(node: Node, outline: Outline) -> float:
     )
 
 
-def _least_ems(node: Node, outline: Outline) -> float:
+def _min_ems(node: LayerInfo, outline: Outline) -> float:
     if node is outline.output and node.maps[:2] == (1, 1):
         return 8 if node.maps[2] <= 10 else 13  # many classes have long names
     return 5.2 if node is outline.input else 2.6 if is_vector(node.maps) else 4.9
 
 
-def _few(node: Node, room: QRectF, em: float) -> int:
+def _few(node: LayerInfo, room: QRectF, em: float) -> int:
     height, width, channels = node.maps
     across = max(1, int(room.width() / max(3.3 * em, room.height() / 8)))
     side = (room.width() + GUTTER) / across * min(height / width, 1.5)
     return min(channels, across * max(1, int(room.height() / side + 0.3)))
 
 
-def _slots(node: Node, room: QRectF, count: int) -> tuple[Grid, ...]:
+def _slots(node: LayerInfo, room: QRectF, count: int) -> tuple[Grid, ...]:
     """`count` maps, as large as they can be, in the middle of `room`."""
     height, width, _ = node.maps
 

@@ -5,7 +5,7 @@ from PyQt6.QtCore import QPointF, QRectF
 
 from pyconv import explain
 
-from ..state.scene import Scene
+from ..state.inspection.scene import Scene
 from .grid import Grid
 from .sketch import Sketch, above, below
 
@@ -29,8 +29,8 @@ class TermGrids:
         self._sign = 1.3 * em
         gap = 0.5 * em
         fitting = int(stage.height() / (rows * _READABLE_CELL * em + gap))
-        most = max(2, int(stage.width() / (_EMS_A_TERM * em)))  # for the equation to fit
-        count = channels if channels <= 3 else min(max(fitting, 1), most, channels)
+        maximum = max(2, int(stage.width() / (_EMS_A_TERM * em)))  # for the equation to fit
+        count = channels if channels <= 3 else min(max(fitting, 1), maximum, channels)
         self.featured = scene.featured(window, count, moving=moving)
 
         band = stage.height() / count

@@ -18,7 +18,7 @@ class CancelledError(Exception):
 
 
 @dataclass(eq=False)
-class Job:
+class BackgroundJob:
     """One piece of background work. With no title, it shows no progress bar."""
 
     title: str
@@ -35,13 +35,13 @@ class Job:
 
 @dataclass
 class _Entry:
-    job: Job
+    job: BackgroundJob
     future: Future[Any]
     then: Callable[[Any], object] | None
     otherwise: Callable[[str], object]
 
 
-class Jobs:
+class JobPool:
     """Runs work on other threads, and hands each result back to the thread that polls."""
 
     def __init__(self, on_error: Callable[[str], object]) -> None:
@@ -52,14 +52,14 @@ class Jobs:
     def start(
         self,
         title: str,
-        work: Callable[[Job], T],
+        work: Callable[[BackgroundJob], T],
         then: Callable[[T], object] | None = None,
         *,
         otherwise: Callable[[str], object] | None = None,
         key: str | None = None,
-    ) -> Job:
+    ) -> BackgroundJob:
         """Run `work`, then `then(result)` or `otherwise(message)`. A key's newest job wins."""
-        job = Job(title)
+        job = BackgroundJob(title)
         if key is not None:
             self.cancel(key)
         future = self._pool.submit(work, job)
@@ -67,12 +67,12 @@ class Jobs:
         return job
 
     @property
-    def active(self) -> list[Job]:
+    def active(self) -> list[BackgroundJob]:
         """The jobs whose results are still awaited, oldest first."""
         return [entry.job for entry in self._entries.values() if not entry.job.cancelled]
 
     @property
-    def foremost(self) -> Job | None:
+    def foremost(self) -> BackgroundJob | None:
         """The job whose progress to show: the oldest with a title, once it proves slow."""
         slow = time.perf_counter() - _QUICK_SECONDS
         return next((job for job in self.active if job.title and job.started < slow), None)

@@ -7,12 +7,12 @@ from PyQt6.QtWidgets import QGridLayout, QWidget
 from pyconv.data import Augment, Dataset
 
 from ..drawing import pictures
-from ..state.census import Census, variants
-from ..state.overlays import Rgb
+from ..state.inspection.dataset_stats import DatasetStats, variants
+from ..state.inspection.overlays import Rgb
 from ..state.session import Session
 from . import controls
-from .gallery import Gallery, Tile
-from .view import View
+from .gallery import Gallery, Thumbnail
+from .view import SessionView
 
 _FLIPS: dict[str, bool | str] = {
     "never": False,
@@ -31,15 +31,15 @@ _VARIANTS = 9
 _SIDE = 320  # pixels that are worth keeping
 
 
-class AugmentationView(View):
+class AugmentationView(SessionView):
     """The amounts change the preview at once, and the training when the user says so."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.flip = controls.choice("Flip", "Mirror half of the images", _FLIPS, self.refresh)
         self.amounts = {
-            field: controls.spin(name, hint, 0, most, self.refresh)
-            for field, (name, _, most, _, hint) in _AMOUNTS.items()
+            field: controls.spin(name, hint, 0, maximum, self.refresh)
+            for field, (name, _, maximum, _, hint) in _AMOUNTS.items()
         }
         form = QGridLayout()
         for line, widget in enumerate((self.flip, *self.amounts.values())):
@@ -60,24 +60,24 @@ class AugmentationView(View):
         )
         body = controls.row(controls.column(form, None, margin=2), self.preview, spacing=10)
         self.setLayout(controls.column(header, body))
-        self._subject: tuple[Census, Dataset, int] | None = None
+        self._subject: tuple[DatasetStats, Dataset, int] | None = None
         self._in_use, self._seed = Augment(), 0
 
     def figures(self) -> dict[str, QWidget]:
         """The image and its variants."""
         return {"Augmentation": self.preview}
 
-    def follow(self, census: Census, images: Dataset, place: int) -> None:
+    def follow(self, stats: DatasetStats, images: Dataset, place: int) -> None:
         """Preview this image."""
-        self._subject = (census, images, place)
+        self._subject = (stats, images, place)
         self.refresh()
 
     def refresh(self) -> None:
         """Take over the run's amounts when they change, and preview those on the form."""
         if (run := self.session.run) is None:
             return
-        in_use = self._in_use = run.plan.settings.augment or Augment()
-        if self.changed("in use", in_use, run.plan.data):
+        in_use = self._in_use = run.config.settings.augment or Augment()
+        if self.changed("in use", in_use, run.config.data):
             flip = True if in_use.flip == "horizontal" else in_use.flip
             self.flip.setCurrentIndex(list(_FLIPS.values()).index(flip))
             for field, box in self.amounts.items():
@@ -104,7 +104,7 @@ class AugmentationView(View):
 
     def _show(self, pixels: list[Rgb]) -> None:
         tiles = [
-            Tile(pictures.thinned(each, _SIDE), (f"variant {place}" if place else "original",))
+            Thumbnail(pictures.thinned(each, _SIDE), (f"variant {place}" if place else "original",))
             for place, each in enumerate(pixels)
         ]
         self.preview.present(len(tiles), tiles.__getitem__, rewind=False)
@@ -116,7 +116,7 @@ class AugmentationView(View):
         if run := self.session.run:
             chosen = self._chosen()
             augment = None if chosen == Augment() else chosen
-            self.session.configure(replace(run.plan.settings, augment=augment))
+            self.session.configure(replace(run.config.settings, augment=augment))
 
 
 def _state(chosen: Augment, in_use: Augment) -> str:

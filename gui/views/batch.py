@@ -5,16 +5,24 @@ from functools import partial
 from PyQt6.QtCore import QPointF, Qt
 from PyQt6.QtWidgets import QWidget
 
-from ..state.rehearsal import BACKWARD, FORWARD, LOSS, PHASES, Rehearsal, Stage, rehearse
+from ..state.inspection.step_trace import (
+    BACKWARD,
+    FORWARD,
+    LOSS,
+    PHASES,
+    StepTrace,
+    TracePoint,
+    trace_step,
+)
 from ..state.session import Session
 from . import controls
 from .batch_canvas import BatchCanvas
 from .network_canvas import NetworkCanvas, Pixel
 from .scroller import Scroller
-from .view import View
+from .view import SessionView
 
 
-class _StageCanvas(NetworkCanvas):
+class _TraceCanvas(NetworkCanvas):
     """The network with one layer named, and nothing to pick."""
 
     layer = ""
@@ -31,14 +39,14 @@ class _StageCanvas(NetworkCanvas):
         self.toggle_grid(place)
 
 
-class BatchView(View):
-    """Rehearses the next step on a copy, so that stepping through it changes no run."""
+class BatchView(SessionView):
+    """Traces the next step on a copy, so that stepping through it changes no run."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.rehearsal: Rehearsal | None = None
+        self.trace: StepTrace | None = None
         self._draws = 0
-        self.network, self.canvas = _StageCanvas(session), BatchCanvas()
+        self.network, self.canvas = _TraceCanvas(session), BatchCanvas()
         self._scroller = Scroller(self.network)
         self.stage = controls.slider("Stage", "Drag through the step", 0, lambda _: self.refresh())
         self.back = controls.button(
@@ -56,14 +64,14 @@ class BatchView(View):
         for button in self.phases.values():
             button.setAutoExclusive(True)
         self.again = controls.button(
-            "Another batch", "Draw other images, for the weights as they are now", self._rehearse
+            "Another batch", "Draw other images, for the weights as they are now", self._start_trace
         )
-        self.story = controls.label(wrap=True)
-        self.story.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.description = controls.label(wrap=True)
+        self.description.setAlignment(Qt.AlignmentFlag.AlignCenter)
         header = controls.row(
             *self.phases.values(), self.back, self.forward, self.stage, self.again
         )
-        layout = controls.column(header, self._scroller, self.story, self.canvas, margin=8)
+        layout = controls.column(header, self._scroller, self.description, self.canvas, margin=8)
         layout.setStretchFactor(self._scroller, 3)
         layout.setStretchFactor(self.canvas, 2)
         self.setLayout(layout)
@@ -73,55 +81,55 @@ class BatchView(View):
         return {"One batch, maps": self.network, "One batch, numbers": self.canvas}
 
     def refresh(self) -> None:
-        """Rehearse again when the weights in view have changed and are at rest."""
+        """Trace again when the weights in view have changed and are at rest."""
         session, run = self.session, self.session.run
         if run and self.changed("model", run, session.rewound, run.playing or run.step):
-            self._rehearse()
-        if (rehearsal := self.rehearsal) and self.changed("stage", rehearsal, self.stage.value()):
-            stage = rehearsal.stages[self.stage.value()]
-            self.network.frame, self.network.layer = rehearsal.frame_at(stage), stage.layer
+            self._start_trace()
+        if (trace := self.trace) and self.changed("stage", trace, self.stage.value()):
+            stage = trace.stages[self.stage.value()]
+            self.network.frame, self.network.layer = trace.frame_at(stage), stage.layer
             self.network.update()
-            self.canvas.present(rehearsal, stage)
+            self.canvas.present(trace, stage)
             self.phases[stage.phase].setChecked(True)
-            self.story.setText(_story(rehearsal, stage))
+            self.description.setText(_describe(trace, stage))
             self._scroller.reveal(stage.layer)
 
-    def _rehearse(self) -> None:
+    def _start_trace(self) -> None:
         if (run := self.session.run) is None:
             return
-        if run.obstacle:
-            self.rehearsal = self.network.frame = self.canvas.rehearsal = None
-            self.story.setText(run.obstacle)
+        if run.training_error:
+            self.trace = self.network.frame = self.canvas.trace = None
+            self.description.setText(run.training_error)
             self.update()
             return
         self._draws += 1
         rate, draw = self.session.learning_rate, self._draws
         self.session.with_model(
             "Taking one step on a copy",
-            lambda model, job: rehearse(model, run, rate, draw, job),
+            lambda model, job: trace_step(model, run, rate, draw, job),
             self._take,
-            key="rehearsal",
+            key="step_trace",
         )
 
-    def _take(self, rehearsal: Rehearsal) -> None:
-        self.rehearsal, last = rehearsal, len(rehearsal.stages) - 1
+    def _take(self, trace: StepTrace) -> None:
+        self.trace, last = trace, len(trace.stages) - 1
         controls.show_value(self.stage, min(self.stage.value(), last), last)
 
     def _move(self, by: int) -> None:
         self.stage.setValue(self.stage.value() + by)
 
     def _jump(self, phase: str) -> None:
-        if self.rehearsal:
-            self.stage.setValue([stage.phase for stage in self.rehearsal.stages].index(phase))
+        if self.trace:
+            self.stage.setValue([stage.phase for stage in self.trace.stages].index(phase))
 
 
-def _story(rehearsal: Rehearsal, stage: Stage) -> str:
-    outline, name = rehearsal.forward.outline, stage.layer
+def _describe(trace: StepTrace, stage: TracePoint) -> str:
+    outline, name = trace.forward.outline, stage.layer
     node = outline.nodes[name]
     if stage.phase == FORWARD and node is outline.input:
         return (
-            f"A batch of {len(rehearsal.images)} goes in, and the maps follow its hardest image. "
-            f"This is a copy of the network at step {rehearsal.forward.step:,}, "
+            f"A batch of {len(trace.images)} goes in, and the maps follow its hardest image. "
+            f"This is a copy of the network at step {trace.forward.step:,}, "
             "so your run does not change."
         )
     if stage.phase == FORWARD:

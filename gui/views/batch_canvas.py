@@ -9,7 +9,15 @@ from ..drawing.equation import Term, draw_terms
 from ..drawing.grid import Grid
 from ..drawing.numbers import number
 from ..drawing.sketch import Sketch, above, below
-from ..state.rehearsal import BACKWARD, FORWARD, LOSS, UPDATE, Rehearsal, Stage, Update
+from ..state.inspection.step_trace import (
+    BACKWARD,
+    FORWARD,
+    LOSS,
+    UPDATE,
+    StepTrace,
+    TracePoint,
+    Update,
+)
 
 _MAX_IMAGES = 64
 
@@ -19,34 +27,34 @@ class BatchCanvas(Canvas):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rehearsal: Rehearsal | None = None
-        self._stage = Stage(FORWARD, "")
+        self.trace: StepTrace | None = None
+        self._stage = TracePoint(FORWARD, "")
         self.setMinimumHeight(140)
 
-    def present(self, rehearsal: Rehearsal, stage: Stage) -> None:
+    def present(self, trace: StepTrace, stage: TracePoint) -> None:
         """Show another stage."""
-        self.rehearsal, self._stage = rehearsal, stage
+        self.trace, self._stage = trace, stage
         self.update()
 
     def draw(self, sketch: Sketch, room: QRectF) -> None:
         """A picture over a line of arithmetic."""
-        if (rehearsal := self.rehearsal) is None:
+        if (trace := self.trace) is None:
             return
         em, (phase, layer) = sketch.em, self._stage
         line = QRectF(room.left(), room.bottom() - 3.2 * em, room.width(), 3.2 * em)
         stage = room.adjusted(em, 1.6 * em, -em, -line.height() - 1.4 * em)
-        update, count = rehearsal.updates.get(layer), len(rehearsal.images)
-        loss = Term(number(rehearsal.loss, 4), f"mean loss of the {count} images", "loss")
+        update, count = trace.updates.get(layer), len(trace.images)
+        loss = Term(number(trace.loss, 4), f"mean loss of the {count} images", "loss")
         if update and phase in (BACKWARD, UPDATE):
             _draw_weights(sketch, stage, update, updated=phase == UPDATE)
         else:
-            _draw_images(sketch, stage, rehearsal)
+            _draw_images(sketch, stage, trace)
         if phase == LOSS:
-            first = Term(number(rehearsal.image_loss, 4), "loss of the marked image", "image loss")
+            first = Term(number(trace.image_loss, 4), "loss of the marked image", "image loss")
             draw_terms(sketch, line, [first, Term("   "), loss], 1.4)
         elif update and phase == UPDATE:
-            after = Term(number(rehearsal.loss_after, 4), "after the update", "loss after")
-            terms = [*_arithmetic(rehearsal, update), Term("      "), loss, Term("→"), after]
+            after = Term(number(trace.loss_after, 4), "after the update", "loss after")
+            terms = [*_arithmetic(trace, update), Term("      "), loss, Term("→"), after]
             draw_terms(sketch, line, terms, 1.4)
         elif update and phase == BACKWARD:
             sketch.note(
@@ -54,8 +62,8 @@ class BatchCanvas(Canvas):
             )
 
 
-def _draw_images(sketch: Sketch, room: QRectF, rehearsal: Rehearsal) -> None:
-    images = rehearsal.images[:_MAX_IMAGES]
+def _draw_images(sketch: Sketch, room: QRectF, trace: StepTrace) -> None:
+    images = trace.images[:_MAX_IMAGES]
     grid = Grid.within(room, *pictures.fold(len(images), room.width() / max(room.height(), 1)))
     for place, image in enumerate(map(np.atleast_3d, images)):
         slot = grid.box(*divmod(place, grid.columns)).adjusted(3, 3, -3, -3)
@@ -75,19 +83,19 @@ def _draw_weights(sketch: Sketch, room: QRectF, update: Update, *, updated: bool
         ("weights after", update.after, limit, theme.weights),
     ]
     width = min(room.width() / 3, 2.2 * room.height())
-    for place, (name, values, most, table) in enumerate(parts[: 2 + updated]):
+    for place, (name, values, scale, table) in enumerate(parts[: 2 + updated]):
         slot = QRectF(room.center().x() + (place - 1.5) * width, room.top(), width, room.height())
         rows, columns = values.shape
         grid = Grid.within(slot.adjusted(em, 0, -em, 0), rows, columns, 5 * em)
-        sketch.cells(grid, values, most, table, name, decimals=4)
+        sketch.cells(grid, values, scale, table, name, decimals=4)
         sketch.mark(grid.box(*update.cell))
         sketch.note(above(grid.rect, 1.6 * em, 3 * em), name)
-        sketch.legend(below(grid.rect, 1.5 * em, 2 * em), most, table)
+        sketch.legend(below(grid.rect, 1.5 * em, 2 * em), scale, table)
 
 
-def _arithmetic(rehearsal: Rehearsal, update: Update) -> list[Term]:
+def _arithmetic(trace: StepTrace, update: Update) -> list[Term]:
     before, gradient, after = (float(each[update.cell]) for each in update[2:])
-    optimizer, rate = rehearsal.forward.run.optimizer, rehearsal.learning_rate
+    optimizer, rate = trace.forward.run.optimizer, trace.learning_rate
     step = f"{optimizer}’s step for gradient {number(gradient, 4)}"
     return [
         *(Term(number(before, 6), f"weight {list(update.place)}", "before"), Term("−")),

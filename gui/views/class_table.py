@@ -14,7 +14,7 @@ from PyQt6.QtWidgets import (
 )
 
 from ..drawing import theme
-from ..state.overlays import class_colour
+from ..state.inspection.overlays import class_colour
 from . import controls
 
 _Role = Qt.ItemDataRole

@@ -11,20 +11,20 @@ from ..drawing.canvas import Canvas
 from ..drawing.grid import Grid
 from ..drawing.numbers import percent
 from ..drawing.sketch import LEFT, RIGHT, SMALL, Sketch, above, below
-from ..state.results import Pick, most_confused
+from ..state.inspection.results import ConfusionFilter, most_confused
 from . import controls
 
-_SMALLEST_CELL = 1.25  # em
+_MIN_CELL = 1.25  # em
 _LONGEST_NAME = 7.0
 
 
 class ConfusionMatrix(Canvas):
     """A click on a cell calls `picked`. Of many classes, it shows the most confused that fit."""
 
-    def __init__(self, picked: Callable[[Pick], object]) -> None:
+    def __init__(self, picked: Callable[[ConfusionFilter], object]) -> None:
         super().__init__()
         self.scores: Evaluation | None = None
-        self.pick = Pick()
+        self.pick = ConfusionFilter()
         self.grid: Grid | None = None
         self.classes: list[int] = []
         self._picked = picked
@@ -36,14 +36,14 @@ class ConfusionMatrix(Canvas):
         self.grid, scores, em = None, self.scores, sketch.em
         if scores is None or scores.class_names is None:
             return
-        most = max(2, int(min(room.width() - 6 * em, room.height() - 5 * em) / _SMALLEST_CELL / em))
+        maximum = max(2, int(min(room.width() - 6 * em, room.height() - 5 * em) / _MIN_CELL / em))
         if (
             self._chosen_for is None
             or self._chosen_for[0] is not scores
-            or self._chosen_for[1] != most
+            or self._chosen_for[1] != maximum
         ):
-            self._chosen_for = (scores, most)
-            self.classes = most_confused(scores.confusion_matrix, most)
+            self._chosen_for = (scores, maximum)
+            self.classes = most_confused(scores.confusion_matrix, maximum)
         names, count = [scores.class_names[number] for number in self.classes], len(self.classes)
         if not count:
             return
@@ -98,7 +98,9 @@ class ConfusionMatrix(Canvas):
     def press(self, place: QPointF) -> None:
         """Open a cell's images; a second click closes them."""
         if (cell := self._pick_at(place)) and self.scores and not self.scores.per_pixel:
-            self._picked(Pick() if Pick(*cell) == self.pick else Pick(*cell))
+            self._picked(
+                ConfusionFilter() if ConfusionFilter(*cell) == self.pick else ConfusionFilter(*cell)
+            )
 
     def _pick_at(self, place: QPointF) -> tuple[int, int] | None:
         cell = self.grid.cell_at(place) if self.grid else None

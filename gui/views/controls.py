@@ -93,22 +93,24 @@ def command(
     return entry
 
 
-def slider(name: str, hint: str, most: int, moved: Callable[[int], object]) -> QSlider:
-    """A level slider from 0 to `most`."""
+def slider(name: str, hint: str, maximum: int, moved: Callable[[int], object]) -> QSlider:
+    """A level slider from 0 to `maximum`."""
     widget = QSlider(Qt.Orientation.Horizontal)
     widget.setAccessibleName(name)
     widget.setToolTip(tip(hint))
-    widget.setRange(0, most)
+    widget.setRange(0, maximum)
     widget.valueChanged.connect(moved)
     return widget
 
 
-def spin(name: str, hint: str, least: int, most: int, edited: Action | None = None) -> QSpinBox:
+def spin(
+    name: str, hint: str, minimum: int, maximum: int, edited: Action | None = None
+) -> QSpinBox:
     """A box for an integer."""
     widget = QSpinBox()
     widget.setAccessibleName(name)
     widget.setToolTip(tip(hint))
-    widget.setRange(least, most)
+    widget.setRange(minimum, maximum)
     if edited:
         widget.valueChanged.connect(lambda _: edited())
     return widget
@@ -126,11 +128,11 @@ def choice(name: str, hint: str, options: Iterable[str], chosen: Action | None =
     return widget
 
 
-def show_value(widget: QSlider | QSpinBox, value: int, most: int | None = None) -> None:
+def show_value(widget: QSlider | QSpinBox, value: int, maximum: int | None = None) -> None:
     """Set a value without it counting as the user's doing."""
     with QSignalBlocker(widget):
-        if most is not None:
-            widget.setMaximum(most)
+        if maximum is not None:
+            widget.setMaximum(maximum)
         if widget.value() != value:
             widget.setValue(value)
 

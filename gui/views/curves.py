@@ -11,12 +11,12 @@ from PyQt6.QtWidgets import QLabel, QWidget
 
 from ..drawing import theme
 from ..drawing.numbers import duration
-from ..state import curve as columns
-from ..state.curve import Curve
-from ..state.run import Run
 from ..state.session import Session
+from ..state.training import curve as columns
+from ..state.training.curve import Curve
+from ..state.training.run import TrainingRun
 from . import controls
-from .view import View
+from .view import SessionView
 
 _POINTS = 250
 _REDRAW_SECONDS = 0.25
@@ -48,38 +48,38 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
     def _thick(self) -> float:
         return float(2 * self.devicePixelRatioF())  # these pens count device pixels
 
-    def dress(self, look: theme.Theme) -> None:
+    def apply_theme(self, colours: theme.Theme) -> None:
         """Take the theme's colours and the text's size."""
-        self.setBackground(look.panel)
+        self.setBackground(colours.panel)
         font = self.font()
         font.setPixelSize(int(0.85 * self.fontInfo().pixelSize()))
         for side in ("left", "bottom"):
             axis = self.getAxis(side)
-            axis.setPen(look.line)
-            axis.setTextPen(look.muted)
+            axis.setPen(colours.line)
+            axis.setTextPen(colours.muted)
             axis.setStyle(tickFont=font, tickLength=3, maxTickLevel=1, hideOverlappingLabels=False)
             axis.setTickDensity(0.75)
         self.getAxis("left").setWidth(3.2 * font.pixelSize())
         self.getAxis("bottom").setHeight(1.7 * font.pixelSize())
         title = "accuracy (%) by step" if self._key == "accuracy" else "loss by step"
-        self.setTitle(title, color=look.muted, size=f"{font.pixelSize()}px")
+        self.setTitle(title, color=colours.muted, size=f"{font.pixelSize()}px")
         self.plotItem.titleLabel.setMaximumHeight(1.5 * font.pixelSize())
         self.plotItem.layout.setRowFixedHeight(0, 1.5 * font.pixelSize())
         self.plotItem.layout.setContentsMargins(0, 0, font.pixelSize(), 0)
-        faint = QColor(look.training)
+        faint = QColor(colours.training)
         faint.setAlpha(70)
         self.lines["raw"].setPen(pg.mkPen(faint))
-        self.lines["smoothed"].setPen(pg.mkPen(look.training, width=self._thick))
-        self.lines["validation"].setPen(pg.mkPen(look.validation, width=self._thick))
-        self._dots.setBrush(look.validation)
-        self._cursor.setPen(pg.mkPen(look.marker, width=self._thick))
+        self.lines["smoothed"].setPen(pg.mkPen(colours.training, width=self._thick))
+        self.lines["validation"].setPen(pg.mkPen(colours.validation, width=self._thick))
+        self._dots.setBrush(colours.validation)
+        self._cursor.setPen(pg.mkPen(colours.marker, width=self._thick))
 
-    def decorate(self, run: Run, earlier: tuple[Curve, ...], look: theme.Theme) -> None:
+    def decorate(self, run: TrainingRun, earlier: tuple[Curve, ...], colours: theme.Theme) -> None:
         """Draw what seldom changes: earlier runs, and changes of the learning rate."""
         for item in (*self._earlier, *self._marks):
             self.removeItem(item)
         self._earlier = []
-        for curve, colour in zip(earlier, look.earlier_runs, strict=False):
+        for curve, colour in zip(earlier, colours.earlier_runs, strict=False):
             dashed = pg.mkPen(colour, style=Qt.PenStyle.DashLine)
             self._earlier += [
                 pg.PlotCurveItem(
@@ -90,9 +90,9 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         self._marks = [
             pg.InfiniteLine(
                 step,
-                pen=pg.mkPen(look.muted, style=Qt.PenStyle.DotLine),
+                pen=pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine),
                 label=f"{rate:g}" if self._key == "loss" else None,
-                labelOpts={"position": 0.93 - place % 4 * 0.11, "color": look.muted},
+                labelOpts={"position": 0.93 - place % 4 * 0.11, "color": colours.muted},
             )
             for place, (step, rate) in enumerate(run.curve.rates[1:][-12:])
         ]
@@ -100,7 +100,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             item.setZValue(-1)
             self.addItem(item)
 
-    def follow(self, run: Run, rewound: int | None) -> None:
+    def follow(self, run: TrainingRun, rewound: int | None) -> None:
         """Draw the present run."""
         self.lines["raw"].setData(*self._batches(run.curve, self._raw))
         self.lines["smoothed"].setData(*self._batches(run.curve, self._smoothed))
@@ -155,7 +155,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         return steps, np.log10(np.maximum(scores, 1e-7)) if self.logarithmic else scores
 
 
-class CurvesView(View):
+class CurvesView(SessionView):
     """The two plots, their legend, and the way back from an earlier step."""
 
     def __init__(self, session: Session) -> None:
@@ -187,21 +187,21 @@ class CurvesView(View):
 
     def refresh(self) -> None:
         """Redraw a few times a second: more would take time from training, and show no more."""
-        session, look, plots = self.session, theme.of(self), (self.loss, self.accuracy)
-        if self.changed("look", look, self.font()):
+        session, colours, plots = self.session, theme.of(self), (self.loss, self.accuracy)
+        if self.changed("theme", colours, self.font()):
             for plot in plots:
-                plot.dress(look)
+                plot.apply_theme(colours)
         if self.changed("rewound", rewound := session.rewound):
             self.fork.setVisible(rewound is not None)
             self.now.setVisible(rewound is not None)
         if (run := session.run) is None:
             return
         log = self.loss.logarithmic = self.log.isChecked()
-        if self.changed("runs", run, session.earlier, run.curve.rates, log, look):
+        if self.changed("runs", run, session.earlier, run.curve.rates, log, colours):
             self.loss.getAxis("left").setLogMode(log)
-            self.legend.setText(_legend(run, session.earlier, look))
+            self.legend.setText(_legend(run, session.earlier, colours))
             for plot in plots:
-                plot.decorate(run, session.earlier, look)
+                plot.decorate(run, session.earlier, colours)
         now = time.perf_counter()
         if now >= self._next_redraw and self.changed(
             "curves", run, run.step, run.playing, rewound, log
@@ -212,7 +212,7 @@ class CurvesView(View):
                 plot.follow(run, rewound)
 
 
-def _speed(run: Run, rewound: int | None) -> str:
+def _speed(run: TrainingRun, rewound: int | None) -> str:
     if rewound is not None:
         return f"at step {rewound:,}"
     if (left := run.seconds_left) is None:
@@ -220,13 +220,13 @@ def _speed(run: Run, rewound: int | None) -> str:
     return f"{run.images_per_second:,.0f} images/s · {duration(left)} left"
 
 
-def _legend(run: Run, earlier: tuple[Curve, ...], look: theme.Theme) -> str:
-    keys = [(look.training, "━ training"), (look.validation, "● validation")]
+def _legend(run: TrainingRun, earlier: tuple[Curve, ...], colours: theme.Theme) -> str:
+    keys = [(colours.training, "━ training"), (colours.validation, "● validation")]
     if earlier:
-        keys.insert(0, (look.text, f"{run.curve.name}:"))
+        keys.insert(0, (colours.text, f"{run.curve.name}:"))
     keys += [
         (colour, f"─ {curve.name}")
-        for curve, colour in zip(earlier, look.earlier_runs, strict=False)
+        for curve, colour in zip(earlier, colours.earlier_runs, strict=False)
     ]
     spans = (
         f'<span style="color:{colour}">{html.escape(text).replace(" ", "&nbsp;")}</span>'

@@ -14,17 +14,17 @@ from pyconv.proposal import suits_pretraining
 
 from ..drawing import pictures
 from ..drawing.numbers import number
-from ..state.catalogue import Data
-from ..state.census import Census, Part, take_census
-from ..state.overlays import plain
-from ..state.results import file_name
-from ..state.run import Settings
+from ..state.inspection.dataset_stats import DatasetStats, SplitStats, compute_stats
+from ..state.inspection.overlays import plain
+from ..state.inspection.results import file_name
 from ..state.session import Session
+from ..state.training.catalogue import Data
+from ..state.training.config import FitSettings
 from . import controls
 from .augmentation import AugmentationView
 from .class_table import ClassTable, Column
-from .gallery import THUMBNAIL, Enlarged, Gallery, Tile
-from .view import View
+from .gallery import THUMBNAIL, Enlarged, Gallery, Thumbnail
+from .view import SessionView
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _PARTS = ("Training images", "Validation images")
@@ -34,12 +34,12 @@ _DEPTHS = {"uint8": "8-bit", "uint16": "16-bit"}
 _COLOURS = {1: "grey", 3: "colour"}
 
 
-class DataView(View):
+class DataView(SessionView):
     """The buttons that open data come later, through `commands`."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, card=False)
-        self.census: Census | None = None
+        self.stats: DatasetStats | None = None
         self._class: int | None = None
         self._places = np.empty(0, np.int64)
 
@@ -125,12 +125,14 @@ class DataView(View):
         """Count new data in the background."""
         if (run := self.session.run) is None:
             return
-        data, settings = run.plan.data, run.plan.settings
+        data, settings = run.config.data, run.config.settings
         if self.changed("data", data):
             self._describe(data)
-            self.session.jobs.start("", partial(take_census, data), self._present, key="census")
-        if self.changed("classes", self.census, run, self.session.jobs.running("run"), self.font()):
-            few = not run.plan.network.learned and suits_pretraining(data.train)
+            self.session.jobs.start(
+                "", partial(compute_stats, data), self._present, key="dataset_stats"
+            )
+        if self.changed("classes", self.stats, run, self.session.jobs.running("run"), self.font()):
+            few = not run.config.network.learned and suits_pretraining(data.train)
             self.advice.setText(
                 f"{len(data.train):,} images are few to learn from. On photos, a pretrained "
                 "network usually does far better."
@@ -138,16 +140,16 @@ class DataView(View):
             self.advice.setVisible(few)
             self.pretrain.setVisible(few)
             self.balance.setChecked(settings.class_weight is not None)
-            self.balance.setEnabled(bool(self.census and self.census.train.counts.any()))
+            self.balance.setEnabled(bool(self.stats and self.stats.train.counts.any()))
             self.skipped.setFixedHeight(
                 self.fontMetrics().lineSpacing() * min(2 + 2 * len(data.train.skipped), 9)
             )
-            if census := self.census:
-                self.table.present(_columns(census, settings), census.background)
-                self.summary.setText(_summary(census))
+            if stats := self.stats:
+                self.table.present(_columns(stats, settings), stats.background)
+                self.summary.setText(_summary(stats))
 
     def _describe(self, data: Data) -> None:
-        self.census, skipped = None, data.train.skipped
+        self.stats, skipped = None, data.train.skipped
         self.gallery.clear("")
         self.table.present(())
         self.name.setText(data.name)
@@ -165,54 +167,54 @@ class DataView(View):
         self.skipped.setVisible(bool(skipped))
         self.skipped_title.setVisible(bool(skipped))
 
-    def _present(self, census: Census) -> None:
-        self.census = census
+    def _present(self, stats: DatasetStats) -> None:
+        self.stats = stats
         self._filter(None)
 
-    def _part(self, census: Census) -> Part:
-        return census.validation if self.part.currentIndex() else census.train
+    def _part(self, stats: DatasetStats) -> SplitStats:
+        return stats.validation if self.part.currentIndex() else stats.train
 
     def _filter(self, number: int | None) -> None:
-        self._class = number if self.census and self.census.train.classes is not None else None
+        self._class = number if self.stats and self.stats.train.classes is not None else None
         self.table.mark(self._class)
         self.all.setVisible(self._class is not None)
         self._list()
 
     def _list(self) -> None:
-        if (census := self.census) is None:
+        if (stats := self.stats) is None:
             return
-        part = self._part(census)
+        part = self._part(stats)
         places = self._places = part.listed(self._class)
-        named = "" if self._class is None else f" of “{census.data.class_names[self._class]}”"
-        shown = "in grey under their masks" if census.data.has_masks else "as the network sees them"
+        named = "" if self._class is None else f" of “{stats.data.class_names[self._class]}”"
+        shown = "in grey under their masks" if stats.data.has_masks else "as the network sees them"
         self.listing.setText(f"{len(places):,}{named}, {shown}")
         if len(places):
             self.gallery.present(
-                len(places), lambda at: _tile(census, part, places[at]), rewind=True
+                len(places), lambda at: _tile(stats, part, places[at]), rewind=True
             )
             self._choose(0)
         else:
             self.gallery.clear("This part has no image of that class.")
 
     def _choose(self, index: int) -> None:
-        if census := self.census:
+        if stats := self.stats:
             self.gallery.selected = index
             self.gallery.update()
-            part, place = self._part(census), int(self._places[index])
+            part, place = self._part(stats), int(self._places[index])
             image = pictures.thinned(
                 np.atleast_2d(part.images.images[part.images.rows[place]]), _ENLARGED
             )
-            self.enlarged.present(file_name(part.images, place), plain(image, census.span))
-            self.augmentation.follow(census, part.images, place)
+            self.enlarged.present(file_name(part.images, place), plain(image, stats.span))
+            self.augmentation.follow(stats, part.images, place)
 
     def _weigh(self, checked: bool) -> None:
         if run := self.session.run:
             weight = "balanced" if checked else None
-            self.session.configure(replace(run.plan.settings, class_weight=weight))
+            self.session.configure(replace(run.config.settings, class_weight=weight))
 
     def _offer_split(self) -> None:
         run = self.session.run
-        self.split.setEnabled(bool(run and self.share.value() / 100 != run.plan.data.split))
+        self.split.setEnabled(bool(run and self.share.value() / 100 != run.config.data.split))
 
     def _split(self) -> None:
         """The weights have seen some of the new validation images, so they cannot be kept."""
@@ -220,14 +222,14 @@ class DataView(View):
             share = self.share.value() / 100
             self.session.jobs.start(
                 "Splitting",
-                lambda job: run.plan.data.split_again(share),
+                lambda job: run.config.data.split_again(share),
                 lambda data: self.session.reset(data=data),
                 key="run",
             )
 
 
-def _summary(census: Census) -> str:
-    data, (low, high) = census.data, census.span
+def _summary(stats: DatasetStats) -> str:
+    data, (low, high) = stats.data, stats.span
     shape, depth = data.train.image_shape, data.train.images.dtype.name
     size = "×".join(map(str, shape[:2]))
     colour = _COLOURS.get(shape[-1], f"{shape[-1]} channels")
@@ -237,12 +239,12 @@ def _summary(census: Census) -> str:
     return text if depth == "uint8" else f"{text} Black is {number(low)}, and white {number(high)}."
 
 
-def _columns(census: Census, settings: Settings) -> list[Column]:
-    counts, unit = census.train.counts, "Pixels" if census.data.has_masks else "Images"
+def _columns(stats: DatasetStats, settings: FitSettings) -> list[Column]:
+    counts, unit = stats.train.counts, "Pixels" if stats.data.has_masks else "Images"
     columns = [
-        Column("class", "Click a class to list its images", census.data.class_names, str),
+        Column("class", "Click a class to list its images", stats.data.class_names, str),
         Column("training", f"{unit} to train on", counts.tolist(), full=int(counts.max())),
-        Column("validation", f"{unit} that are held out", census.validation.counts.tolist()),
+        Column("validation", f"{unit} that are held out", stats.validation.counts.tolist()),
     ]
     if settings.class_weight == "balanced" and settings.limit is None and counts.any():
         weights = balanced_weights(counts).tolist()
@@ -250,16 +252,16 @@ def _columns(census: Census, settings: Settings) -> list[Column]:
     return columns
 
 
-def _tile(census: Census, part: Part, place: int) -> Tile:
+def _tile(stats: DatasetStats, part: SplitStats, place: int) -> Thumbnail:
     images, row = part.images, part.images.rows[place]
     image, label = images.images[row], images.labels[row]
-    if census.data.has_masks:
+    if stats.data.has_masks:
         label = pictures.thinned(label, THUMBNAIL)
-    picture = census.picture(pictures.thinned(np.atleast_2d(image), THUMBNAIL), label)
-    name, names, lines = file_name(images, place), census.data.class_names, []
+    picture = stats.picture(pictures.thinned(np.atleast_2d(image), THUMBNAIL), label)
+    name, names, lines = file_name(images, place), stats.data.class_names, []
     if part.classes is not None:
         found = int(part.classes[place])
         lines.append(names[found] if 0 <= found < len(names) else str(found))
     if images.names or not lines:
         lines.append(PurePath(name).name)
-    return Tile(picture, tuple(lines), name)
+    return Thumbnail(picture, tuple(lines), name)

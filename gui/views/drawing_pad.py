@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QDialog, QWidget
 from ..drawing import pictures
 from ..drawing.canvas import Canvas
 from ..drawing.sketch import Sketch
-from ..state.probe import Probe
+from ..state.inspection.probe import Probe
 from ..state.session import Session
 from . import controls
 
@@ -31,7 +31,7 @@ class Paper(Canvas):
         """A blank sheet: dark for data with a dark ground, such as the digits, and else light."""
         dark = True
         if run := self._session.run:
-            image = Probe.from_set(run.plan.data.validation, 0).image
+            image = Probe.from_set(run.config.data.validation, 0).image
             dark = bool(np.median(image) < image.max() / 2)
         self._image.fill(QColor("black" if dark else "white"))
         self._ink = QColor("white" if dark else "black")

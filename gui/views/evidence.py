@@ -10,12 +10,12 @@ from ..drawing import pictures
 from ..drawing.canvas import Canvas
 from ..drawing.numbers import percent
 from ..drawing.sketch import LEFT, RIGHT, SMALL, Sketch, above, below
-from ..state import overlays
-from ..state.results import Panel, Results, explanation, file_name
+from ..state.inspection import overlays
+from ..state.inspection.results import Panel, Results, explanation, file_name
 from ..state.session import Session
 from . import controls
 from .gallery import fitted
-from .view import View
+from .view import SessionView
 
 _HEAT = tuple(QColor(*colour).rgb() for colour in overlays.HEAT[::4].tolist())
 _ABOUT = {
@@ -78,7 +78,7 @@ def _draw_key(sketch: Sketch, room: QRectF, key: tuple[tuple[int, str], ...]) ->
         left += width
 
 
-class EvidenceView(View):
+class EvidenceView(SessionView):
     """`follow` sets the image. Its pictures are made in the background."""
 
     def __init__(self, session: Session, look_inside: Callable[[], object]) -> None:

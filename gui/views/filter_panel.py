@@ -6,7 +6,7 @@ from ..drawing import pictures
 from ..drawing.canvas import Canvas
 from ..drawing.grid import Grid
 from ..drawing.sketch import SMALL, Sketch, above
-from ..state import favourites
+from ..state.inspection import top_activations
 from ..state.session import Session
 
 
@@ -16,7 +16,7 @@ class FilterPanel(Canvas):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.found: favourites.Favourites | None = None
+        self.found: top_activations.TopActivations | None = None
 
     def search(self, layer: str, channel: int) -> None:
         """Look in the background, with the weights as they are now."""
@@ -24,9 +24,9 @@ class FilterPanel(Canvas):
         if run := self._session.run:
             self._session.with_model(
                 "Finding what the filter likes",
-                lambda model, job: favourites.find(model, run, layer, channel, job),
+                lambda model, job: top_activations.find(model, run, layer, channel, job),
                 self._take,
-                key="favourites",
+                key="top_activations",
                 to_train=False,
             )
 
@@ -34,7 +34,7 @@ class FilterPanel(Canvas):
         """Two squares, side by side."""
         em, found = sketch.em, self.found
         if found is None:
-            searching = self._session.jobs.running("favourites")
+            searching = self._session.jobs.running("top_activations")
             sketch.note(room, "Searching…" if searching else "Click a map")
             return
         title = QRectF(room.left(), room.top(), room.width(), 1.15 * em)
@@ -55,6 +55,6 @@ class FilterPanel(Canvas):
         sketch.picture(rect, pictures.photo(found.ideal - found.ideal.min()))
         sketch.note(above(rect, 1.5 * em, (half.width() - rect.width()) / 2), "ideal input")
 
-    def _take(self, found: favourites.Favourites | None) -> None:
+    def _take(self, found: top_activations.TopActivations | None) -> None:
         self.found = found
         self.update()

@@ -12,14 +12,14 @@ from PyQt6.QtWidgets import QScrollBar
 from ..drawing import pictures
 from ..drawing.canvas import Canvas
 from ..drawing.sketch import SMALL, Sketch
-from ..state.overlays import Rgb
+from ..state.inspection.overlays import Rgb
 from . import controls
 
 THUMBNAIL = 120  # pixels on a side that are worth making
 _LINE = 1.15  # em
 
 
-class Tile(NamedTuple):
+class Thumbnail(NamedTuple):
     """A thumbnail. `lines` go under it, the first in red if `wrong`; `hint` is its tooltip."""
 
     pixels: Rgb
@@ -45,7 +45,7 @@ class Gallery(Canvas):
         self.selected: int | None = None
         self.cells: dict[int, QRectF] = {}  # of the tiles in view
         self._chosen, self._side = chosen, side
-        self._tile: Callable[[int], tuple[Tile, QImage]] | None = None
+        self._tile: Callable[[int], tuple[Thumbnail, QImage]] | None = None
         self._columns = self._rows = 1
         self._turned = 0
         self.bar = QScrollBar(Qt.Orientation.Vertical, self)
@@ -54,11 +54,11 @@ class Gallery(Canvas):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumSize(200, 110)
 
-    def present(self, count: int, tile: Callable[[int], Tile], *, rewind: bool) -> None:
+    def present(self, count: int, tile: Callable[[int], Thumbnail], *, rewind: bool) -> None:
         """Show `tile(0)` to `tile(count - 1)`."""
 
         @lru_cache(maxsize=512)
-        def drawn(index: int) -> tuple[Tile, QImage]:
+        def drawn(index: int) -> tuple[Thumbnail, QImage]:
             made = tile(index)
             return made, pictures.photo(made.pixels)
 

@@ -12,12 +12,12 @@ from PyQt6.QtWidgets import QMenu, QToolButton
 from pyconv import Model, data
 
 from ..drawing import pictures
-from ..state.probe import Probe
+from ..state.inspection.probe import Probe
 from ..state.session import Session
 from . import controls
 from .drawing_pad import DrawingPad
 from .file_dialogs import FileDialogs
-from .view import View
+from .view import SessionView
 
 _SHIFTS = {"left": (0, -1), "up": (-1, 0), "down": (1, 0), "right": (0, 1)}
 
@@ -46,7 +46,7 @@ def shift_buttons(shift: Callable[[int, int], object]) -> dict[str, QToolButton]
     return buttons
 
 
-class ImagePicker(View):
+class ImagePicker(SessionView):
     """Steps through the validation images, and shifts the one in view."""
 
     def __init__(self, session: Session) -> None:
@@ -87,9 +87,9 @@ class ImagePicker(View):
     def turn(self, by: int) -> None:
         """Show another image of the validation set."""
         if self.session.subject:
-            run, look = self.session.subject
-            index = 0 if look.probe.index is None else look.probe.index + by
-            self.session.see(probe=Probe.from_set(run.plan.data.validation, index))
+            run, request = self.session.subject
+            index = 0 if request.probe.index is None else request.probe.index + by
+            self.session.see(probe=Probe.from_set(run.config.data.validation, index))
 
     def take(self, content: QMimeData | None) -> None:
         """Show the image that was dropped or pasted."""
@@ -133,6 +133,6 @@ class ImagePicker(View):
         self.pad.move(self.mapToGlobal(QPoint(-self.pad.width() - 20, 0)))
 
     def _shift(self, down: int, right: int) -> None:
-        if look := self.session.look:
-            shift = (look.probe.shift[0] + down, look.probe.shift[1] + right)
-            self.session.see(probe=replace(look.probe, shift=shift))
+        if request := self.session.request:
+            shift = (request.probe.shift[0] + down, request.probe.shift[1] + right)
+            self.session.see(probe=replace(request.probe, shift=shift))

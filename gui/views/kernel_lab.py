@@ -5,9 +5,9 @@ from dataclasses import replace
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QWidget
 
-from ..state import lab
-from ..state.lessons import LESSONS
-from ..state.playhead import Playhead
+from ..state.inspection.playhead import Playhead
+from ..state.kernel_lab.experiment import ExperimentResult, run_experiment
+from ..state.kernel_lab.lessons import LESSONS
 from ..state.session import Session
 from . import controls
 from .lab_form import LabForm
@@ -20,7 +20,7 @@ class KernelLab(Player):
     def __init__(self, session: Session) -> None:
         super().__init__(session, Playhead(pace=0))
         self.form = LabForm(self._run)
-        self.outcome: lab.Outcome | None = None
+        self.outcome: ExperimentResult | None = None
         self.note = controls.label(wrap=True)
         self.facts = controls.label(style="muted", wrap=True)
         self.problem = controls.label(style="problem", wrap=True)
@@ -52,16 +52,16 @@ class KernelLab(Player):
             experiment = self.form.experiment()
         except ValueError as error:
             self.session.jobs.cancel("lab")
-            self._complain(str(error))
+            self._show_error(str(error))
             return
         # A lesson's note outlives changes of stride or padding, but not of its numbers.
         other_input = self.changed("input", experiment.image.shape)
         if new_lesson or other_input:
             self.note.setText(note if new_lesson else "")
 
-        def show(outcome: lab.Outcome) -> None:
+        def show(outcome: ExperimentResult) -> None:
             self.outcome = outcome
-            self._complain("")
+            self._show_error("")
             if new_lesson or other_input:
                 large = outcome.scene.output.size > 400
                 self.playhead.resize(*outcome.scene.output.shape)
@@ -71,9 +71,13 @@ class KernelLab(Player):
                 self.speed.setValue(int(0.85 * self.speed.maximum()) if large else 0)
 
         self.session.jobs.start(
-            "", lambda job: lab.carry_out(experiment), show, otherwise=self._complain, key="lab"
+            "",
+            lambda job: run_experiment(experiment),
+            show,
+            otherwise=self._show_error,
+            key="lab",
         )
 
-    def _complain(self, text: str) -> None:
+    def _show_error(self, text: str) -> None:
         self.problem.setText(text)
         self.problem.setVisible(bool(text))

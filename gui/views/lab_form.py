@@ -7,8 +7,18 @@ from functools import partial
 import numpy as np
 from PyQt6.QtWidgets import QCheckBox, QFrame, QGridLayout, QMenu
 
-from ..state import lab, lessons, matrix_text
-from ..state.lab import Experiment, Floats
+from ..state.kernel_lab import lessons, matrix_text
+from ..state.kernel_lab.experiment import (
+    AVERAGE,
+    CONVOLUTION,
+    MAX,
+    MAX_KERNEL_SIDE,
+    OPERATIONS,
+    PADDINGS,
+    Experiment,
+    Floats,
+    resized,
+)
 from . import controls
 from .image_picker import shift_buttons
 from .matrix_box import MatrixBox
@@ -33,16 +43,14 @@ class LabForm(QFrame):
         self.shifts = shift_buttons(self._shift)
 
         spin = controls.spin
-        self.operation = controls.choice(
-            "Operation", "What the window does", lab.OPERATIONS, edited
-        )
-        self.side = spin("Size", "The window’s side", 1, lab.LARGEST_KERNEL, self._resize)
+        self.operation = controls.choice("Operation", "What the window does", OPERATIONS, edited)
+        self.side = spin("Size", "The window’s side", 1, MAX_KERNEL_SIDE, self._resize)
         self.stride = spin("Stride", "How far the window moves each time", 1, 5, edited)
         self.padding = controls.choice(
             "Padding",
             "The border round the input. Same keeps the size; full lets the window "
             "start with one cell on the input.",
-            lab.PADDINGS,
+            PADDINGS,
             edited,
         )
         self.dilation = spin("Dilation", "The distance between the kernel’s cells", 1, 4, edited)
@@ -123,12 +131,12 @@ class LabForm(QFrame):
         self._edited()
 
     def _pick_kernel(self, text: str) -> None:
-        if self.operation.currentText() in (lab.MAX, lab.AVERAGE):
-            self.operation.setCurrentText(lab.CONVOLUTION)
+        if self.operation.currentText() in (MAX, AVERAGE):
+            self.operation.setCurrentText(CONVOLUTION)
         self._put(self.kernel, lambda: matrix_text.parse(text))
 
     def _resize(self) -> None:
-        self._put(self.kernel, lambda: lab.resized(self.kernel.values(), self.side.value()))
+        self._put(self.kernel, lambda: resized(self.kernel.values(), self.side.value()))
 
     def _shift(self, down: int, right: int) -> None:
         self._put(self.image, lambda: np.roll(self.image.values(), (down, right), (0, 1)))

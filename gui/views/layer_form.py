@@ -6,8 +6,8 @@ from PyQt6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidge
 
 from pyconv import layers
 
-from ..state.layer_kinds import CHOICES, setting_text, with_settings
-from ..state.outline import settings_of
+from ..state.inspection.outline import settings_of
+from ..state.training.layer_kinds import CHOICES, setting_text, with_settings
 from . import controls
 
 

@@ -7,12 +7,12 @@ from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
 
 from ..drawing import theme
-from ..state.layer_kinds import KINDS, setting_text
-from ..state.outline import Outline, settings_of, shape_text
+from ..state.inspection.outline import Outline, settings_of, shape_text
 from ..state.session import Session
+from ..state.training.layer_kinds import KINDS, setting_text
 from . import controls
 from .layer_form import ask_for_settings
-from .view import View
+from .view import SessionView
 
 _HEADINGS = {
     "layer": "Double-click a layer to edit it",
@@ -22,7 +22,7 @@ _HEADINGS = {
 }
 
 
-class LayersView(View):
+class LayersView(SessionView):
     """Row 0 is the input, so a layer's row is its place in the stack plus one."""
 
     def __init__(self, session: Session) -> None:
@@ -78,7 +78,7 @@ class LayersView(View):
             return
         if self.changed("selected", frame.scan.layer):
             self._chosen = frame.scan.layer
-        listed = self.changed("layers", frame.outline, id(session.misfit), theme.of(self))
+        listed = self.changed("layers", frame.outline, id(session.mismatch), theme.of(self))
         if listed:
             self._list(frame.outline)
         if self._chosen not in self._names:
@@ -103,18 +103,18 @@ class LayersView(View):
         return self._names.index(self._chosen) - 1 if self._chosen in self._names else -1
 
     def _list(self, outline: Outline) -> None:
-        misfit, design, look = self.session.misfit, self.session.design, theme.of(self)
+        mismatch, design, colours = self.session.mismatch, self.session.design, theme.of(self)
         items = []
-        if misfit:
-            shapes = [*map(shape_text, misfit.dims), "⚠ no fit"]
+        if mismatch:
+            shapes = [*map(shape_text, mismatch.dims), "⚠ no fit"]
             items.append(_item([outline.input.name, shape_text(outline.input.dims)]))
-            for place, layer in enumerate(misfit.design.stack or ()):
+            for place, layer in enumerate(mismatch.design.stack or ()):
                 items.append(
                     _item([str(layer.name), shapes[place] if place < len(shapes) else "?"])
                 )
             for column in range(2):
-                items[len(shapes)].setForeground(column, QColor(look.problem))
-                items[len(shapes)].setToolTip(column, controls.tip(misfit.message))
+                items[len(shapes)].setForeground(column, QColor(colours.problem))
+                items[len(shapes)].setToolTip(column, controls.tip(mismatch.message))
         else:
             for node in outline.nodes.values():
                 field = (
@@ -138,7 +138,7 @@ class LayersView(View):
         free = sum(node.parameters for node in outline.nodes.values() if node.name not in frozen)
         total = f"{outline.parameters:,} parameters"
         total = total if free == outline.parameters else f"{free:,} of {outline.parameters:,} train"
-        self.total.setText("" if misfit else total)
+        self.total.setText("" if mismatch else total)
 
     def _select(self, item: QTreeWidgetItem | None) -> None:
         if item:
@@ -150,7 +150,7 @@ class LayersView(View):
         if design := self.session.design:
             layer, place = KINDS[stem][1](name=design.free_name(stem)), self._place + 1
             self.session.edit(design.spliced(place, place, layer), f"With {layer.name}", layer.name)
-            if self.session.misfit:
+            if self.session.mismatch:
                 self._chosen = layer.name
 
     def _remove(self) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from PyQt6.QtCore import QSignalBlocker
 from PyQt6.QtWidgets import QPlainTextEdit
 
-from ..state import matrix_text
-from ..state.lab import Floats
+from ..state.kernel_lab import matrix_text
+from ..state.kernel_lab.experiment import Floats
 from . import controls
 
 _MAX_SPELLED = 1024
@@ -42,7 +42,7 @@ class MatrixBox(QPlainTextEdit):
         """Replace the matrix, without that counting as an edit."""
         self._unseen = values if values.size > _MAX_SPELLED else None
         with QSignalBlocker(self):
-            self.setPlainText(matrix_text.spell(values) if self._unseen is None else "")
+            self.setPlainText(matrix_text.format_matrix(values) if self._unseen is None else "")
         unseen = self._unseen is not None
         self.setPlaceholderText(
             "The picture on the right. Paste numbers here to replace it." * unseen

@@ -7,15 +7,15 @@ from PyQt6.QtGui import QDragEnterEvent, QDropEvent
 from PyQt6.QtWidgets import QWidget
 
 from ..drawing.numbers import percent
-from ..state.frame import Mode
-from ..state.scene import is_vector
+from ..state.inspection.frame import Mode
+from ..state.inspection.scene import is_vector
 from ..state.session import Session
 from . import controls
 from .filter_panel import FilterPanel
 from .image_picker import ImagePicker, holds_image
 from .network_canvas import NetworkCanvas
 from .scroller import Scroller
-from .view import View
+from .view import SessionView
 
 _MODE_HINTS = {
     Mode.AFTER: "What each layer gives out",
@@ -27,7 +27,7 @@ _EMS_WITH_SHIFT = 60  # narrower than this, the least used controls make way
 _HINT = "Point at a pixel to see what it looks at. Click it to see the sum that made it."
 
 
-class NetworkView(View):
+class NetworkView(SessionView):
     """The maps, with the choice of image and of what they show."""
 
     def __init__(self, session: Session) -> None:
@@ -62,8 +62,8 @@ class NetworkView(View):
         canvas.frame = frame = session.frame
         if self.changed("room", self.width(), self.font()):
             self.picker.shifter.setVisible(self.width() > _EMS_WITH_SHIFT * canvas.em)
-        if session.look and self.changed("mode", session.look.mode):
-            self.modes[session.look.mode].setChecked(True)
+        if session.request and self.changed("mode", session.request.mode):
+            self.modes[session.request.mode].setChecked(True)
         if self.changed("picture", frame, canvas.focus, canvas.opened, session.channel):
             canvas.update()
         if self.changed("readout", text := canvas.describe() or self._hint()):
@@ -88,14 +88,16 @@ class NetworkView(View):
     def _hint(self) -> str:
         """With the output scrolled out of view, the answer is told here."""
         frame = self.canvas.frame
-        answer = frame.answer if frame and self.canvas.width() > self.area.width() else None
-        return f"Answer: {answer[0]}, {percent(answer[1])}. {_HINT}" if answer else _HINT
+        prediction = frame.prediction if frame and self.canvas.width() > self.area.width() else None
+        return (
+            f"Answer: {prediction[0]}, {percent(prediction[1])}. {_HINT}" if prediction else _HINT
+        )
 
     def _follow_filter(self) -> None:
         frame, layer = self.canvas.frame, self.canvas.opened
         if frame is None or layer not in frame.outline.nodes or frame.run is not self.session.run:
             if self.changed("filter"):
-                self.session.jobs.cancel("favourites")
+                self.session.jobs.cancel("top_activations")
                 self.filter.hide()
             return
         channel = min(self.session.channel, frame.outline.nodes[layer].maps[2] - 1)

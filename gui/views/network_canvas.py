@@ -10,9 +10,9 @@ from ..drawing.network_blocks import draw_bars, draw_connections, draw_maps, sho
 from ..drawing.network_layout import SKIP_LANE, TITLE, Block
 from ..drawing.numbers import number
 from ..drawing.sketch import SMALL, Label, Sketch, above, below
-from ..state.frame import Frame, Mode
-from ..state.outline import Node, shape_text
-from ..state.scene import is_vector
+from ..state.inspection.frame import Frame, Mode
+from ..state.inspection.outline import LayerInfo, shape_text
+from ..state.inspection.scene import is_vector
 from ..state.session import Session
 
 
@@ -75,7 +75,7 @@ class NetworkCanvas(Canvas):
         if frame is None or pixel is None or pixel.layer not in frame.outline.nodes:
             return ""
         node = frame.outline.nodes[pixel.layer]
-        kernels = frame.look.mode is Mode.KERNELS
+        kernels = frame.request.mode is Mode.KERNELS
         maps = frame.activations[node.name] if kernels else frame.shown.get(node.name)
         if maps is None or not _holds(node, pixel):
             return ""
@@ -130,11 +130,11 @@ class NetworkCanvas(Canvas):
             self.setMinimumWidth(1)
             self.blocks = network_layout.close_up(outline, outline.nodes[self.opened], room, em)
             return
-        least = network_layout.least_widths(outline, em)
-        self.setMinimumWidth(int(sum(least)))
+        min_widths = network_layout.min_widths(outline, em)
+        self.setMinimumWidth(int(sum(min_widths)))
         if any(len(node.inputs) > 1 for node in outline.nodes.values()):
             room = room.adjusted(0, SKIP_LANE * em, 0, 0)
-        self.blocks = network_layout.overview(outline, room, least, em)
+        self.blocks = network_layout.overview(outline, room, min_widths, em)
 
     def _channels(self, block: Block) -> list[int]:
         selected = self.selected == block.node.name
@@ -174,7 +174,7 @@ class NetworkCanvas(Canvas):
         if pixel is None or not _holds(frame.outline.nodes[pixel.layer], pixel):
             return
         regions = frame.outline.fields.regions(pixel.layer, pixel.row, pixel.column)
-        kernels = frame.look.mode is Mode.KERNELS
+        kernels = frame.request.mode is Mode.KERNELS
         for block in self.blocks:
             node, channels = block.node, self._channels(block)
             if node.name == pixel.layer and block.bars:
@@ -215,5 +215,5 @@ class NetworkCanvas(Canvas):
         return None
 
 
-def _holds(node: Node, pixel: Pixel) -> bool:
+def _holds(node: LayerInfo, pixel: Pixel) -> bool:
     return all(index < side for index, side in zip(pixel[1:], node.maps, strict=True))

@@ -6,12 +6,12 @@ from PyQt6.QtWidgets import QProgressBar
 
 from ..state.session import Session
 from . import controls
-from .view import View
+from .view import SessionView
 
 _PATIENCE = 0.3  # seconds
 
 
-class Banner(View):
+class Banner(SessionView):
     """The session's notice, until the user closes it or moves on."""
 
     def __init__(self, session: Session) -> None:
@@ -36,7 +36,7 @@ class Banner(View):
         self.session.notice = None
 
 
-class JobBar(View):
+class JobBar(SessionView):
     """The oldest job that has a title, with a way to cancel it; or a frame that is slow to come."""
 
     def __init__(self, session: Session) -> None:
@@ -53,7 +53,7 @@ class JobBar(View):
     def refresh(self) -> None:
         """Appear and disappear with the job."""
         session, now = self.session, time.perf_counter()
-        if session.subject is None or (session.answered or ())[:2] == session.subject:
+        if session.subject is None or (session.inspected or ())[:2] == session.subject:
             self._answered_at = now
         job = session.jobs.foremost
         title = job.title if job else "Computing the maps" * (now - self._answered_at > _PATIENCE)

@@ -8,17 +8,17 @@ from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QHBoxLayout
 
 from ..drawing.icons import icon
-from ..state.playhead import Playhead
-from ..state.scene import Scene
+from ..state.inspection.playhead import Playhead
+from ..state.inspection.scene import Scene
 from ..state.session import Session
 from . import controls
-from .view import View
+from .view import SessionView
 from .window_canvas import WindowCanvas
 
 _SPEEDS = 20
 
 
-class Player(View):
+class Player(SessionView):
     """The base of the views that slide a window. A subclass lays out `transport` and `canvas`."""
 
     def __init__(self, session: Session, playhead: Playhead) -> None:
@@ -66,8 +66,8 @@ class Player(View):
         if self.changed("playing", playhead.playing):
             self.play.setIcon(icon("pause" if playhead.playing else "play"))
 
-    def film(self, most: int) -> Iterator[QImage]:
-        """The window's trip over the present scene, in at most `most` pictures.
+    def animation_frames(self, maximum: int) -> Iterator[QImage]:
+        """The window's trip over the present scene, in at most `maximum` pictures.
 
         Each takes a few milliseconds, so draw them between ticks, not all at once.
         """
@@ -75,7 +75,7 @@ class Player(View):
         canvas = WindowCanvas(playhead)
         canvas.scene = self.canvas.scene
         canvas.resize(self.canvas.size())
-        count = min(most, playhead.count)
+        count = min(maximum, playhead.count)
         for picture in range(count):
             playhead.place = round(picture * (playhead.count - 1) / max(count - 1, 1))
             yield canvas.grab().toImage()

@@ -6,10 +6,10 @@ from pyconv.metrics import Evaluation
 
 from ..drawing import pictures
 from ..drawing.numbers import percent
-from ..state import overlays
-from ..state.results import Pick, Results, file_name
+from ..state.inspection import overlays
+from ..state.inspection.results import ConfusionFilter, Results, file_name
 from .class_table import Column
-from .gallery import THUMBNAIL, Tile
+from .gallery import THUMBNAIL, Thumbnail
 
 
 def class_columns(scores: Evaluation) -> list[Column]:
@@ -57,7 +57,7 @@ def headline(scores: Evaluation) -> str:
     return f"{right} right"
 
 
-def aside(results: Results) -> str:
+def footnote(results: Results) -> str:
     """What was scored, and the score to beat."""
     text = f"{len(results.images):,} images, step {results.model.step:,}"
     if scores := results.review.scores:
@@ -66,7 +66,7 @@ def aside(results: Results) -> str:
     return text
 
 
-def listing(results: Results, pick: Pick, count: int) -> str:
+def listing(results: Results, pick: ConfusionFilter, count: int) -> str:
     """The heading over the listed images."""
     scores = results.review.scores
     if results.per_pixel:
@@ -83,7 +83,7 @@ def listing(results: Results, pick: Pick, count: int) -> str:
     return f"“{results.name_of(pick.true)}”{called}: {count:,}"
 
 
-def tile(results: Results, place: int) -> Tile:
+def tile(results: Results, place: int) -> Thumbnail:
     """One image with its answer."""
     review, images = results.review, results.images
     row, name = images.rows[place], file_name(images, place)
@@ -92,10 +92,10 @@ def tile(results: Results, place: int) -> Tile:
     if review.predicted is None or review.confidence is None:
         mask = pictures.thinned(images.labels[row], THUMBNAIL).reshape(picture.shape[:2])
         lines = ("" if review.quality is None else f"IoU {review.quality[place]:.3f}", short)
-        return Tile(overlays.masked(picture, mask, results.background), lines, name)
+        return Thumbnail(overlays.masked(picture, mask, results.background), lines, name)
     said, sure = results.name_of(review.predicted[place]), f"{review.confidence[place]:.0%}"
     if review.true is None or review.true[place] == review.predicted[place]:
-        return Tile(picture, (f"{sure} {said}", short), f"{name}: called “{said}”")
+        return Thumbnail(picture, (f"{sure} {said}", short), f"{name}: called “{said}”")
     true = results.name_of(review.true[place])
     hint = f"{name}: “{true}”, called “{said}” at {sure}"
-    return Tile(picture, (f"{true} → {said}", short), hint, wrong=True)
+    return Thumbnail(picture, (f"{true} → {said}", short), hint, wrong=True)

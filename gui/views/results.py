@@ -12,18 +12,18 @@ from PyQt6.QtWidgets import QWidget
 
 from pyconv import Model
 
-from ..state.jobs import Job
-from ..state.probe import Probe
-from ..state.results import Pick, Results, file_name, score
-from ..state.run import Plan
+from ..state.inspection.probe import Probe
+from ..state.inspection.results import ConfusionFilter, Results, file_name, score
+from ..state.jobs import BackgroundJob
 from ..state.session import Session
+from ..state.training.config import RunConfig
 from . import controls
 from . import result_words as words
 from .class_table import ClassTable
 from .confusion import ConfusionMatrix
 from .evidence import EvidenceView
 from .gallery import Gallery
-from .view import View
+from .view import SessionView
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _PARTS = ("Validation images", "Training images")
@@ -31,27 +31,27 @@ _MIN_PAUSE = 2.0  # seconds between scorings while it trains
 _TRAINING_SHARE = 5  # training gets this many times as long as scoring took
 
 
-class ResultsView(View):
+class ResultsView(SessionView):
     """Scores the model in view, while this tab is open. `buttons` takes the commands on files."""
 
     def __init__(self, session: Session, show_network: Callable[[], object]) -> None:
         super().__init__(session, card=False)
         self.results: Results | None = None
-        self.pick, self.places = Pick(), np.empty(0, np.int64)
+        self.pick, self.places = ConfusionFilter(), np.empty(0, np.int64)
         self.place: int | None = None
         self._show_network, self._next_scoring = show_network, 0.0
         self._chosen_by_user = False
 
         self.part = controls.choice("Images", "Which images to score", _PARTS, self.refresh)
         self.headline = controls.label(style="title")
-        self.aside = controls.label(style="muted", shrink=True)
+        self.footnote = controls.label(style="muted", shrink=True)
         self.buttons = controls.row()
         self.matrix = ConfusionMatrix(self._open)
-        self.table = ClassTable(lambda number: self._open(Pick(number)))
+        self.table = ClassTable(lambda number: self._open(ConfusionFilter(number)))
         self.gallery = Gallery(self._choose, side=7.2)
         self.listing = controls.label(style="title", shrink=True)
         self.back = controls.button(
-            "All mistakes", "List every mistake", partial(self._open, Pick())
+            "All mistakes", "List every mistake", partial(self._open, ConfusionFilter())
         )
         self.evidence = EvidenceView(session, self._look_inside)
         self.matrix_hint = controls.label(style="muted", shrink=True)
@@ -63,7 +63,7 @@ class ResultsView(View):
         self.scores.setLayout(controls.column(*map(controls.card, cards), spacing=6, margin=0))
         listed = controls.card(controls.column(controls.row(self.listing, self.back), self.gallery))
         images = controls.split("mistakes", _DOWN, (listed, 52), (self.evidence, 48))
-        header = controls.row(self.part, self.headline, self.aside, self.buttons, spacing=10)
+        header = controls.row(self.part, self.headline, self.footnote, self.buttons, spacing=10)
         body = controls.split("results", _ACROSS, (self.scores, 37), (images, 63))
         layout = controls.column(header, self.problem, body, margin=0)
         layout.setContentsMargins(0, 4, 0, 0)
@@ -98,7 +98,7 @@ class ResultsView(View):
         if self.changed("step", step) or other:
             session.with_model(
                 "" if run.playing and self.results else "Scoring",
-                partial(_scored, run.plan, training),
+                partial(_scored, run.config, training),
                 self._present,
                 key="results",
             )
@@ -120,25 +120,25 @@ class ResultsView(View):
         clear = results.background if results and results.per_pixel else None
         self.table.present(words.class_columns(scores) if scores else (), clear)
         self.headline.setText(words.headline(scores) if scores else "Answers" if results else "")
-        seen = self.session.run and self.session.run.plan.data.seen
+        seen = self.session.run and self.session.run.config.data.seen
         warning = "it has trained on these · " if seen else ""
-        self.aside.setText(warning + words.aside(results) if results else "")
+        self.footnote.setText(warning + words.footnote(results) if results else "")
         if results:
             pause = max(_MIN_PAUSE, _TRAINING_SHARE * results.seconds)
             self._next_scoring = time.monotonic() + pause
-        self._list(Pick() if fresh else self.pick, afresh=fresh)
+        self._list(ConfusionFilter() if fresh else self.pick, afresh=fresh)
 
-    def _open(self, pick: Pick) -> None:
+    def _open(self, pick: ConfusionFilter) -> None:
         if self.results and not self.results.per_pixel:
             self._list(pick, afresh=True)
 
-    def _list(self, pick: Pick, *, afresh: bool) -> None:
+    def _list(self, pick: ConfusionFilter, *, afresh: bool) -> None:
         results = self.results
         self.pick = self.matrix.pick = pick
         self.matrix.update()
         if afresh:
             self.table.mark(pick.true)
-        self.back.setVisible(pick != Pick())
+        self.back.setVisible(pick != ConfusionFilter())
         self._chosen_by_user &= not afresh
         places = self.places = results.listed(pick) if results else self.places[:0]
         self.listing.setText(words.listing(results, pick, len(places)) if results else "Mistakes")
@@ -172,9 +172,9 @@ class ResultsView(View):
             self._show_network()
 
 
-def _scored(plan: Plan, training: bool, model: Model, job: Job) -> Results | str:
+def _scored(config: RunConfig, training: bool, model: Model, job: BackgroundJob) -> Results | str:
     """A model that cannot be scored is this tab's news, and not the banner's."""
-    images = plan.settings.training_set(plan.data) if training else plan.data.validation
+    images = config.settings.training_set(config.data) if training else config.data.validation
     try:
         return score(model, images, job)
     except ValueError as error:

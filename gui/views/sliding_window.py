@@ -6,8 +6,8 @@ from PyQt6.QtWidgets import QWidget
 
 from pyconv import layers
 
-from ..state.frame import Frame
-from ..state.scene import Scene, colour_names, is_vector
+from ..state.inspection.frame import Frame
+from ..state.inspection.scene import Scene, colour_names, is_vector
 from ..state.session import Session
 from . import controls
 from .player import Player
@@ -35,7 +35,7 @@ class SlidingWindow(Player):
         """Follow the newest frame."""
         super().refresh()
         frame = self.session.frame
-        current = frame and frame.look.layer == (self.session.look or frame.look).layer
+        current = frame and frame.request.layer == (self.session.request or frame.request).layer
         if frame and current and self._due(frame):
             scene = _scene(frame, self.session.channel)
             controls.show_value(self.map, scene.channel, frame.scan.y.shape[2] - 1)
@@ -45,7 +45,7 @@ class SlidingWindow(Player):
     def _due(self, frame: Frame) -> bool:
         """Whether to show this frame. Numbers that changed with every batch could not be read."""
         asked = self.changed(
-            "asked", frame.run, frame.look, self.session.channel, frame.run.playing
+            "asked", frame.run, frame.request, self.session.channel, frame.run.playing
         )
         moved = self.changed("moved", self.playhead.index, int(time.monotonic() / _READING_SECONDS))
         hurried = frame.run.playing and not (asked or moved)

@@ -8,16 +8,17 @@ from PyQt6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu
 
 from ..drawing.icons import icon
 from ..drawing.numbers import number, percent
-from ..state.run import OPTIMIZERS, Run
 from ..state.session import PACES, Session
+from ..state.training.config import OPTIMIZERS
+from ..state.training.run import TrainingRun
 from . import controls
-from .view import View
+from .view import SessionView
 
 _RATES = ("0.0001", "0.0003", "0.001", "0.003", "0.01", "0.03", "0.1", "1", "10", "100")
 _NAME_LENGTH = 18
 
 
-class TrainingBar(View):
+class TrainingBar(SessionView):
     """The strip along the top of the window."""
 
     def __init__(self, session: Session, data: QMenu, networks: QMenu) -> None:
@@ -66,9 +67,9 @@ class TrainingBar(View):
             self.pace_text.setMinimumWidth(self.fontMetrics().horizontalAdvance("100/s"))
         if run is None:
             return
-        if self.changed("plan", run):
-            self.data.setText(f"Data: {_short(run.plan.data.name)} ▾")
-            self.network.setText(f"Network: {_short(run.plan.network.name)} ▾")
+        if self.changed("config", run):
+            self.data.setText(f"Data: {_short(run.config.data.name)} ▾")
+            self.network.setText(f"Network: {_short(run.config.network.name)} ▾")
         if self.changed("playing", run.playing):
             self.play.setIcon(icon("pause" if run.playing else "play"))
         if self.changed("rate", session.learning_rate):
@@ -81,7 +82,7 @@ class TrainingBar(View):
         """Ask for the settings that need a new run."""
         if (run := self.session.run) is None:
             return
-        old, images = run.plan.settings, len(run.plan.data.train)
+        old, images = run.config.settings, len(run.config.data.train)
         epochs = controls.spin("Epochs", "Passes over the data before it pauses", 1, 100_000)
         batch = controls.spin("Batch size", "Images in each update", 1, 4096)
         limit = controls.spin("Training images", "Use few to watch it overfit", 1, images)
@@ -135,9 +136,9 @@ def _short(name: str) -> str:
     return controls.literal(name if len(name) <= _NAME_LENGTH else f"{name[: _NAME_LENGTH - 1]}…")
 
 
-def _status(run: Run) -> str:
+def _status(run: TrainingRun) -> str:
     if run.progress is None:
-        return "not trained yet" if run.step == 0 and not run.plan.network.learned else "ready"
+        return "not trained yet" if run.step == 0 and not run.config.network.learned else "ready"
     text = f"epoch {run.progress.epoch}/{run.progress.epochs}"
     logs = run.curve.epochs[-1].logs if run.curve.epochs else {}
     if "val_iou" in logs:

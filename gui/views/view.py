@@ -5,7 +5,7 @@ from PyQt6.QtWidgets import QFrame, QWidget
 from ..state.session import Session
 
 
-class View(QFrame):
+class SessionView(QFrame):
     """The window calls `refresh` on each visible view, at every tick of its clock."""
 
     def __init__(self, session: Session, *, card: bool = True) -> None:

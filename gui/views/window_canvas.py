@@ -14,8 +14,8 @@ from ..drawing.equation import draw_terms, terms_of
 from ..drawing.grid import Grid
 from ..drawing.sketch import Sketch, above, below
 from ..drawing.window_terms import TermGrids
-from ..state.playhead import Playhead
-from ..state.scene import Scene
+from ..state.inspection.playhead import Playhead
+from ..state.inspection.scene import Scene
 
 
 class WindowCanvas(Canvas):

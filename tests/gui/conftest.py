@@ -21,8 +21,8 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from pyconv_gui.state import catalogue
 from pyconv_gui.state.session import Session
+from pyconv_gui.state.training import catalogue
 from pyconv_gui.window import MainWindow
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -61,7 +61,7 @@ class User:
     def open(self, model, images):
         """Look at what the function `model` makes, on a Dataset."""
         data = catalogue.Data.of("test data", images, "None")
-        network = catalogue.Network("test network", model, "None")
+        network = catalogue.ModelSource("test network", model, "None")
         self.session.open("Opening", lambda job: (data, network))
         self.settle()
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import pyconv
 from pyconv import layers
-from pyconv_gui.state import catalogue
+from pyconv_gui.state.training import catalogue
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -28,7 +28,7 @@ def small(launch):
 
 
 def configure(user, **settings):
-    user.session.configure(replace(user.session.run.plan.settings, **settings))
+    user.session.configure(replace(user.session.run.config.settings, **settings))
     user.settle()
 
 
@@ -78,9 +78,9 @@ def test_a_picture_of_another_kind_is_refused(user, tmp_path):
 def test_gif_has_a_frame_for_each_cell(user, tmp_path):
     user.tab("Kernel lab")
     user.choose("File", "Export animation")
-    with Image.open(user.give_file(tmp_path / "lab.gif")) as film:
-        assert film.n_frames == user.window.lab.playhead.count > 1
-        assert film.width == user.window.lab.canvas.width()
+    with Image.open(user.give_file(tmp_path / "lab.gif")) as gif:
+        assert gif.n_frames == user.window.lab.playhead.count > 1
+        assert gif.width == user.window.lab.canvas.width()
 
 
 def test_curves_list_every_batch_with_its_rate(small, tmp_path):

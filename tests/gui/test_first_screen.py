@@ -7,7 +7,7 @@ import pytest
 from PyQt6.QtCore import Qt
 
 from pyconv_gui import __main__, requirements
-from pyconv_gui.state import catalogue
+from pyconv_gui.state.training import catalogue
 
 
 def test_the_demo_opens_training_and_its_three_views_move(launch):

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from pyconv_gui.state import lab, matrix_text
-from pyconv_gui.state.lessons import LESSONS
+from pyconv_gui.state.kernel_lab import matrix_text
+from pyconv_gui.state.kernel_lab.experiment import Experiment, run_experiment
+from pyconv_gui.state.kernel_lab.lessons import LESSONS
 
 
 def outcome(lesson):
-    return lab.carry_out(LESSONS[lesson].make())
+    return run_experiment(LESSONS[lesson].make())
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_three_small_kernels_are_compared_with_one_large():
 
 def test_flipping_is_true_convolution():
     signal, kernel = matrix_text.parse("1 2 3 5"), matrix_text.parse("1 10 100")
-    result = lab.carry_out(lab.Experiment(signal, kernel, padding="full", flip=True))
+    result = run_experiment(Experiment(signal, kernel, padding="full", flip=True))
     assert result.scene.output[0].tolist() == np.convolve([1, 2, 3, 5], [1, 10, 100]).tolist()
 
 

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QApplication
 import pyconv
 from pyconv import explain, layers, models
 from pyconv.data import Dataset, shapes
-from pyconv_gui.state.frame import Mode
+from pyconv_gui.state.inspection.frame import Mode
 
 
 def block_of(canvas, name):
@@ -109,17 +109,17 @@ def test_every_view_works_for_any_model(launch, make, images):
         assert np.isclose(value, shown, rtol=0.05, atol=1e-3).any()
     for mode in Mode:
         user.click(window.network.modes[mode])
-        assert user.session.frame.look.mode is mode
+        assert user.session.frame.request.mode is mode
         window.network.canvas.grab()
     user.tab("One batch")
-    assert (window.batch.rehearsal is None) == bool(user.session.run.obstacle)
+    assert (window.batch.trace is None) == bool(user.session.run.training_error)
     for button in window.batch.phases.values():
         user.click(button)
     assert user.session.notice is opening
 
 
 def test_the_modes_show_the_librarys_numbers(user):
-    view, model, probe = user.window.network, user.session.run.model, user.session.look.probe
+    view, model, probe = user.window.network, user.session.run.model, user.session.request.probe
     expected = {
         Mode.BEFORE: explain.activations(model, probe.image, before_activation=True)["conv2d"],
         Mode.KERNELS: model.get_layer("conv2d").get_weights()[0][:, :, 0],
@@ -142,7 +142,7 @@ def test_gradients_follow_the_models_own_order_of_the_classes(launch):
     user.open(network, shapes(15))
     user.click(user.window.network.modes[Mode.GRADIENTS])
     user.tab("One batch")
-    for frame in (user.session.frame, user.window.batch.rehearsal.backward):
+    for frame in (user.session.frame, user.window.batch.trace.backward):
         should_rise = frame.shown[frame.outline.output.name].values.argmin()
         assert frame.caption == f"label: {frame.class_names[should_rise]}"
 
@@ -154,7 +154,7 @@ def test_a_layers_grid_shows_every_map_and_what_the_selected_one_likes(user):
     assert len(slots) == 64
     user.click(view.canvas, slots[40].rect.center())
     run, found = user.session.run, view.filter.found
-    (best,) = explain.top_patches(run.model, run.plan.data.validation, "conv2d_1", 40, count=1)
+    (best,) = explain.top_patches(run.model, run.config.data.validation, "conv2d_1", 40, count=1)
     assert (found.patches[0].sample, found.patches[0].pixels.shape) == (best.sample, (8, 8, 1))
     assert found.ideal.shape == (28, 28, 1)
 

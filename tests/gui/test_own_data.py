@@ -69,14 +69,14 @@ def test_research_walk_through(launch, user, cells, tmp_path):
     }
     assert view.skipped.toPlainText().startswith("ring/broken.png: ")
     assert user.texts(view.gallery, "line 0")[:3] == list(SIZES)
-    dot = view.census.picture(view.census.data.train.images[0], None)
+    dot = view.stats.picture(view.stats.data.train.images[0], None)
     assert dot.max() - dot.min() > 200  # though it uses a thirtieth of the 16 bits
     user.pick(view.augmentation.flip, "both ways")
     assert user.texts(view.augmentation.preview, "line 0")[:2] == ["original", "variant 1"]
     user.click(view.augmentation.apply)
     user.click(view.balance)
     assert [row[2] for row in user.class_rows(view.table).values()] == ["0.58", "1.17", "2.33"]
-    settings = user.session.run.plan.settings
+    settings = user.session.run.config.settings
     assert (settings.class_weight, settings.augment.flip) == ("balanced", "both")
 
     user.train(30)
@@ -90,9 +90,9 @@ def test_research_walk_through(launch, user, cells, tmp_path):
     user.settle()
     run = user.session.run
     assert user.window.windowTitle() == "cells.pyconv on cells – pyconv"
-    assert (run.step, run.plan.settings) == (first.step, first.plan.settings)
+    assert (run.step, run.config.settings) == (first.step, first.config.settings)
     np.testing.assert_equal(run.model.get_weights(), first.model.get_weights())
-    np.testing.assert_equal(run.plan.data.validation.rows, first.plan.data.validation.rows)
+    np.testing.assert_equal(run.config.data.validation.rows, first.config.data.validation.rows)
     user.train(30)
     assert run.step >= first.step + 30
 
@@ -112,7 +112,7 @@ def test_research_walk_through(launch, user, cells, tmp_path):
 
     user.choose("File", "Export ONNX")
     exported = onnxruntime.InferenceSession(user.give_file(tmp_path / "cells.onnx"))
-    images = run.plan.data.validation.arrays()[0].astype(np.float32)
+    images = run.config.data.validation.arrays()[0].astype(np.float32)
     (outputs,) = exported.run(None, {exported.get_inputs()[0].name: images})
     np.testing.assert_allclose(outputs, run.model.predict(images), atol=1e-4)
 
@@ -194,12 +194,12 @@ def test_a_save_that_fails_keeps_the_window_open(user, cells, tmp_path):
 def test_after_files_are_added_it_never_validates_on_what_it_trained_on(user, cells, tmp_path):
     user.drop(cells)
     user.train(6)
-    path, seen = save(user, tmp_path / "m.pyconv"), user.session.run.plan.data.train.keys()
+    path, seen = save(user, tmp_path / "m.pyconv"), user.session.run.config.data.train.keys()
     write_cells(tmp_path / "more", {"dot": 40}, seed=2).joinpath("dot").rename(
         cells / "dot" / "more"
     )
     user.drop(path)
-    data = user.session.run.plan.data
+    data = user.session.run.config.data
     assert len(data.train) + len(data.validation) == 145
     assert not np.isin(data.validation.keys(), seen).any()
     user.train(4)
@@ -218,7 +218,7 @@ def test_a_model_whose_data_is_gone_still_opens(user, cells, tmp_path):
     user.choose("Data", "Open for this model")
     user.give_file(tmp_path / "moved")
     assert user.window.windowTitle() == "m.pyconv on moved – pyconv"
-    assert user.session.run.obstacle is None
+    assert user.session.run.training_error is None
 
 
 def test_an_onnx_file_works_in_every_tab(user, tmp_path):
@@ -241,7 +241,7 @@ def test_a_model_for_values_from_0_to_1_gets_those(launch, tmp_path):
     model.save(tmp_path / "m.pyconv")
     user = launch(__main__.first_session(tmp_path / "m.pyconv", "digits"))
     user.settle()
-    assert user.session.run.plan.data.validation.images.max() == 1
+    assert user.session.run.config.data.validation.images.max() == 1
     user.train(2)
     user.choose("File", "Export Python script")
     repeated = runpy.run_path(str(user.give_file(tmp_path / "again.py")))["model"]
@@ -281,7 +281,7 @@ def test_the_command_line_opens_data_and_names_what_is_wrong(launch, cells, tmp_
     user = launch(__main__.first_session(cells / "dot" / "0.png", None))
     user.settle()
     assert "0.png" in user.notice
-    assert user.session.run.plan.data.name == "digits"
+    assert user.session.run.config.data.name == "digits"
     for arguments, words in (
         ([str(cells)], "put --data before"),
         (["--data", "nowhere"], "nowhere"),
@@ -300,7 +300,7 @@ def test_a_model_that_trained_on_everything_opens_with_a_warning(launch, tmp_pat
     user = launch(__main__.first_session(tmp_path / "m.pyconv", folder))
     user.tab("Results")
     assert "scores flatter it" in user.notice
-    assert user.window.results.aside.text().startswith("it has trained on these")
+    assert user.window.results.footnote.text().startswith("it has trained on these")
     assert user.session.learning_rate == 1e-4  # its schedule had run down to 0
 
 
@@ -313,6 +313,6 @@ def test_a_file_moved_into_the_validation_folder_is_not_scored(user, tmp_path):
     path = save(user, tmp_path / "m.pyconv")
     (root / "train" / "dot" / "3.png").rename(root / "val" / "dot" / "3.png")
     user.drop(path)
-    assert len(user.session.run.plan.data.validation) == 6
+    assert len(user.session.run.config.data.validation) == 6
     user.choose("File", "Export Python script")
     assert len(runpy.run_path(str(user.give_file(tmp_path / "again.py")))["validation"]) == 6

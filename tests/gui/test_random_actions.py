@@ -7,8 +7,8 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QAbstractButton, QComboBox, QDialogButtonBox, QSlider, QSpinBox
 
 from pyconv_gui.drawing.canvas import Canvas
-from pyconv_gui.state import catalogue
-from pyconv_gui.state.layer_kinds import KINDS
+from pyconv_gui.state.training import catalogue
+from pyconv_gui.state.training.layer_kinds import KINDS
 
 LEFT = Qt.MouseButton.LeftButton
 NETWORKS = ("Small CNN", "LeNet-5", "U-Net", "SegNet")  # the rest are large, or need a download

@@ -24,7 +24,7 @@ def test_the_numbers_are_those_of_evaluate(user):
     user.train(10)
     user.tab("Results")
     view, run = user.window.results, user.session.run
-    scores = run.model.evaluate(run.plan.data.validation)
+    scores = run.model.evaluate(run.config.data.validation)
     counts = scores.confusion_matrix
     assert user.numbers(view.matrix, "count") == counts[counts > 0].tolist()
     assert view.headline.text() == f"{scores.accuracy:.1%} right"
@@ -48,7 +48,7 @@ def test_a_cell_opens_its_images_and_one_of_them_opens_in_the_network(user):
     assert view.place == view.places[1]
     assert user.texts(view.evidence.canvas, "title") == ["Image", "Grad-CAM", "Saliency"]
     user.click(view.evidence.inside)
-    probe = user.session.look.probe
+    probe = user.session.request.probe
     assert user.window.network.isVisible()
     assert (probe.class_index, user.session.run.model.classify(probe.image).number) == (
         true,
@@ -101,7 +101,7 @@ def test_masks_show_as_overlays_with_their_iou(user):
     user.open(lambda: models.unet((None, None, 3), 4, width=4, seed=0), data)
     user.tab("Results")
     view, run = user.window.results, user.session.run
-    scores = run.model.evaluate(run.plan.data.validation)
+    scores = run.model.evaluate(run.config.data.validation)
     assert f"mean IoU {scores.mean_iou:.3f}" in view.headline.text()
     assert user.texts(view.evidence.canvas, "title")[1:] == [
         "True mask",

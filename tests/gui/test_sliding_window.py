@@ -17,7 +17,7 @@ def show(user, channels, make):
 
     rng = np.random.default_rng(0)
     user.open(network, Dataset(rng.normal(size=(30, 7, 10, channels)), np.arange(30) % 3))
-    return explain.activations(user.session.run.model, user.session.look.probe.image)
+    return explain.activations(user.session.run.model, user.session.request.probe.image)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from PyQt6.QtWidgets import QLabel
 
 import pyconv
 from pyconv import layers
-from pyconv_gui.state import curve, snapshots
-from pyconv_gui.state.frame import Mode
+from pyconv_gui.state.inspection.frame import Mode
+from pyconv_gui.state.training import curve, snapshots
 
 
 def small_network():
@@ -42,7 +42,7 @@ def test_a_run_gives_the_weights_of_fit_however_much_it_is_inspected(user):
     user.click(window.curves.now)
     user.train()
 
-    twin, data = small_network(), run.plan.data
+    twin, data = small_network(), run.config.data
     twin.fit(data.train, validation_data=data.validation, epochs=10, batch_size=32, verbose=0)
     assert run.step == twin.step == 50
     np.testing.assert_equal(run.model.get_weights(), twin.get_weights())
@@ -143,7 +143,7 @@ def test_closing_or_replacing_unsaved_training_asks_first(user):
     user.click(user.window.bar.reset)  # undo could still bring the training back
     user.choose("Network", "LeNet")
     user.answer("Discard")
-    assert user.session.run.plan.network.name == "LeNet-5"
+    assert user.session.run.config.network.name == "LeNet-5"
 
 
 def test_curves_and_snapshots_stay_bounded_and_keep_the_start():

@@ -89,8 +89,8 @@ def test_teaching(user, tmp_path):
     )
 
     user.choose("File", "Export animation")
-    with Image.open(user.give_file(tmp_path / "window.gif")) as film:
-        assert film.n_frames == 25
+    with Image.open(user.give_file(tmp_path / "window.gif")) as gif:
+        assert gif.n_frames == 25
     assert (window.width(), window.height()) == (1280, 720)
 
 
@@ -152,7 +152,7 @@ def test_studying(user, tmp_path, monkeypatch):
     user.click(picker.pad.finish)
 
     user.tab("Results")
-    counts = session.run.model.evaluate(session.run.plan.data.validation).confusion_matrix
+    counts = session.run.model.evaluate(session.run.config.data.validation).confusion_matrix
     mistakes = counts * (1 - np.eye(10, dtype=int))
     true, predicted = divmod(int(mistakes.argmax()), 10)
     user.open_cell(true, predicted)

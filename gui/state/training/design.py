@@ -51,7 +51,7 @@ class Design:
         numbered = (f"{stem}_{number}" for number in itertools.count(1))
         return next(name for name in itertools.chain([stem], numbered) if name not in taken)
 
-    def misfit(self, input_dims: Shape) -> "Misfit | None":
+    def mismatch(self, input_dims: Shape) -> "ShapeMismatch | None":
         """The first layer that cannot take what comes before it, if there is one."""
         source: tuple[str, Shape] = ("input", input_dims)
         dims: list[Shape] = []
@@ -59,7 +59,7 @@ class Design:
             try:
                 source = (str(layer.name), layer.dims_after([source]))
             except ValueError as error:
-                return Misfit(self, tuple(dims), str(error))
+                return ShapeMismatch(self, tuple(dims), str(error))
             dims.append(source[1])
         return None
 
@@ -84,7 +84,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Misfit:
+class ShapeMismatch:
     """A design that cannot be built. `dims` has the shapes before the layer that does not fit."""
 
     design: Design

@@ -8,7 +8,7 @@ import numpy as np
 
 import pyconv
 
-from .lab import AVERAGE, MAX, TRANSPOSED, Experiment, Floats
+from .experiment import AVERAGE, MAX, TRANSPOSED, Experiment, Floats
 from .matrix_text import parse
 
 KERNELS = {
@@ -47,7 +47,7 @@ INPUTS: dict[str, Callable[[], Floats]] = {
 }
 
 
-def _dice(*shape: int) -> Floats:
+def _random_digits(*shape: int) -> Floats:
     return np.random.default_rng(0).integers(0, 4, shape).astype(np.float32)
 
 
@@ -71,7 +71,7 @@ LESSONS = {
     "The output shrinks": Lesson(
         "A 3×3 window fits on a 6×6 input in 4×4 places. Count the reads: a corner is used once "
         "and the middle nine times.",
-        lambda: Experiment(_dice(6, 6, 1), parse(_CROSS)),
+        lambda: Experiment(_random_digits(6, 6, 1), parse(_CROSS)),
     ),
     "Stride": Lesson(
         "A 2×2 window on 4×4 gives 2×2 at stride 2 and 3×3 at stride 1. At stride 3, the floor "
@@ -85,7 +85,7 @@ LESSONS = {
     "Three channels, one map": Lesson(
         "A filter has a slice for each channel, and their sums add up to one number. K filters "
         "of 3×3×3 turn 7×7×3 into 5×5×K.",
-        lambda: Experiment(_dice(7, 7, 3), _dice(3, 3, 3) % 3 - 1),
+        lambda: Experiment(_random_digits(7, 7, 3), _random_digits(3, 3, 3) % 3 - 1),
     ),
     "Max pooling": Lesson(
         "Each 2×2 block keeps its largest value. There is nothing to learn.",
@@ -114,7 +114,7 @@ LESSONS = {
     ),
     "Dilation": Lesson(
         "Gaps in the kernel widen what it sees, with no more weights.",
-        lambda: Experiment(_dice(7, 7, 1), parse(_CROSS), dilation=2),
+        lambda: Experiment(_random_digits(7, 7, 1), parse(_CROSS), dilation=2),
     ),
     "Transposed convolution": Lesson(
         "Each input cell stamps the kernel on the output, and stamps that overlap add up. "

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from pyconv.data import Augment, Dataset
 from pyconv.metrics import classes_of
 
+from ..jobs import BackgroundJob
+from ..training.catalogue import Data
 from . import overlays
-from .catalogue import Data
-from .jobs import Job
 from .overlays import Rgb, Span
 
 _COUNTED_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class SplitStats:
     """One side of the split. `counts` has each class's images or pixels.
 
     `classes` has each image's class, if it has one. In `order` the classes take turns.
@@ -36,12 +36,12 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class DatasetStats:
     """`span` is the one scale on which all the images are shown."""
 
     data: Data
-    train: Part
-    validation: Part
+    train: SplitStats
+    validation: SplitStats
     span: Span
 
     @property
@@ -55,13 +55,13 @@ class Census:
         return plain if clear is None else overlays.masked(plain, label, clear)
 
 
-def take_census(data: Data, job: Job) -> Census:
+def compute_stats(data: Data, job: BackgroundJob) -> DatasetStats:
     """Count both parts."""
     parts = (_part(images, data, job) for images in (data.train, data.validation))
-    return Census(data, next(parts), next(parts), overlays.span_of(data.train))
+    return DatasetStats(data, next(parts), next(parts), overlays.span_of(data.train))
 
 
-def _part(images: Dataset, data: Data, job: Job) -> Part:
+def _part(images: Dataset, data: Data, job: BackgroundJob) -> SplitStats:
     count, order = len(data.class_names), np.arange(len(images))
     counts = np.zeros(count, np.int64)
     if data.has_masks:
@@ -69,16 +69,18 @@ def _part(images: Dataset, data: Data, job: Job) -> Part:
         for start in range(0, len(images), step):
             job.report(start, len(images))
             counts += _counted(images.labels[images.rows[start : start + step]], count)
-        return Part(images, counts, None, order)
+        return SplitStats(images, counts, None, order)
     labels = images.labels[images.rows].reshape(len(images), -1)
     if labels.shape[1] > 1 and (labels.sum(axis=1) == 1).all():
         labels = classes_of(labels)[:, None]
     if labels.shape[1] > 1 or (labels != labels.astype(np.int64)).any():
-        return Part(images, counts, None, order)
+        return SplitStats(images, counts, None, order)
     classes = labels.ravel().astype(np.int64)
     grouped = np.argsort(classes, kind="stable")
     turn = order - np.searchsorted(classes[grouped], classes[grouped])
-    return Part(images, _counted(classes, count), classes, grouped[np.argsort(turn, kind="stable")])
+    return SplitStats(
+        images, _counted(classes, count), classes, grouped[np.argsort(turn, kind="stable")]
+    )
 
 
 def _counted(labels: NDArray[np.generic], classes: int) -> NDArray[np.int64]:
@@ -87,7 +89,7 @@ def _counted(labels: NDArray[np.generic], classes: int) -> NDArray[np.int64]:
 
 
 def variants(
-    census: Census, images: Dataset, place: int, augment: Augment, count: int, seed: int
+    stats: DatasetStats, images: Dataset, place: int, augment: Augment, count: int, seed: int
 ) -> list[Rgb]:
     """One image as it is, then as `count` batches might see it."""
     row = images.rows[place]
@@ -95,4 +97,4 @@ def variants(
         images.images, images.labels, [row] * count, np.random.default_rng(seed)
     )
     pairs = [(images.images[row], images.labels[row]), *zip(*changed, strict=True)]
-    return [census.picture(image, label) for image, label in pairs]
+    return [stats.picture(image, label) for image, label in pairs]

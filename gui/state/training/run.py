@@ -2,75 +2,21 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 from pyconv import DivergenceError, Model, Progress, optimizers
-from pyconv.data import Dataset
 
-from . import trail
-from .catalogue import Data, Network
+from . import fit_log
+from .config import RunConfig
 from .curve import Curve
 from .design import Design
 from .snapshots import Snapshots
 
-OPTIMIZERS = ("Adam", "AdamW", "SGD", "RMSprop")
 # Adam's steps are bounded, so its loss can explode and still never reach infinity.
 _EXPLOSION = 50
 _REMEDY = "Click the curve to go back to an earlier step, or reset, and use a lower learning rate."
 
 
-@dataclass(frozen=True)
-class Settings:
-    """How to train, apart from the learning rate, which changes mid-run."""
-
-    epochs: int = 10
-    batch_size: int = 32
-    optimizer: str | None = None  # one of OPTIMIZERS; None keeps the model's own
-    limit: int | None = None  # train on only this many images
-    class_weight: Any = None
-    augment: Any = None
-    steps_per_epoch: int | None = None
-
-    def training_set(self, data: Data) -> Dataset:
-        """The images to train on."""
-        if self.limit is None or self.limit >= len(data.train):
-            return data.train
-        return data.train.split(self.limit / len(data.train))[1]
-
-    def fit_arguments(self, data: Data) -> dict[str, Any]:
-        """The keyword arguments of the `fit` that trains the same way."""
-        optional = {
-            "class_weight": self.class_weight,
-            "augment": self.augment,
-            "steps_per_epoch": self.steps_per_epoch,
-        }
-        return {
-            "epochs": self.epochs,
-            "batch_size": self.batch_size,
-            "validation_data": data.validation,
-            **{key: value for key, value in optional.items() if value is not None},
-        }
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What a run is made from. `design` is None until the user edits the network."""
-
-    data: Data
-    network: Network
-    settings: Settings = Settings()
-    design: Design | None = None
-
-    def initial_model(self) -> Model:
-        """The model before any training here."""
-        model = self.network.make()
-        if self.design is None:
-            return model
-        return self.design.build(model, keep_weights=self.network.learned)
-
-
-class Run:
+class TrainingRun:
     """Making one is slow, so it happens in a job. After that only the worker calls `advance`.
 
     The app's thread sets `playing`, `target` and `learning_rate`, and reads the rest.
@@ -78,43 +24,43 @@ class Run:
 
     def __init__(
         self,
-        plan: Plan,
+        config: RunConfig,
         model: Model,
         name: str,
         *,
         learning_rate: float | None = None,
-        parent: "Run | None" = None,
+        parent: "TrainingRun | None" = None,
         from_start: bool = True,
-        past: tuple[trail.Leg, ...] = (),
+        past: tuple[fit_log.FitCall, ...] = (),
     ) -> None:
         """With a `parent`, `model` is a copy of one of its snapshots, and they share a past."""
-        self.plan, self.model = plan, model
-        self.from_start = from_start  # it began at plan.initial_model(), and has no `past`
+        self.config, self.model = config, model
+        self.from_start = from_start  # it began at config.initial_model(), and has no `past`
         self.design = Design.of(model)
         self.step = self.target = self.saved_step = model.step
         self.playing = False
         self.training = False  # a batch is in hand
         self.progress: Progress | None = None
         self.images_per_second = 0.0
-        self.obstacle: str | None = None  # why this model cannot train on this data
+        self.training_error: str | None = None  # why this model cannot train on this data
         self._steps: Iterator[Progress] | None = None
         self._first_loss: float | None = None
         self._exploded = False
         self._meter = (0.0, 0)
         compiled = None
         try:
-            wanted = plan.settings.optimizer
+            wanted = config.settings.optimizer
             if wanted and wanted != type(model.optimizer).__name__:
                 model.compile(getattr(optimizers, wanted)(), model.loss)
                 compiled = wanted
             self._steps = self._start()
         except ValueError as error:
-            self.obstacle = f"This network cannot train on {plan.data.name}. {error}"
+            self.training_error = f"This network cannot train on {config.data.name}. {error}"
         self.optimizer = type(model.optimizer).__name__
         self._rate = model.optimizer.rate_at(model.trainer.steps)
         self.learning_rate: float = learning_rate or self._rate
         fixed = () if callable(model.optimizer.learning_rate) else ((self.step, self._rate),)
-        self.legs = (*past, trail.Leg(plan, self.step, compiled, fixed))
+        self.fit_calls = (*past, fit_log.FitCall(config, self.step, compiled, fixed))
         if parent is None:
             self.curve = Curve(name, self.step, self._rate)
             self.snapshots = Snapshots(model)
@@ -134,7 +80,7 @@ class Run:
         if progress is None or not self.playing or not self.images_per_second:
             return None
         batches = (progress.epochs - progress.epoch + 1) * progress.batches - progress.batch
-        return batches * self.plan.settings.batch_size / self.images_per_second
+        return batches * self.config.settings.batch_size / self.images_per_second
 
     def pause(self) -> None:
         """Stop after the batch in hand."""
@@ -144,9 +90,12 @@ class Run:
     def advance(self) -> str | None:
         """Train one batch. If that goes wrong, pause and return what to tell the user."""
         if self._steps is None:
-            self.legs = (*trail.until(self.legs, self.step), trail.Leg(self.plan, self.step))
+            self.fit_calls = (
+                *fit_log.until(self.fit_calls, self.step),
+                fit_log.FitCall(self.config, self.step),
+            )
         if (rate := self.learning_rate) != self._rate:
-            self.legs = (*self.legs[:-1], self.legs[-1].with_rate(self.step, rate))
+            self.fit_calls = (*self.fit_calls[:-1], self.fit_calls[-1].with_rate(self.step, rate))
             self.model.optimizer.learning_rate = self._rate = rate
             earlier = tuple(change for change in self.curve.rates if change[0] < self.step)
             self.curve.rates = (*earlier, (self.step, rate))
@@ -160,7 +109,7 @@ class Run:
                 return (
                     f"Training diverged at step {self.step + 1}: the numbers overflowed. {_REMEDY}"
                 )
-            return self.obstacle or str(error)
+            return self.training_error or str(error)
         self.curve.add(progress)
         self.snapshots.offer(self.model)
         self._measure(progress.samples)
@@ -172,7 +121,7 @@ class Run:
         return self._explosion(progress)
 
     def _start(self) -> Iterator[Progress]:
-        settings, data = self.plan.settings, self.plan.data
+        settings, data = self.config.settings, self.config.data
         return self.model.fit_steps(settings.training_set(data), **settings.fit_arguments(data))
 
     def _measure(self, samples: int) -> None:

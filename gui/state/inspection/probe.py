@@ -10,7 +10,7 @@ from pyconv import Model, data
 from pyconv.data import Dataset
 
 # A network that takes any size is shown this much of an image, which keeps its maps quick.
-_LARGEST_FREE_SIDE = 256
+_MAX_FREE_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Probe:
             image = model.prepare(image)
             label = label if self.class_index is not None else None
         if in_parts:
-            sides = [side or _LARGEST_FREE_SIDE for side in dims[:2]]
+            sides = [side or _MAX_FREE_SIDE for side in dims[:2]]
             image = _middle(image, sides, grow=None not in dims)
             if label is not None and label.ndim > 1:
                 label = _middle(label, sides, grow=None not in dims)

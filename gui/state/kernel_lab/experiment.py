@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 import pyconv
 from pyconv import Model, explain, layers
 
-from .outline import shape_text
-from .scene import Scene, colour_names
+from ..inspection.outline import shape_text
+from ..inspection.scene import Scene, colour_names
 
 Floats = NDArray[np.float32]
 
@@ -22,7 +22,7 @@ CONVOLUTION, TRANSPOSED, MAX, AVERAGE = OPERATIONS = (
     "Average pool",
 )
 PADDINGS = ("0", "1", "2", "3", "same", "full")
-LARGEST_KERNEL = 15
+MAX_KERNEL_SIDE = 15
 _MAX_OUTPUTS = 1 << 22
 _PHOTO = 1024  # with more numbers than this, an input is a picture
 
@@ -47,14 +47,14 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExperimentResult:
     """The last layer's scene, and the arithmetic of the sizes in words."""
 
     scene: Scene
     facts: tuple[str, ...]
 
 
-def carry_out(experiment: Experiment) -> Outcome:
+def run_experiment(experiment: Experiment) -> ExperimentResult:
     """Run the experiment. A ValueError says why it cannot be run."""
     _check(experiment)
     stack = [_layer(experiment, f"layer {number + 1}") for number in range(experiment.depth)]
@@ -86,7 +86,7 @@ def carry_out(experiment: Experiment) -> Outcome:
         output_name=f"output, {shape_text(scan.y.shape[:2])}",
         channel_names=colour_names(scan.x.shape[2]),
     )
-    return Outcome(scene, (*_sizes(experiment, scan), *_stacking(experiment, model)))
+    return ExperimentResult(scene, (*_sizes(experiment, scan), *_stacking(experiment, model)))
 
 
 def resized(kernel: Floats, side: int) -> Floats:
@@ -104,8 +104,8 @@ def _limit(values: Floats) -> float:
 
 def _check(experiment: Experiment) -> None:
     channels, (*sides, slices) = experiment.image.shape[2], experiment.kernel.shape
-    if max(sides) > LARGEST_KERNEL:
-        raise ValueError(f"The lab takes kernels of up to {LARGEST_KERNEL} a side.")
+    if max(sides) > MAX_KERNEL_SIDE:
+        raise ValueError(f"The lab takes kernels of up to {MAX_KERNEL_SIDE} a side.")
     if not experiment.pools and (slices not in (1, channels) or slices > 1 < experiment.depth):
         raise ValueError(
             f"The kernel has {slices} slices. Give one for all channels or, for a single layer, "

@@ -2,30 +2,30 @@
 
 from typing import NamedTuple
 
-from .design import Misfit
-from .run import Run
+from .design import ShapeMismatch
+from .run import TrainingRun
 from .snapshots import footprint
 
 _MAX_COUNT = 16
 _BUDGET = 512 << 20  # bytes
 
 
-class Entry(NamedTuple):
+class UndoEntry(NamedTuple):
     """A run, and the edit of it that could not be built, if there was one."""
 
-    run: Run
-    misfit: Misfit | None
+    run: TrainingRun
+    mismatch: ShapeMismatch | None
 
 
-class History:
+class UndoStack:
     """A stack for undo. It keeps whole runs, so undoing restores the weights too."""
 
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[UndoEntry] = []
 
-    def push(self, run: Run, misfit: Misfit | None) -> None:
+    def push(self, run: TrainingRun, mismatch: ShapeMismatch | None) -> None:
         """Remember a run, and forget the oldest if memory is short."""
-        self.entries.append(Entry(run, misfit))
+        self.entries.append(UndoEntry(run, mismatch))
         for older, _ in self.entries:
             if older is not run:
                 older.snapshots.keep_first()

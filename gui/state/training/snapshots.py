@@ -32,16 +32,16 @@ class Snapshots:
 
     def __init__(self, model: Model, earlier: dict[int, Model] | None = None) -> None:
         self.models = earlier or {model.step: copy_of(model)}
-        self._most = min(_MAX_COUNT, _BUDGET // max(footprint(model), 1))
+        self._max_count = min(_MAX_COUNT, _BUDGET // max(footprint(model), 1))
         self._first = min(self.models)
         self._every = 2
 
     def offer(self, model: Model) -> None:
         """Keep a copy of the model if its step is due."""
-        if self._most < 2 or not self._due(model.step):
+        if self._max_count < 2 or not self._due(model.step):
             return
         models = {**self.models, model.step: copy_of(model)}
-        while len(models) > self._most:
+        while len(models) > self._max_count:
             self._every *= 2
             models = {step: kept for step, kept in models.items() if self._due(step)}
         self.models = models
@@ -57,5 +57,5 @@ class Snapshots:
     def _due(self, step: int) -> bool:
         since = step - self._first
         # Most of the learning happens early, so powers of four stay when their neighbours go.
-        early = since in (4, 16, 64) and self._most > 8
+        early = since in (4, 16, 64) and self._max_count > 8
         return early or since % self._every == 0

@@ -11,7 +11,7 @@ _MINOR = ("use_bias", "kernel_initializer")  # settings that come last
 
 
 @dataclass(frozen=True)
-class Node:
+class LayerInfo:
     """One layer, or the input, which has no `layer`."""
 
     name: str
@@ -39,7 +39,7 @@ class Outline:
         dims = cast(dict[str, Dims], model.dims_for(input_dims))  # no side is left free
         self.fields = explain.ReceptiveFields(model, input_dims)
         self.nodes = {
-            tensor.name: Node(
+            tensor.name: LayerInfo(
                 tensor.name,
                 tensor.layer,
                 tuple(source.name for source in tensor.inputs),
@@ -52,7 +52,7 @@ class Outline:
         self.input, *_, self.output = self.nodes.values()
         self.parameters = sum(node.parameters for node in self.nodes.values())
 
-    def resolve(self, name: str | None) -> Node:
+    def resolve(self, name: str | None) -> LayerInfo:
         """The named layer if there is one, or else the first that slides a window."""
         _, *nodes = self.nodes.values()
         named = [node for node in nodes if node.name == name]

@@ -65,7 +65,7 @@ class Data:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class ModelSource:
     """Where a model comes from. Each call of `make` gives a new one, as it was before training.
 
     `code` is an expression that does the same, for exported scripts.
@@ -76,7 +76,7 @@ class Network:
     code: str
     learned: bool = False  # it comes with weights that are worth keeping
     path: Path | None = None
-    training: dict[str, Any] = field(default_factory=dict)  # the fields of Settings that suit it
+    training: dict[str, Any] = field(default_factory=dict)  # the fields of FitSettings that suit it
     remark: str = ""  # to tell the user when it opens
 
 
@@ -118,7 +118,7 @@ class ReadyMade:
         """Whether it gives the kind of answer that the data's labels are."""
         return self.own_classes or self.masks == data.has_masks
 
-    def network(self, data: Data) -> Network:
+    def network(self, data: Data) -> ModelSource:
         """The network for this data's image size and classes."""
         height, width, channels = data.train.image_shape
         sizes = (
@@ -127,11 +127,11 @@ class ReadyMade:
         )
         arguments = () if self.own_classes else sizes
         options = {"seed": SEED, **({"weights": "imagenet"} if self.pretrained else {})}
-        spelled = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
-        return Network(
+        texts = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
+        return ModelSource(
             self.name,
             lambda: getattr(models, self.function)(*arguments, **options),
-            f"pyconv.models.{self.function}({', '.join(spelled)})",
+            f"pyconv.models.{self.function}({', '.join(texts)})",
             learned=self.pretrained,
         )
 
@@ -152,6 +152,6 @@ READY_MADE = (
 )
 
 
-def propose(data: Data) -> Network:
+def propose(data: Data) -> ModelSource:
     """A network that fits the data and needs no download."""
     return (U_NET if data.has_masks else SMALL_CNN).network(data)

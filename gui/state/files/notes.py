@@ -11,7 +11,7 @@ from pyconv import Model
 from pyconv.data import Augment
 from pyconv.support.validation import check_float, check_int
 
-from .run import Plan
+from ..training.config import RunConfig
 
 _KEY = "pyconv-gui"
 _COUNTS = ("epochs", "batch_size", "limit", "steps_per_epoch")
@@ -19,23 +19,23 @@ _COUNTS = ("epochs", "batch_size", "limit", "steps_per_epoch")
 
 @dataclass(frozen=True)
 class Notes:
-    """The data, the share of it that was held out, and fields of `Settings`."""
+    """The data, the share of it that was held out, and fields of `FitSettings`."""
 
     source: str | Path | None = None
     split: float | None = None
     training: dict[str, Any] = field(default_factory=dict)
 
 
-def write(model: Model, plan: Plan, file: Path) -> None:
+def write(model: Model, config: RunConfig, file: Path) -> None:
     """The data's path is relative to the file: the two can move together, and no home is named."""
-    source, settings = plan.data.source, plan.settings
+    source, settings = config.data.source, config.settings
     place: dict[str, str] = {"name": source} if isinstance(source, str) else {}
     if isinstance(source, Path):
         with suppress(ValueError):  # on another drive
             place = {"path": PurePath(os.path.relpath(source, file.parent)).as_posix()}
     model.notes[_KEY] = {
         **place,
-        "split": plan.data.split,
+        "split": config.data.split,
         "balanced": settings.class_weight == "balanced",
         "augment": settings.augment and asdict(settings.augment),
         **{name: getattr(settings, name) for name in _COUNTS},

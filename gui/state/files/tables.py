@@ -8,7 +8,7 @@ from pathlib import Path
 from pyconv.formats import written_atomically
 from pyconv.support.spreadsheet import as_text
 
-from .curve import COLUMNS, Curve
+from ..training.curve import COLUMNS, Curve
 
 Row = Sequence[str | float | None]
 

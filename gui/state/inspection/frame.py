@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from pyconv import Model, explain, layers
 
-from .outline import Node, Outline
+from ..training.run import TrainingRun
+from ..training.snapshots import copy_of
+from .outline import LayerInfo, Outline
 from .probe import Probe
-from .run import Run
-from .snapshots import copy_of
 
 Floats = NDArray[np.float32]
 
@@ -43,7 +43,7 @@ class Mode(Enum):
 
 
 @dataclass(frozen=True)
-class Look:
+class FrameRequest:
     """What the user asks to see. `step` picks a snapshot; None is the model as it is now."""
 
     probe: Probe
@@ -62,10 +62,10 @@ class Maps:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The answer to a `Look`. `shown` follows its mode, and lacks the layers that have nothing."""
+    """The answer to a `FrameRequest`. `shown` follows its mode, and omits empty layers."""
 
-    run: Run
-    look: Look
+    run: TrainingRun
+    request: FrameRequest
     probe: Probe  # fitted to the model
     step: int
     outline: Outline
@@ -78,25 +78,33 @@ class Frame:
     def class_names(self) -> list[str]:
         """A name for each class that the network tells apart."""
         units = self.outline.output.dims[-1]
-        for names in (self.run.model.class_names, self.run.plan.data.class_names):
+        for names in (self.run.model.class_names, self.run.config.data.class_names):
             if names and len(names) in (units, max(units, 2)):
                 return list(names)
         return [str(unit) for unit in range(units)]
 
     @property
-    def chances(self) -> Floats | None:
+    def probabilities(self) -> Floats | None:
         """The probability of each class, if that is what the network gives."""
         output = self.outline.output
         if output.maps[:2] != (1, 1) or output.activation not in ("softmax", "sigmoid"):
             return None
-        chances: Floats = self.activations[output.name].values[0, 0]
-        return np.append(1 - chances, chances) if len(chances) < len(self.class_names) else chances
+        probabilities: Floats = self.activations[output.name].values[0, 0]
+        return (
+            np.append(1 - probabilities, probabilities)
+            if len(probabilities) < len(self.class_names)
+            else probabilities
+        )
 
     @property
-    def answer(self) -> tuple[str, float] | None:
+    def prediction(self) -> tuple[str, float] | None:
         """The likeliest class and its probability."""
-        chances = self.chances
-        return None if chances is None else (self.class_names[chances.argmax()], chances.max())
+        probabilities = self.probabilities
+        return (
+            None
+            if probabilities is None
+            else (self.class_names[probabilities.argmax()], probabilities.max())
+        )
 
     @property
     def caption(self) -> str:
@@ -104,7 +112,7 @@ class Frame:
         probe = self.probe
         if probe.class_index is None:
             return probe.caption
-        return f"label: {self.run.plan.data.class_names[probe.class_index]}"
+        return f"label: {self.run.config.data.class_names[probe.class_index]}"
 
 
 class Inspector:
@@ -114,18 +122,22 @@ class Inspector:
         self._last: Frame | None = None
         self._past: tuple[Model, Model] | None = None  # a snapshot, and the copy that runs
 
-    def inspect(self, run: Run, look: Look, model: Model | None = None) -> Frame:
+    def inspect(self, run: TrainingRun, request: FrameRequest, model: Model | None = None) -> Frame:
         """Run the probe through the run's model, or another. Its training is not affected."""
-        model = model or self._model(run, look.step)
+        model = model or self._model(run, request.step)
         last = self._last if self._last and self._last.run is run else None
-        probe = last.probe if last and last.look.probe is look.probe else look.probe.fitted(model)
+        probe = (
+            last.probe
+            if last and last.request.probe is request.probe
+            else request.probe.fitted(model)
+        )
         image = probe.shifted(probe.image)
         same_shape = last and last.outline.input.dims == image.shape
         outline = last.outline if last and same_shape else Outline(run.model, image.shape)
         after = explain.activations(model, image)
         before = explain.activations(model, image, before_activation=True)
 
-        easing = last if last and last.look == look and run.playing else None
+        easing = last if last and last.request == request and run.playing else None
         activations: dict[str, Maps] = {}
         for name, node in outline.nodes.items():
             if isinstance(node.layer, _KEEP_RANGE) or _is_plain_relu(node):
@@ -134,23 +146,29 @@ class Inspector:
                 limit = 1.0
             else:
                 limit = _eased(_limit(before[name]), easing.activations[name] if easing else None)
-                if last and same_shape and look.probe.raw:  # a blank sheet has no range of its own
+                if (
+                    last and same_shape and request.probe.raw
+                ):  # a blank sheet has no range of its own
                     limit = max(limit, last.activations[name].limit)
             activations[name] = Maps(after[name].reshape(node.maps), limit)
 
         shown = activations
-        if look.mode is Mode.BEFORE:
+        if request.mode is Mode.BEFORE:
             shown = {
                 name: Maps(before[name].reshape(node.maps), activations[name].limit)
                 if node.activation in ("linear", "relu", "leaky_relu")
                 else Maps(before[name].reshape(node.maps), _limit(before[name]))
                 for name, node in outline.nodes.items()
             }
-        elif look.mode is not Mode.AFTER:
-            label = None if run.obstacle else probe.target(model, run.plan.data.train.class_names)
+        elif request.mode is not Mode.AFTER:
+            label = (
+                None
+                if run.training_error
+                else probe.target(model, run.config.data.train.class_names)
+            )
             found = (
                 _kernels(model)
-                if look.mode is Mode.KERNELS
+                if request.mode is Mode.KERNELS
                 else explain.gradients(model, image, label, loss=label is not None)
             )
             shown = {
@@ -165,11 +183,11 @@ class Inspector:
             for name, node in outline.nodes.items()
             if node.activation == "relu" and len(node.dims) == 3
         }
-        scan = explain.Scan(model, outline.resolve(look.layer).name, after, before)
-        self._last = Frame(run, look, probe, model.step, outline, activations, shown, dead, scan)
+        scan = explain.Scan(model, outline.resolve(request.layer).name, after, before)
+        self._last = Frame(run, request, probe, model.step, outline, activations, shown, dead, scan)
         return self._last
 
-    def _model(self, run: Run, step: int | None) -> Model:
+    def _model(self, run: TrainingRun, step: int | None) -> Model:
         snapshot = None if step is None else run.snapshots.models.get(step)
         if snapshot is None:
             self._past = None
@@ -179,7 +197,7 @@ class Inspector:
         return self._past[1]
 
 
-def _is_plain_relu(node: Node) -> bool:
+def _is_plain_relu(node: LayerInfo) -> bool:
     return isinstance(node.layer, layers.Activation) and "relu" in node.activation
 
 

@@ -11,17 +11,17 @@ from pyconv import Model, proposal
 from pyconv.data import Dataset, Recipe
 from pyconv.inference import predict
 
+from ..jobs import BackgroundJob
+from ..training.catalogue import READY_MADE, VALIDATION_SPLIT, Data, ModelSource
+from ..training.snapshots import copy_of
 from . import notes
-from .catalogue import READY_MADE, VALIDATION_SPLIT, Data, Network
-from .jobs import Job
-from .script import spelled
-from .snapshots import copy_of
+from .script import as_source
 
 Source = str | Path  # the name of a data set, or a path
-Opened = tuple[Data, Network]
+Opened = tuple[Data, ModelSource]
 
 MODEL_SUFFIXES = (".pyconv", ".onnx")
-_STAND_INS, _STAND_IN_SIDE = 60, 64
+_PLACEHOLDER_COUNT, _PLACEHOLDER_SIDE = 60, 64
 _MIN_RATE = 1e-4
 _PREPARING = """
 for part in filter(None, (data, data.validation)):
@@ -39,7 +39,7 @@ def source_of(text: str) -> Source:
 
 def with_new_network(
     source: Source,
-    job: Job,
+    job: BackgroundJob,
     *,
     pretrained: bool = False,
     size: tuple[int, int] | None = None,
@@ -69,7 +69,9 @@ def with_new_network(
     return data, replace(network, make=make, training=plan.fit_arguments())
 
 
-def with_saved_model(path: Path, source: Source | None, present: Data | None, job: Job) -> Opened:
+def with_saved_model(
+    path: Path, source: Source | None, present: Data | None, job: BackgroundJob
+) -> Opened:
     """The model on `source`. By default: on its own data, the open files, or else drawn shapes."""
     model = pyconv.load_model(path)
     predict.recipe_of(model)  # refuses a model that takes no images
@@ -91,7 +93,7 @@ def with_saved_model(path: Path, source: Source | None, present: Data | None, jo
             except (ValueError, OSError) as error:
                 remarks.append(f"{_name(found)} does not open for it: {error}")
     if data is None:
-        data = _stand_in(model)
+        data = _placeholder_data(model)
         remarks.append("It is shown on drawn shapes: Data > Open for this model gives it your own.")
     if data.seen:
         remarks.append("It has trained on all these images, so its validation scores flatter it.")
@@ -104,7 +106,7 @@ def with_saved_model(path: Path, source: Source | None, present: Data | None, jo
     if data.source == kept.source or source is not None:
         training |= kept.training
     code, remark = f"pyconv.load_model({str(path)!r})", " ".join(remarks)
-    return data, Network(path.name, lambda: copy_of(model), code, True, path, training, remark)
+    return data, ModelSource(path.name, lambda: copy_of(model), code, True, path, training, remark)
 
 
 def _name(source: Source) -> str:
@@ -112,10 +114,10 @@ def _name(source: Source) -> str:
 
 
 def _load_code(source: Source, recipe: Recipe | None) -> str:
-    return f"pyconv.data.load(\n    {str(source)!r},\n    recipe={spelled(recipe)},\n)"
+    return f"pyconv.data.load(\n    {str(source)!r},\n    recipe={as_source(recipe)},\n)"
 
 
-def _data_for(model: Model, source: Source, split: float | None, job: Job) -> Data:
+def _data_for(model: Model, source: Source, split: float | None, job: BackgroundJob) -> Data:
     recipe = predict.recipe_of(model)
     if recipe.size is None and (survey := pyconv.data.survey(source)) and not survey.uniform:
         recipe = replace(recipe, size=survey.size)
@@ -165,11 +167,11 @@ def _prepared(data: Dataset, code: str, model: Model) -> tuple[Dataset, str]:
     return data, code + _PREPARING
 
 
-def _stand_in(model: Model) -> Data:
+def _placeholder_data(model: Model) -> Data:
     masks, (height, width) = _gives_masks(model), model.input_shape[1:3]
     size = model.recipe.size if model.recipe and model.recipe.size else None
-    size = size or (height or _STAND_IN_SIDE, width or _STAND_IN_SIDE)
+    size = size or (height or _PLACEHOLDER_SIDE, width or _PLACEHOLDER_SIDE)
     side = min(max(*size, 16), 256)
-    shapes = pyconv.data.shapes(_STAND_INS, size=side, masks=masks, seed=0)
-    code = f"pyconv.data.shapes({_STAND_INS}, size={side}, masks={masks}, seed=0)"
+    shapes = pyconv.data.shapes(_PLACEHOLDER_COUNT, size=side, masks=masks, seed=0)
+    code = f"pyconv.data.shapes({_PLACEHOLDER_COUNT}, size={side}, masks={masks}, seed=0)"
     return Data.of("shapes", *_prepared(shapes, code, model), VALIDATION_SPLIT)

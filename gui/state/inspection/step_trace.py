@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from pyconv import Model, layers
 
-from .frame import Floats, Frame, Inspector, Look, Mode
-from .jobs import Job
+from ..jobs import BackgroundJob
+from ..training.run import TrainingRun
+from ..training.snapshots import copy_of
+from .frame import Floats, Frame, FrameRequest, Inspector, Mode
 from .probe import Probe
-from .run import Run
-from .snapshots import copy_of
 
 FORWARD, LOSS, BACKWARD, UPDATE = PHASES = ("Forward", "Loss", "Backward", "Update")
 _BLOCK = 3  # rows and columns shown of a dense layer's weights
@@ -28,7 +28,7 @@ class Update(NamedTuple):
     after: Floats
 
 
-class Stage(NamedTuple):
+class TracePoint(NamedTuple):
     """One stop on the way through a batch."""
 
     phase: str
@@ -36,7 +36,7 @@ class Stage(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rehearsal:
+class StepTrace:
     """A batch, the maps of its hardest image on the way there and back, and the update."""
 
     images: NDArray[Any]
@@ -49,17 +49,17 @@ class Rehearsal:
     updates: dict[str, Update]
 
     @property
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[TracePoint]:
         """Every layer forward, the loss, every layer backward, and each layer's update."""
         names = list(self.forward.outline.nodes)
         return [
-            *(Stage(FORWARD, name) for name in names),
-            Stage(LOSS, names[-1]),
-            *(Stage(BACKWARD, name) for name in reversed(names)),
-            *(Stage(UPDATE, name) for name in self.updates),
+            *(TracePoint(FORWARD, name) for name in names),
+            TracePoint(LOSS, names[-1]),
+            *(TracePoint(BACKWARD, name) for name in reversed(names)),
+            *(TracePoint(UPDATE, name) for name in self.updates),
         ]
 
-    def frame_at(self, stage: Stage) -> Frame:
+    def frame_at(self, stage: TracePoint) -> Frame:
         """The frame that shows only what has been computed by then."""
         names = list(self.forward.outline.nodes)
         place = names.index(stage.layer)
@@ -68,12 +68,14 @@ class Rehearsal:
         return replace(frame, shown={name: frame.shown[name] for name in reached})
 
 
-def rehearse(model: Model, run: Run, rate: float, draw: int, job: Job) -> Rehearsal:
+def trace_step(
+    model: Model, run: TrainingRun, rate: float, draw: int, job: BackgroundJob
+) -> StepTrace:
     """Train `model`, which must be a copy, on the `draw`th random batch of the run's data."""
-    if run.obstacle:
-        raise ValueError(run.obstacle)
-    data = run.plan.settings.training_set(run.plan.data)
-    size = min(run.plan.settings.batch_size, len(data))
+    if run.training_error:
+        raise ValueError(run.training_error)
+    data = run.config.settings.training_set(run.config.data)
+    size = min(run.config.settings.batch_size, len(data))
     rows = np.random.default_rng(draw).choice(data.rows, size, replace=False)
     inspector = Inspector()
     probes = [Probe(data.images[row], "", np.asarray(data.labels[row])) for row in rows]
@@ -88,7 +90,7 @@ def rehearse(model: Model, run: Run, rate: float, draw: int, job: Job) -> Rehear
     image_loss, hardest = max(losses), int(np.argmax(losses))
     x, y = np.roll(x, -hardest, axis=0), np.roll(y, -hardest, axis=0)
     forward, backward = (
-        inspector.inspect(run, Look(probes[hardest], mode=mode), model)
+        inspector.inspect(run, FrameRequest(probes[hardest], mode=mode), model)
         for mode in (Mode.AFTER, Mode.GRADIENTS)
     )
     job.report(1, 4)
@@ -103,7 +105,7 @@ def rehearse(model: Model, run: Run, rate: float, draw: int, job: Job) -> Rehear
         if found := [next(remaining) for weight in old.weights if old.trainable and weight.learned]:
             updates[str(old.name)] = _update(old, new, found[0])
     loss_after = trained.loss_and_gradients(x, y)[0]
-    return Rehearsal(x, forward, backward, image_loss, loss, loss_after, rate, updates)
+    return StepTrace(x, forward, backward, image_loss, loss, loss_after, rate, updates)
 
 
 def _update(old: layers.Layer, new: layers.Layer, gradient: Floats) -> Update:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pyconv import Model, explain
 from pyconv.data import Dataset
 
+from ..jobs import BackgroundJob
+from ..training.run import TrainingRun
 from .frame import Floats
-from .jobs import Job
-from .run import Run
 
 _MAX_PIXELS = 1 << 23  # searched for patches; enough for 10,000 digits, or 160 photos
 _STEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Favourites:
+class TopActivations:
     """A filter's best patches in the validation images, and an image made to excite it."""
 
     title: str
@@ -22,10 +22,12 @@ class Favourites:
     ideal: Floats
 
 
-def find(model: Model, run: Run, layer: str, channel: int, job: Job) -> Favourites:
+def find(
+    model: Model, run: TrainingRun, layer: str, channel: int, job: BackgroundJob
+) -> TopActivations:
     """Search and optimise. Data that the model cannot take has no patches."""
-    data, patches = run.plan.data.validation, []
-    if not run.obstacle and data.image_shape[:2] == _sides(model, data):
+    data, patches = run.config.data.validation, []
+    if not run.training_error and data.image_shape[:2] == _sides(model, data):
         rows = data.rows[: max(1, _MAX_PIXELS // (data.image_shape[0] * data.image_shape[1]))]
         patches = explain.top_patches(
             model,
@@ -41,7 +43,7 @@ def find(model: Model, run: Run, layer: str, channel: int, job: Job) -> Favourit
         steps=_STEPS,
         progress=lambda done, total: job.report(total + done, 2 * total),
     )
-    return Favourites(f"map {channel} at step {model.step:,}", patches, ideal)
+    return TopActivations(f"map {channel} at step {model.step:,}", patches, ideal)
 
 
 def _sides(model: Model, data: Dataset) -> tuple[int, ...]:

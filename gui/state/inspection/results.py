@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from pyconv import Model, explain
 from pyconv.data import Dataset
 
+from ..jobs import BackgroundJob
 from . import overlays
-from .jobs import Job
 from .overlays import Rgb, Span
 
 _MAX_PREPARED = 48
 _MAX_EXPLAINED = 768  # pixels on a side
 
 
-class Pick(NamedTuple):
+class ConfusionFilter(NamedTuple):
     """The images to list: a cell or a row of the confusion matrix or, by default, the worst."""
 
     true: int | None = None
@@ -46,7 +46,7 @@ class Results:
         """The commonest class, which overlays leave clear."""
         return int(self.review.scores.support.argmax()) if self.review.scores else 0
 
-    def listed(self, pick: Pick) -> NDArray[np.int64]:
+    def listed(self, pick: ConfusionFilter) -> NDArray[np.int64]:
         """Places in `images`, worst first. With no pick: the mistakes, or all if there is none."""
         review, order = self.review, self.review.worst_first()
         if review.true is None or review.predicted is None:
@@ -68,7 +68,7 @@ def file_name(images: Dataset, place: int) -> str:
     return images.names[images.rows[place]] if images.names else f"image {place + 1}"
 
 
-def score(model: Model, images: Dataset, job: Job) -> Results:
+def score(model: Model, images: Dataset, job: BackgroundJob) -> Results:
     """Run the model over the images. If their labels are not its classes, it still answers."""
     started, problem = time.perf_counter(), None
     sides = zip(model.input_shape[1:], images.image_shape, strict=False)
@@ -99,14 +99,14 @@ def _prepared(model: Model, images: Dataset) -> Dataset:
     )
 
 
-def most_confused(counts: NDArray[np.int64], most: int) -> list[int]:
+def most_confused(counts: NDArray[np.int64], maximum: int) -> list[int]:
     """All the classes if there are few; else, in order, those of the commonest mistakes."""
-    if len(counts) <= most:
+    if len(counts) <= maximum:
         return list(range(len(counts)))
     true, predicted = np.nonzero(counts)
     order = np.lexsort((-counts[true, predicted], true == predicted))
-    involved = np.stack([true[order], predicted[order]], 1)[: most * most].ravel().tolist()
-    return sorted(list(dict.fromkeys(involved))[:most])
+    involved = np.stack([true[order], predicted[order]], 1)[: maximum * maximum].ravel().tolist()
+    return sorted(list(dict.fromkeys(involved))[:maximum])
 
 
 class Panel(NamedTuple):
@@ -154,9 +154,9 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
     return panels
 
 
-def _middle(side: int, most: int) -> slice:
-    start = max(0, (side - most) // 2)
-    return slice(start, start + most)
+def _middle(side: int, maximum: int) -> slice:
+    start = max(0, (side - maximum) // 2)
+    return slice(start, start + maximum)
 
 
 def _masked(results: Results, title: str, picture: Rgb, classes: NDArray[np.generic]) -> Panel:

@@ -3,11 +3,12 @@
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from . import trail
-from .catalogue import Data
-from .design import Design
-from .run import Run, Settings
-from .trail import Leg
+from ..training import fit_log
+from ..training.catalogue import Data
+from ..training.config import FitSettings
+from ..training.design import Design
+from ..training.fit_log import FitCall
+from ..training.run import TrainingRun
 
 _HEAD = '''"""Repeats a run of the pyconv app."""
 
@@ -28,7 +29,7 @@ def carry_weights(old, new):
 _TAIL = "print(model.evaluate(validation))"
 
 
-def spelled(value: Any) -> str:
+def as_source(value: Any) -> str:
     """An expression for a plain value, or for a dataclass of `pyconv.data`."""
     if not is_dataclass(value):
         return repr(value)
@@ -37,32 +38,36 @@ def spelled(value: Any) -> str:
     return f"pyconv.data.{type(value).__name__}({', '.join(given)})"
 
 
-def script_of(run: Run, step: int) -> str:
+def script_of(run: TrainingRun, step: int) -> str:
     """The script that ends at `step` or, if nothing was trained yet, after the planned epochs.
 
     Users' text reaches it only through `repr`.
     """
-    legs = trail.until(run.legs, step)
-    if len(legs) == 1 and legs[0].start == step:
-        legs = (replace(legs[0], end=None),)
+    fit_calls = fit_log.until(run.fit_calls, step)
+    if len(fit_calls) == 1 and fit_calls[0].start == step:
+        fit_calls = (replace(fit_calls[0], end=None),)
         if run.learning_rate != run.curve.rates[0][1]:
-            legs = (legs[0].with_rate(step, run.learning_rate),)
-    plan = legs[0].plan
-    parts = [[f"model = {plan.network.code}", *_same_file(legs[0])], _data(plan.data)]
+            fit_calls = (fit_calls[0].with_rate(step, run.learning_rate),)
+    config = fit_calls[0].config
+    parts = [[f"model = {config.network.code}", *_same_file(fit_calls[0])], _data(config.data)]
     design, rate = None, None
-    for place, leg in enumerate(legs):
+    for place, call in enumerate(fit_calls):
         lines = []
-        if leg.plan.design is not design and (design := leg.plan.design):
-            lines += _layers(design, keep_weights=place > 0 or plan.network.learned)
-        if leg.compiled:
-            lines.append(f"model.compile(pyconv.optimizers.{leg.compiled}(), model.loss)")
-        rates = {at: each for at, each in leg.rates if at == leg.start or at < (leg.end or 0)}
-        if (first := rates.pop(leg.start, None)) is not None and (lines or first != rate):
+        if call.config.design is not design and (design := call.config.design):
+            lines += _layers(design, keep_weights=place > 0 or config.network.learned)
+        if call.compiled:
+            lines.append(f"model.compile(pyconv.optimizers.{call.compiled}(), model.loss)")
+        rates = {at: each for at, each in call.rates if at == call.start or at < (call.end or 0)}
+        if (first := rates.pop(call.start, None)) is not None and (lines or first != rate):
             lines.append(f"model.optimizer.learning_rate = {first!r}")
         rate = [first, *rates.values()][-1]
-        following = legs[place + 1].plan.settings if leg is not legs[-1] else leg.plan.settings
-        if leg.end != leg.start or following.limit != leg.plan.settings.limit:
-            lines += _training(leg, rates)
+        following = (
+            fit_calls[place + 1].config.settings
+            if call is not fit_calls[-1]
+            else call.config.settings
+        )
+        if call.end != call.start or following.limit != call.config.settings.limit:
+            lines += _training(call, rates)
         parts.append(lines)
     body = "\n\n".join("\n".join(lines) for lines in (*parts, [_TAIL]) if lines)
     numpy = "import numpy as np\n\n" if " np.array(" in body else ""
@@ -74,11 +79,11 @@ def script_of(run: Run, step: int) -> str:
     return f"{head}{_CARRY}\n\n{body}\n" if carries else f"{head}\n{body}\n"
 
 
-def _same_file(leg: Leg) -> list[str]:
-    if leg.plan.network.path is None or leg.plan.design is not None:
+def _same_file(call: FitCall) -> list[str]:
+    if call.config.network.path is None or call.config.design is not None:
         return []
     return [
-        f"if model.step != {leg.start}:",
+        f"if model.step != {call.start}:",
         '    raise SystemExit("That file has changed since this run began with it.")',
     ]
 
@@ -115,21 +120,21 @@ def _layers(design: Design, *, keep_weights: bool) -> list[str]:
     return lines
 
 
-def _training(leg: Leg, rates: dict[int, float]) -> list[str]:
-    settings, data = leg.plan.settings, leg.plan.data
+def _training(call: FitCall, rates: dict[int, float]) -> list[str]:
+    settings, data = call.config.settings, call.config.data
     options = settings.fit_arguments(data)
-    texts = {key: spelled(value) for key, value in options.items()}
+    texts = {key: as_source(value) for key, value in options.items()}
     texts["validation_data"] = "validation"
-    if leg.end is None or leg.end == leg.start:
-        return [_call("model.fit", _images(settings, data), texts, leg)]
+    if call.end is None or call.end == call.start:
+        return [_invocation("model.fit", _images(settings, data), texts, call)]
     count = len(settings.training_set(data))
     batches = settings.steps_per_epoch or -(-count // settings.batch_size)
-    epochs, rest = divmod(leg.end - leg.start, batches)
+    epochs, rest = divmod(call.end - call.start, batches)
     texts["epochs"] = str(epochs + bool(rest))
     if not rest and not rates:
-        return [_call("model.fit", _images(settings, data), texts, leg)]
+        return [_invocation("model.fit", _images(settings, data), texts, call)]
     lines = [
-        f"for progress in {_call('model.fit_steps', _images(settings, data), texts, leg)}:",
+        f"for progress in {_invocation('model.fit_steps', _images(settings, data), texts, call)}:",
         "    if progress.ends_epoch:",
         '        print("epoch", progress.epoch, progress.logs)',
     ]
@@ -138,17 +143,17 @@ def _training(leg: Leg, rates: dict[int, float]) -> list[str]:
             f"    if progress.step == {step}:",
             f"        model.optimizer.learning_rate = {rate!r}",
         ]
-    return lines + ([f"    if progress.step == {leg.end}:", "        break"] if rest else [])
+    return lines + ([f"    if progress.step == {call.end}:", "        break"] if rest else [])
 
 
-def _images(settings: Settings, data: Data) -> str:
+def _images(settings: FitSettings, data: Data) -> str:
     if settings.limit is None or settings.limit >= len(data.train):
         return "train"
     return f"train.split({settings.limit} / len(train))[1]"
 
 
-def _call(function: str, images: str, texts: dict[str, str], leg: Leg) -> str:
-    if leg.end == leg.start:  # it trains nothing, but Normalization measures these images
+def _invocation(function: str, images: str, texts: dict[str, str], call: FitCall) -> str:
+    if call.end == call.start:  # it trains nothing, but Normalization measures these images
         texts = texts | {"epochs": "0"}
     arguments = [images, *(f"{key}={text}" for key, text in texts.items())]
     if len(line := f"{function}({', '.join(arguments)})") <= 84:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_CELLS = 1 << 18
-_LARGEST = 1e15  # leaves float32 room for the products
+_MAX_MAGNITUDE = 1e15  # leaves float32 room for the products
 
 
 def parse(text: str) -> NDArray[np.float32]:
@@ -41,7 +41,7 @@ def parse(text: str) -> NDArray[np.float32]:
     return values
 
 
-def spell(values: NDArray[np.float32]) -> str:
+def format_matrix(values: NDArray[np.float32]) -> str:
     """The text that `parse` reads back, in aligned columns."""
     texts = np.vectorize(lambda value: f"{value:.7g}")(np.atleast_3d(values)).transpose(2, 0, 1)
     width = max(map(len, texts.flat))
@@ -74,6 +74,8 @@ def _number(word: str) -> float:
         value = float(top) / (float(bottom) if slash else 1)
     except (ValueError, ZeroDivisionError):
         raise ValueError(f"“{word[:40]}” is not a number.") from None
-    if not abs(value) <= _LARGEST:
-        raise ValueError(f"“{word[:40]}” is not a number between −{_LARGEST:g} and {_LARGEST:g}.")
+    if not abs(value) <= _MAX_MAGNITUDE:
+        raise ValueError(
+            f"“{word[:40]}” is not a number between −{_MAX_MAGNITUDE:g} and {_MAX_MAGNITUDE:g}."
+        )
     return value

@@ -1,0 +1,1 @@
+"""Reading data and saved models, and writing scripts and tables."""
