@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import requirements
+from .state import open_actions
 from .state.files import opening
 from .state.jobs import USER_ERRORS, BackgroundJob
 from .state.session import Session
@@ -54,7 +55,7 @@ def first_session(model: Path | None, source: opening.Source | None) -> Session:
     session = Session()
     if model is None and source is None:
         session.channel = 3  # with the demo’s seed, this filter is a clear edge detector
-        session.open_built_in(catalogue.digits)
+        open_actions.open_built_in(session, catalogue.digits)
         return session
 
     def choose(job: BackgroundJob) -> opening.Opened:
@@ -68,7 +69,7 @@ def first_session(model: Path | None, source: opening.Source | None) -> Session:
             return data, replace(catalogue.propose(data), remark=remark)
 
     session.untouched = False
-    session.open(f"Opening {Path(model or source or '').name}", choose)
+    open_actions.open_run(session, f"Opening {Path(model or source or '').name}", choose)
     return session
 
 

@@ -11,6 +11,7 @@ from PyQt6.QtWidgets import QFormLayout, QMenu
 import pyconv
 
 from .file_menu import FileMenu
+from .state import open_actions
 from .state.files import opening
 from .state.session import Session
 from .views import controls
@@ -67,7 +68,7 @@ class DataMenu:
         title = (
             "Fetching ResNet-18" if options.get("pretrained") else f"Loading {Path(source).name}"
         )
-        self._session.open(title, choose, then=self._show)
+        open_actions.open_run(self._session, title, choose, then=self._show)
 
     def take(self, dropped: QMimeData | None) -> None:
         """Open a dropped model, folder or data file."""

@@ -10,6 +10,7 @@ from PyQt6.QtWidgets import QMenu
 from pyconv import Model
 from pyconv.formats import written_atomically
 
+from .state import open_actions
 from .state.files import notes, opening, tables
 from .state.jobs import BackgroundJob
 from .state.session import Session
@@ -62,7 +63,7 @@ class FileMenu:
         """Open a model, on `source` if that is given."""
         present = self._session.run.config.data if self._session.run else None
         choose = partial(opening.with_saved_model, path, source, present)
-        self._session.open(f"Opening {path.name}", choose)
+        open_actions.open_run(self._session, f"Opening {path.name}", choose)
 
     def save(self, then: Callable[[], object] | None = None) -> None:
         """Only a later step of the run that a file holds replaces it without a question."""

@@ -13,6 +13,7 @@ from .appearance import Appearance
 from .data_menu import DataMenu, dropped_paths
 from .export_menu import ExportMenu
 from .file_menu import FileMenu
+from .state import edit_actions, open_actions, train_actions
 from .state.session import Session
 from .state.training import catalogue
 from .state.training.config import RunConfig
@@ -169,18 +170,27 @@ class MainWindow(QMainWindow):
     def _fill_menus(self) -> None:
         session, menus, command = self.session, self.menus, controls.command
         command(menus["File"], "&Quit", self.close, "Ctrl+Q")
-        command(menus["Edit"], "&Undo", session.undo, QKeySequence.StandardKey.Undo)
+        command(
+            menus["Edit"],
+            "&Undo",
+            partial(edit_actions.undo, session),
+            QKeySequence.StandardKey.Undo,
+        )
         for name, load in catalogue.BUILT_IN.items():
-            command(menus["Data"], name, partial(session.open_built_in, load))
+            command(menus["Data"], name, partial(open_actions.open_built_in, session, load))
         self.data_menu.add_downloads(menus["Data"])
         self._networks = {
-            ready: command(menus["Network"], ready.name, partial(session.open_ready_made, ready))
+            ready: command(
+                menus["Network"], ready.name, partial(open_actions.open_ready_made, session, ready)
+            )
             for ready in catalogue.READY_MADE
         }
         menus["Network"].aboutToShow.connect(self._offer_networks)
-        command(menus["Train"], "&Play or pause", session.toggle, "Ctrl+Space")
-        command(menus["Train"], "One &batch", session.step, "Ctrl+.")
-        command(menus["Train"], "&Reset", session.reset, "Ctrl+R")
+        command(
+            menus["Train"], "&Play or pause", partial(train_actions.toggle, session), "Ctrl+Space"
+        )
+        command(menus["Train"], "One &batch", partial(train_actions.step, session), "Ctrl+.")
+        command(menus["Train"], "&Reset", partial(train_actions.reset, session), "Ctrl+R")
         command(menus["Train"], "&Settings…", self.bar.edit_settings)
 
     def _offer_networks(self) -> None:

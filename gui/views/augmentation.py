@@ -7,6 +7,7 @@ from PyQt6.QtWidgets import QGridLayout, QWidget
 from pyconv.data import Augment, Dataset
 
 from ..drawing import pictures
+from ..state import train_actions
 from ..state.inspection.dataset_stats import DatasetStats, variants
 from ..state.inspection.overlays import Rgb
 from ..state.session import Session
@@ -116,7 +117,7 @@ class AugmentationView(SessionView):
         if run := self.session.run:
             chosen = self._chosen()
             augment = None if chosen == Augment() else chosen
-            self.session.configure(replace(run.config.settings, augment=augment))
+            train_actions.configure(self.session, replace(run.config.settings, augment=augment))
 
 
 def _state(chosen: Augment, in_use: Augment) -> str:

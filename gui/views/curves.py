@@ -2,6 +2,7 @@
 
 import html
 import time
+from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
@@ -11,6 +12,7 @@ from PyQt6.QtWidgets import QLabel, QWidget
 
 from ..drawing import theme
 from ..drawing.numbers import duration
+from ..state import train_actions
 from ..state.session import Session
 from ..state.training import curve as columns
 from ..state.training.curve import Curve
@@ -129,7 +131,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """Go back to the step under the pointer."""
-        self._session.rewind(self.getViewBox().mapSceneToView(event.position()).x())
+        train_actions.rewind(self._session, self.getViewBox().mapSceneToView(event.position()).x())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         """Drag through the past."""
@@ -166,7 +168,9 @@ class CurvesView(SessionView):
         self.log = controls.button(
             "Log", "Show the loss on a logarithmic scale", self.refresh, checkable=True
         )
-        self.fork = controls.button("Fork", "Start a new run from this step", session.fork)
+        self.fork = controls.button(
+            "Fork", "Start a new run from this step", partial(train_actions.fork, session)
+        )
         self.now = controls.button(
             "Latest", "Show the latest step again", lambda: session.see(step=None)
         )

@@ -14,6 +14,7 @@ from pyconv.proposal import suits_pretraining
 
 from ..drawing import pictures
 from ..drawing.numbers import number
+from ..state import train_actions
 from ..state.inspection.dataset_stats import DatasetStats, SplitStats, compute_stats
 from ..state.inspection.overlays import plain
 from ..state.inspection.results import file_name
@@ -210,7 +211,7 @@ class DataView(SessionView):
     def _weigh(self, checked: bool) -> None:
         if run := self.session.run:
             weight = "balanced" if checked else None
-            self.session.configure(replace(run.config.settings, class_weight=weight))
+            train_actions.configure(self.session, replace(run.config.settings, class_weight=weight))
 
     def _offer_split(self) -> None:
         run = self.session.run
@@ -223,7 +224,7 @@ class DataView(SessionView):
             self.session.jobs.start(
                 "Splitting",
                 lambda job: run.config.data.split_again(share),
-                lambda data: self.session.reset(data=data),
+                lambda data: train_actions.reset(self.session, data=data),
                 key="run",
             )
 

@@ -7,6 +7,7 @@ from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
 
 from ..drawing import theme
+from ..state import edit_actions
 from ..state.inspection.outline import Outline, settings_of, shape_text
 from ..state.session import Session
 from ..state.training.layer_kinds import KINDS, setting_text
@@ -57,7 +58,11 @@ class LayersView(SessionView):
         )
         self.edit = button("Edit", "Change the selected layer’s settings", self._edit)
         self.freeze = button("Freeze", "Stop or let this layer’s weights learn", self._freeze)
-        self.undo = button("Undo", "Take back the last edit, reset or fork (Ctrl+Z)", session.undo)
+        self.undo = button(
+            "Undo",
+            "Take back the last edit, reset or fork (Ctrl+Z)",
+            partial(edit_actions.undo, session),
+        )
         self.total = controls.label(style="muted")
         tools = (self.add, self.remove, self.up, self.down, None, self.edit, self.freeze, self.undo)
         header_row = controls.row(controls.label("Layers", "title"), None, self.total)
@@ -149,24 +154,28 @@ class LayersView(SessionView):
     def _add(self, stem: str) -> None:
         if design := self.session.design:
             layer, place = KINDS[stem][1](name=design.free_name(stem)), self._place + 1
-            self.session.edit(design.spliced(place, place, layer), f"With {layer.name}", layer.name)
+            edit_actions.edit(
+                self.session, design.spliced(place, place, layer), f"With {layer.name}", layer.name
+            )
             if self.session.mismatch:
                 self._chosen = layer.name
 
     def _remove(self) -> None:
         if design := self.session.design:
-            self.session.edit(design.spliced(self._place, self._place + 1), f"No {self._chosen}")
+            edit_actions.edit(
+                self.session, design.spliced(self._place, self._place + 1), f"No {self._chosen}"
+            )
 
     def _move(self, by: int) -> None:
         if (design := self.session.design) and design.stack:
             first = min(self._place, self._place + by)
             swapped = design.spliced(first, first + 2, *design.stack[first : first + 2][::-1])
-            self.session.edit(swapped, f"Moved {self._chosen}")
+            edit_actions.edit(self.session, swapped, f"Moved {self._chosen}")
 
     def _freeze(self) -> None:
         if (design := self.session.design) and self._chosen:
             verb = "Thawed" if self._chosen in design.frozen else "Frozen"
-            self.session.edit(design.toggled(self._chosen), f"{verb} {self._chosen}")
+            edit_actions.edit(self.session, design.toggled(self._chosen), f"{verb} {self._chosen}")
 
     def _edit(self) -> None:
         design, place = self.session.design, self._place
@@ -174,8 +183,8 @@ class LayersView(SessionView):
             ask_for_settings(
                 self,
                 design.stack[place],
-                lambda new: self.session.edit(
-                    design.spliced(place, place + 1, new), f"Edited {new.name}"
+                lambda new: edit_actions.edit(
+                    self.session, design.spliced(place, place + 1, new), f"Edited {new.name}"
                 ),
             )
 

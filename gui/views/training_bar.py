@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu
 
 from ..drawing.icons import icon
 from ..drawing.numbers import number, percent
+from ..state import train_actions
 from ..state.session import PACES, Session
 from ..state.training.config import OPTIMIZERS
 from ..state.training.run import TrainingRun
@@ -26,11 +28,19 @@ class TrainingBar(SessionView):
         self.data = controls.button("Data ▾", "Choose what to train on", data)
         self.network = controls.button("Network ▾", "Choose a ready-made network", networks)
         self.play = controls.button(
-            "Train", "Play or pause (Ctrl+Space)", session.toggle, symbol="play"
+            "Train",
+            "Play or pause (Ctrl+Space)",
+            partial(train_actions.toggle, session),
+            symbol="play",
         )
-        self.step = controls.button("Step", "Train one batch (Ctrl+.)", session.step, symbol="step")
+        self.step = controls.button(
+            "Step", "Train one batch (Ctrl+.)", partial(train_actions.step, session), symbol="step"
+        )
         self.reset = controls.button(
-            "Reset", "Start again from untrained weights (Ctrl+R)", session.reset, symbol="reset"
+            "Reset",
+            "Start again from untrained weights (Ctrl+R)",
+            partial(train_actions.reset, session),
+            symbol="reset",
         )
         self.pace = controls.slider("Pace", "Batches a second", len(PACES) - 1, self._set_pace)
         self.pace.setFixedWidth(90)
@@ -100,14 +110,15 @@ class TrainingBar(SessionView):
         form.addRow(controls.label("Training goes on from the present weights.", "muted"))
 
         def accept() -> None:
-            self.session.configure(
+            train_actions.configure(
+                self.session,
                 replace(
                     old,
                     epochs=epochs.value(),
                     batch_size=batch.value(),
                     optimizer=optimizer.currentText(),
                     limit=limit.value() if limit.value() < images else None,
-                )
+                ),
             )
 
         controls.dialog(self, "Training settings", form, accept)
@@ -129,7 +140,7 @@ class TrainingBar(SessionView):
             self.session.tell(f"The learning rate “{text}” is not a positive number, like 0.001.")
             self.rate.setCurrentText(f"{self.session.learning_rate:g}")
         elif text != f"{self.session.learning_rate:g}":
-            self.session.learning_rate = rate
+            train_actions.set_learning_rate(self.session, rate)
 
 
 def _short(name: str) -> str:

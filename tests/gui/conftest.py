@@ -21,6 +21,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from pyconv_gui.state import open_actions
 from pyconv_gui.state.session import Session
 from pyconv_gui.state.training import catalogue
 from pyconv_gui.window import MainWindow
@@ -62,7 +63,7 @@ class User:
         """Look at what the function `model` makes, on a Dataset."""
         data = catalogue.Data.of("test data", images, "None")
         network = catalogue.ModelSource("test network", model, "None")
-        self.session.open("Opening", lambda job: (data, network))
+        open_actions.open_run(self.session, "Opening", lambda job: (data, network))
         self.settle()
 
     def click(self, widget, place=None):
@@ -237,6 +238,6 @@ def launch(qapp, qtbot, tmp_path):
 def user(launch):
     """The app on its default network and digits, paused at step 0."""
     user = launch()
-    user.session.open_data("Loading", lambda job: catalogue.digits())
+    open_actions.open_data(user.session, "Loading", lambda job: catalogue.digits())
     user.settle()
     return user

@@ -11,6 +11,7 @@ from PIL import Image
 
 import pyconv
 from pyconv import layers
+from pyconv_gui.state import edit_actions, open_actions, train_actions
 from pyconv_gui.state.training import catalogue
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -21,14 +22,16 @@ def small(launch):
     """Five batches to an epoch, and two epochs to a run."""
     user, code = launch(), "pyconv.data.shapes(200, size=16, seed=1)"
     data = catalogue.Data.of("=shapes", pyconv.data.shapes(200, size=16, seed=1), code)
-    user.session.open("Opening", lambda job: (data, catalogue.SMALL_CNN.network(data)))
+    open_actions.open_run(
+        user.session, "Opening", lambda job: (data, catalogue.SMALL_CNN.network(data))
+    )
     user.settle()
     configure(user, epochs=2)
     return user
 
 
 def configure(user, **settings):
-    user.session.configure(replace(user.session.run.config.settings, **settings))
+    train_actions.configure(user.session, replace(user.session.run.config.settings, **settings))
     user.settle()
 
 
@@ -112,14 +115,14 @@ def test_script_repeats_rates_forks_edits_and_settings(small, tmp_path):
     small.type(small.window.bar.rate, "0.003")
     small.train()
     steps(small, 3)
-    session.rewind(8)
-    session.fork()
+    train_actions.rewind(session, 8)
+    train_actions.fork(session)
     small.settle()
     steps(small, 2)
     configure(small, optimizer="SGD", batch_size=16, augment=pyconv.data.Augment(flip=True))
     steps(small, 3)
     design = session.design.spliced(3, 3, layers.Dropout(0.3, name="it's")).toggled("conv2d")
-    session.edit(design, "Dropout")
+    edit_actions.edit(session, design, "Dropout")
     small.settle()
     steps(small, 12)
     assert_same_weights(replayed(small, tmp_path), session.run.model)

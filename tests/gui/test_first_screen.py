@@ -7,12 +7,13 @@ import pytest
 from PyQt6.QtCore import Qt
 
 from pyconv_gui import __main__, requirements
+from pyconv_gui.state import open_actions
 from pyconv_gui.state.training import catalogue
 
 
 def test_the_demo_opens_training_and_its_three_views_move(launch):
     user = launch()
-    user.session.open_built_in(catalogue.digits)
+    open_actions.open_built_in(user.session, catalogue.digits)
     user.settle()
     window = user.window
     assert window.windowTitle() == "Small CNN on digits – pyconv"

@@ -7,6 +7,7 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QAbstractButton, QComboBox, QDialogButtonBox, QSlider, QSpinBox
 
 from pyconv_gui.drawing.canvas import Canvas
+from pyconv_gui.state import open_actions
 from pyconv_gui.state.training import catalogue
 from pyconv_gui.state.training.layer_kinds import KINDS
 
@@ -85,7 +86,7 @@ def test_200_random_actions_then_closing_mid_run(user):
     while user.dialog:
         user.dialog.reject()
     user.session.untouched = True
-    user.session.open_data("Loading", lambda job: catalogue.digits(), play=True)
+    open_actions.open_data(user.session, "Loading", lambda job: catalogue.digits(), play=True)
     user.wait_until(
         lambda: (
             user.session.run.playing

@@ -7,6 +7,7 @@ from PyQt6.QtCore import Qt
 import pyconv
 from pyconv import layers, models
 from pyconv.data import Dataset, shapes
+from pyconv_gui.state import train_actions
 
 
 def pooled(classes, activation="softmax"):
@@ -61,7 +62,7 @@ def test_scores_follow_training_and_rewinding(user):
     untrained = user.window.results.headline.text()
     user.train(10)
     assert user.window.results.headline.text() != untrained
-    user.session.rewind(0)
+    train_actions.rewind(user.session, 0)
     user.settle()
     assert user.window.results.headline.text() == untrained
 
