@@ -19,9 +19,9 @@ from rich.table import Table
 
 import pyconv
 from pyconv_gui import application
-from pyconv_gui.state.training import catalogue
-from pyconv_gui.state.inspection.frame import Mode
-from pyconv_gui.state.training.run import Run
+from pyconv_gui.state import catalogue
+from pyconv_gui.state.frame import Mode
+from pyconv_gui.state.run import Run
 from pyconv_gui.state.session import Session
 from pyconv_gui.window import MainWindow
 
