@@ -27,9 +27,13 @@ def start(session: Session) -> tuple[QApplication, MainWindow]:
         traceback.print_exception(kind, error, trace)
         session.tell(f"pyconv hit an error of its own: {kind.__name__}: {error}")
 
+    def close(*_: object) -> None:
+        QTimer.singleShot(0, window.discard_and_close)
+
     sys.excepthook = show
     sys.setswitchinterval(_SWITCH_SECONDS)
-    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.discard_and_close))
+    # Only a running event loop can close the window.
+    QTimer.singleShot(0, lambda: signal.signal(signal.SIGINT, close))
     window.show()
     gc.freeze()  # keeps the collector's full passes short
     return app, window

@@ -1,9 +1,33 @@
 """Train convolutional networks fast on a CPU, and see inside them."""
 
+# ruff: noqa: E402 - Ctrl-C is handled before anything loads
+
+import os
+import sys
+
+
+def _is_command() -> bool:
+    """Whether this process is one of pyconv's commands. Other programs keep their own Ctrl-C."""
+    program = sys.argv[0] if sys.argv else ""
+    if program == "-m":  # Python is still looking for the module to run
+        return any(word in ("pyconv", "-mpyconv") for word in sys.orig_argv[-len(sys.argv) :][:1])
+    return os.path.basename(program).removesuffix(".exe") in ("pyconv", "pyconv-gui")  # noqa: PTH119
+
+
+# Python runs this file before any line of a command's own.
+if _is_command():
+    try:
+        from .cli import interrupts as _interrupts
+
+        _interrupts.exit_at_once()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .runtime import info, set_num_threads
+# Loads the extension, and reads OpenMP's thread count before another library can change it.
+from .engine import threads as _threads  # noqa: F401
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -27,6 +51,7 @@ if TYPE_CHECKING:
     from .inference.predict import Classification
     from .models.model import Model
     from .models.sequential import Sequential
+    from .runtime import info, set_num_threads
     from .training.loop import History, Progress
     from .training.trainer import DivergenceError
 
@@ -58,7 +83,7 @@ __all__ = [
     "set_num_threads",
 ]
 
-# Everything loads on first use. A public name that is not listed here is a module.
+# Everything else loads on first use. A public name that is not listed here is a module.
 _HOMES = {
     "Classification": ".inference.predict",
     "DivergenceError": ".training.trainer",
@@ -69,7 +94,9 @@ _HOMES = {
     "Progress": ".training.loop",
     "Sequential": ".models.sequential",
     "Tensor": ".core.graph",
+    "info": ".runtime",
     "load_model": ".formats",
+    "set_num_threads": ".runtime",
 }
 
 if not TYPE_CHECKING:

@@ -1,8 +1,16 @@
-"""`python -m pyconv` is the `pyconv` command."""
+"""The process of `pyconv` and of `python -m pyconv`."""
 
 import sys
 
-from .cli import main
+from . import cli
+from .cli import interrupts
+
+
+def main() -> int:
+    """Runs the process's command line, and returns its exit code."""
+    interrupts.exit_at_once()
+    return cli.main()
+
 
 if __name__ == "__main__":
     sys.exit(main())

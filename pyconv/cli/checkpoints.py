@@ -2,11 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from ..callbacks import Callback, Logs
+from .claims import FileInUseError, claimed
 from .options import names_folder
 
 _SUFFIX, _LAST = ".pyconv", ".last.pyconv"
@@ -21,12 +24,11 @@ def merit(logs: Logs, prefix: str = "") -> tuple[float, float]:
 class Checkpoints(Callback):
     """Saves after every epoch.
 
-    `numbered` means that the name is ours to choose, if it is free. `record` is the `merit` that
-    an epoch has to beat to become the best.
+    `record` is the `merit` that an epoch has to beat to become the best.
     """
 
     stem: Path
-    numbered: bool = False
+    save_at_start: bool = False
     record: tuple[float, float] | None = None
 
     writes_files = True
@@ -47,10 +49,8 @@ class Checkpoints(Callback):
         return next((path for path in (self.last, self.best) if path.exists()), None)
 
     def on_train_begin(self, logs: Logs) -> None:
-        """Claims a free name at once, so that a run in the next terminal takes another."""
-        if self.numbered:
-            names = (Checkpoints(_numbered(self.stem, number)) for number in count(1))
-            self.stem, self.numbered = next(run.stem for run in names if not run.latest), False
+        """Makes this the newest run on its data, which a bare --resume goes on with."""
+        if self.save_at_start:
             self.model.save(self.last)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
@@ -78,28 +78,60 @@ def _newest_run(stem: Path) -> Checkpoints:
     return Checkpoints(stem.with_name(max(runs)[1]) if runs else stem)
 
 
-def checkpoints_for(source: str, out: str | None, resume: bool, overwrite: bool) -> Checkpoints:
-    """Where a run saves. `out` is a file or a folder; by default the data gives the name."""
+@contextmanager
+def checkpoints_for(
+    source: str, out: str | None, resume: bool, overwrite: bool
+) -> Iterator[Checkpoints]:
+    """Where a run saves. No other command can write there until the block ends.
+
+    `out` is a file or a folder; by default the data gives the name.
+    """
     if resume and overwrite:
         raise ValueError("--resume goes on with a run, and --overwrite replaces it. Give one.")
     path = Path(out or ".").expanduser()
     if path.suffix.lower() == ".onnx":
         raise ValueError(f"--out is {out}, but train writes .pyconv. `pyconv export` makes ONNX.")
-    if names_folder(out or "."):
+    if in_folder := names_folder(out or "."):
         stem = path / _name_of(source)
-        run = _newest_run(stem) if resume else Checkpoints(stem, numbered=not overwrite)
+        run = _newest_run(stem) if resume else Checkpoints(stem)
     else:
         run = Checkpoints(Path(str(path).removesuffix(_LAST).removesuffix(_SUFFIX)))
-    if resume and not run.latest:
-        raise FileNotFoundError(
-            f"There is no {run.last} to resume from. Give the run's --out, or leave --resume out."
-        )
-    if run.latest and not (resume or overwrite or run.numbered):
-        raise FileExistsError(
-            f"{run.best if run.best.exists() else run.last} exists. Go on with it by --resume, "
-            "replace it by --overwrite, or name another file with --out."
-        )
-    run.stem.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(run.stem.parent, os.W_OK):
-        raise PermissionError(f"{run.stem.parent.resolve()} cannot be written. Give another --out.")
-    return run
+    folder = run.stem.parent
+    if resume and not folder.is_dir():
+        raise _nothing_to_resume(run)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{folder.resolve()} cannot be written. Give another --out.")
+    with ExitStack() as claims:
+        if in_folder and not (resume or overwrite):
+            run = _claim_free_name(run.stem, claims)
+        else:
+            claims.enter_context(claimed(run.best, run.last))
+        if resume and not run.latest:
+            raise _nothing_to_resume(run)
+        if run.latest and not (resume or overwrite):
+            raise FileExistsError(
+                f"{run.best if run.best.exists() else run.last} exists. Go on with it by --resume, "
+                "replace it by --overwrite, or name another file with --out."
+            )
+        yield run
+
+
+def _claim_free_name(stem: Path, claims: ExitStack) -> Checkpoints:
+    """The first numbered name that has no files and no run. Its claim joins `claims`."""
+    numbers = count(1)
+    while True:
+        run = Checkpoints(_numbered(stem, next(numbers)), save_at_start=True)
+        if run.latest:  # even a brief claim could turn away a --resume of it
+            continue
+        with suppress(FileInUseError), ExitStack() as attempt:
+            attempt.enter_context(claimed(run.best, run.last))
+            if not run.latest:
+                claims.push(attempt.pop_all())
+                return run
+
+
+def _nothing_to_resume(run: Checkpoints) -> FileNotFoundError:
+    return FileNotFoundError(
+        f"There is no {run.last} to resume from. Give the run's --out, or leave --resume out."
+    )

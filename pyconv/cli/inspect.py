@@ -8,7 +8,7 @@ from typer import Argument, Option
 from .. import runtime
 from ..support.validation import format_count, format_shape
 from .messages import say
-from .options import ModelFile, Overwrite, check_free, opened
+from .options import ModelFile, Overwrite, opened, reserved
 
 _MAX_NAMED_CLASSES = 20
 
@@ -49,9 +49,8 @@ def export(
         raise ValueError(f"Both {target} and --out {out} were given. Name one file.")
     path = (target or out or file.with_suffix(".onnx")).expanduser()
     model = opened(file)
-    check_free(path, overwrite)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    model.export(path)
+    with reserved(path, overwrite):
+        model.export(path)
     say(f"Wrote {path}")
 
 

@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +15,7 @@ from ..inference import predict
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
 from ..support.validation import Pair, format_shape
+from .claims import claimed
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .pyconv or .onnx file.")]
 Data = Annotated[
@@ -72,7 +75,11 @@ def names_folder(out: str) -> bool:
     return Path(out).expanduser().is_dir() or out.endswith(("/", os.sep))
 
 
-def check_free(path: Path, overwrite: bool) -> None:
-    """Refuses to replace a file unasked."""
-    if path.is_file() and not overwrite:
-        raise FileExistsError(f"{path} exists. Name another with --out, or add --overwrite.")
+@contextmanager
+def reserved(path: Path, overwrite: bool) -> Iterator[None]:
+    """Makes the file's folder, and keeps other commands off the file. Replaces none unasked."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with claimed(path):
+        if path.is_file() and not overwrite:
+            raise FileExistsError(f"{path} exists. Name another with --out, or add --overwrite.")
+        yield

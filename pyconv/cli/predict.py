@@ -14,7 +14,7 @@ from ..models.model import Model
 from ..support.validation import format_count
 from .evaluate import load_part
 from .messages import progress, say
-from .options import ModelFile, Overwrite, check_free, names_folder, opened
+from .options import ModelFile, Overwrite, names_folder, opened, reserved
 
 _TABLES = (".csv", ".npz", ".gz")
 
@@ -26,11 +26,9 @@ def _output(path: Path | None, overwrite: bool) -> Iterator[IO[str]]:
     if path is None:
         yield sys.stdout
         return
-    check_free(path, overwrite)
-    path.parent.mkdir(parents=True, exist_ok=True)
     # A file's name can hold bytes that are no text.
     options = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
-    with written_atomically(path, "w", **options) as stream:
+    with reserved(path, overwrite), written_atomically(path, "w", **options) as stream:
         yield stream
     say(f"Wrote {path}")
 

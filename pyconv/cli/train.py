@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import sys
 import warnings
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
@@ -13,15 +13,17 @@ from typer import Exit, Option
 from .. import runtime
 from ..inference import predict
 from ..support.validation import format_count, format_shape
-from ..training.distributed import team_of
+from ..training.distributed import Team, team_of
 from .checkpoints import Checkpoints, checkpoints_for, merit
+from .interrupts import INTERRUPTED
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Data, Overwrite, opened
 
 if TYPE_CHECKING:
-    from .planning import PreparedRun, TrainOptions
+    from pathlib import Path
 
-_INTERRUPTED = 130
+    from ..models.model import Model
+    from .planning import PreparedRun, TrainOptions
 
 
 def train(
@@ -99,15 +101,27 @@ def _world() -> Any:
 def _train(
     source: str, options: TrainOptions, out: str | None, resume: bool, overwrite: bool, comm: Any
 ) -> None:
+    team, found = team_of(comm), None
+    with ExitStack() as claims:
+        with team.preparing():
+            if team.rank == 0:  # the others may not see its disk
+                files = claims.enter_context(checkpoints_for(source, out, resume, overwrite))
+                latest = files.latest if resume else None
+                found = files, (opened(latest), latest) if latest else None
+        files, earlier = next(filter(None, team.gather(found)))
+        _train_into(files, earlier, source, options, team, comm)
+
+
+def _train_into(
+    files: Checkpoints,
+    earlier: tuple[Model, Path] | None,
+    source: str,
+    options: TrainOptions,
+    team: Team,
+    comm: Any,
+) -> None:
     from .planning import new_run, resumed_run
 
-    team, found = team_of(comm), None
-    with team.preparing():
-        if team.rank == 0:  # the others may not see its disk
-            files = checkpoints_for(source, out, resume, overwrite)
-            latest = files.latest if resume else None
-            found = files, latest and (opened(latest), latest)
-    files, earlier = next(filter(None, team.gather(found)))
     with team.preparing():
         run = resumed_run(source, options, *earlier) if earlier else new_run(source, options)
         run.adopt_plan()
@@ -123,7 +137,7 @@ def _train(
         if run.model.epoch:
             again = command("train", source, "--out", files.best, "--resume")
             say(f"\nStopped. To go on from the last finished epoch: {again}", error=True)
-        raise Exit(_INTERRUPTED) from None
+        raise Exit(INTERRUPTED) from None
     if team.rank == 0:
         _conclude(run, files, source)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
 
-from pyconv_gui import __main__, requirements
+from pyconv_gui import command, requirements
 from pyconv_gui.state import open_actions
 from pyconv_gui.state.training import catalogue
 
@@ -48,7 +48,7 @@ def test_step_trains_one_batch_and_reset_restores_the_first_weights(user):
 def test_with_no_display_it_says_so_and_trains_in_the_terminal(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(requirements, "has_display", lambda: False)
-    assert __main__.main([]) == 0
+    assert command.main([]) == 0
     printed = capsys.readouterr().out
     assert "no display" in printed.splitlines()[0]
     assert float(re.search(r"Accuracy ([\d.]+)%", printed)[1]) > 95
@@ -63,5 +63,5 @@ def test_with_no_display_it_says_so_and_trains_in_the_terminal(monkeypatch, caps
 )
 def test_what_is_missing_is_named(monkeypatch, capsys, owner, name, absent, advice):
     monkeypatch.setattr(owner, name, absent)
-    assert __main__.main([]) == 1
+    assert command.main([]) == 1
     assert advice in capsys.readouterr().err

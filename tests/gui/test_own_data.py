@@ -12,7 +12,7 @@ from PyQt6.QtCore import QPointF, Qt
 
 import pyconv
 from pyconv import layers, proposal
-from pyconv_gui import __main__
+from pyconv_gui import command
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 SIZES = {"dot": 60, "line": 30, "ring": 15}
@@ -86,7 +86,7 @@ def test_research_walk_through(launch, user, cells, tmp_path):
     saved = user.give_file(tmp_path / "cells.pyconv")
     assert not user.window.isVisible()
 
-    user = launch(__main__.first_session(saved, None))
+    user = launch(command.first_session(saved, None))
     user.settle()
     run = user.session.run
     assert user.window.windowTitle() == "cells.pyconv on cells – pyconv"
@@ -239,7 +239,7 @@ def test_a_model_for_values_from_0_to_1_gets_those(launch, tmp_path):
     model = pyconv.Sequential([pyconv.Input((28, 28, 1)), *stack], seed=0)
     model.fit(images / 255, labels, verbose=0)
     model.save(tmp_path / "m.pyconv")
-    user = launch(__main__.first_session(tmp_path / "m.pyconv", "digits"))
+    user = launch(command.first_session(tmp_path / "m.pyconv", "digits"))
     user.settle()
     assert user.session.run.config.data.validation.images.max() == 1
     user.train(2)
@@ -275,10 +275,10 @@ def test_scores_go_to_a_table(user, tmp_path):
 
 
 def test_the_command_line_opens_data_and_names_what_is_wrong(launch, cells, tmp_path, capsys):
-    user = launch(__main__.first_session(None, cells))
+    user = launch(command.first_session(None, cells))
     user.settle()
     assert user.window.windowTitle() == "Small CNN on cells – pyconv"
-    user = launch(__main__.first_session(cells / "dot" / "0.png", None))
+    user = launch(command.first_session(cells / "dot" / "0.png", None))
     user.settle()
     assert "0.png" in user.notice
     assert user.session.run.config.data.name == "digits"
@@ -287,7 +287,7 @@ def test_the_command_line_opens_data_and_names_what_is_wrong(launch, cells, tmp_
         (["--data", "nowhere"], "nowhere"),
     ):
         with pytest.raises(SystemExit):
-            __main__.main(arguments)
+            command.main(arguments)
         assert words in capsys.readouterr().err
 
 
@@ -297,7 +297,7 @@ def test_a_model_that_trained_on_everything_opens_with_a_warning(launch, tmp_pat
     model.compile(pyconv.optimizers.Adam(proposal.schedule(0.001, 1)))
     model.fit(pyconv.data.load(folder), verbose=0)
     model.save(tmp_path / "m.pyconv")
-    user = launch(__main__.first_session(tmp_path / "m.pyconv", folder))
+    user = launch(command.first_session(tmp_path / "m.pyconv", folder))
     user.tab("Results")
     assert "scores flatter it" in user.notice
     assert user.window.results.footnote.text().startswith("it has trained on these")
