@@ -2,12 +2,15 @@
 
 import sys
 
-from pyconv.cli import interrupts
-
 
 def main() -> int:
     """Run the process's command line. Until the window is open, Ctrl-C ends it at once."""
-    interrupts.exit_at_once()
+    try:
+        from pyconv.cli import interrupts
+
+        interrupts.exit_at_once()
+    except KeyboardInterrupt:
+        return 130
     from . import command
 
     return command.main()
