@@ -23,8 +23,9 @@ struct Controls {
   Index step;            // counts from 1
   std::uint64_t seed;
   double learning_rate;
-  double loss_scale;  // one over the number of terms that the loss averages
-  double share;       // this process's fraction of the batch
+  double loss_scale;   // one over the number of terms that the loss averages
+  double share;        // this process's fraction of the batch
+  Index first_sample;  // where that share starts
 };
 
 struct Span {

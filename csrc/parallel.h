@@ -9,6 +9,8 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <new>
+#include <vector>
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
@@ -103,16 +105,65 @@ class ContentionBackoff {
   Clock::time_point alone_until_;
 };
 
+struct ThreadsRefused : std::bad_alloc {
+  const char* what() const noexcept override {
+    return "The system refused to start that many threads, for lack of memory or by a limit on "
+           "processes. Ask for fewer with pyconv.set_num_threads or OMP_NUM_THREADS.";
+  }
+};
+
+// Whether that many more threads can exist at once.
+inline bool can_start_threads([[maybe_unused]] int count) {
+#ifdef _WIN32
+  return true;
+#else
+  // Not std::thread: each would reserve a heap of its own, and use up the room that it found.
+  std::vector<pthread_t> threads(count);
+  std::mutex gate;
+  const auto wait = [](void* gate) -> void* {
+    const std::lock_guard<std::mutex> passing(*static_cast<std::mutex*>(gate));
+    return nullptr;
+  };
+  int started = 0;
+  gate.lock();
+  while (started < count && pthread_create(&threads[started], nullptr, wait, &gate) == 0) ++started;
+  gate.unlock();
+  for (int thread = 0; thread < started; ++thread) pthread_join(threads[thread], nullptr);
+  return started == count;
+#endif
+}
+
+// How many threads OpenMP keeps for the calling thread: those of its last parallel region.
+inline thread_local int pooled_threads = 1;
+
 // Calls body(thread) on up to `threads` threads.
 template <class Body>
 void on_threads(int threads, const Body& body) {
   if (threads == 1) return body(0);
+  // libgomp ends the process if it cannot start a thread, so that is tried first.
+  if (threads > pooled_threads && !can_start_threads(threads - pooled_threads))
+    throw ThreadsRefused();
+  pooled_threads = threads;
 #pragma omp parallel num_threads(threads)
   body(omp_get_thread_num());
 }
 
 // What OMP_NUM_THREADS, CPU affinity or threadpoolctl allow the calling thread.
 inline int openmp_threads() { return omp_get_max_threads(); }
+
+// The processors that OMP_PROC_BIND spreads threads over, or none if it is not set. The process's
+// affinity no longer tells, since OpenMP has then bound the first thread to the first of them.
+inline std::vector<int> bound_processors() {
+  std::vector<int> all;
+#if _OPENMP >= 201511
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    const std::size_t start = all.size();
+    all.resize(start + omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, all.data() + start);
+  }
+#endif
+  return all;
+}
 
 inline int processors() {
   static const int count = omp_get_num_procs();
@@ -123,7 +174,8 @@ inline int processors() {
 // fork handler of its own.
 inline void survive_forks() {
 #if !defined(_WIN32) && !defined(KMP_VERSION_MAJOR)
-  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft), pooled_threads = 1; }, nullptr,
+                 nullptr);
 #endif
 }
 

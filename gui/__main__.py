@@ -6,7 +6,7 @@ import sys
 def main() -> int:
     """Run the process's command line. Until the window is open, Ctrl-C ends it at once."""
     try:
-        from pyconv.cli import interrupts
+        from pyconv.support import interrupts
 
         interrupts.exit_at_once()
     except KeyboardInterrupt:

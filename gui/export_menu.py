@@ -9,7 +9,7 @@ from PyQt6.QtCore import QTimer
 from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QMenu, QTabWidget, QWidget
 
-from pyconv.formats import written_atomically
+from pyconv.support.atomic import written_atomically
 
 from .drawing import figures
 from .drawing.portable_svg import portable

@@ -8,7 +8,7 @@ from PyQt6.QtGui import QKeySequence
 from PyQt6.QtWidgets import QMenu
 
 from pyconv import Model
-from pyconv.formats import written_atomically
+from pyconv.support.atomic import written_atomically
 
 from .state import open_actions
 from .state.files import notes, opening, tables

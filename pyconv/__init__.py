@@ -17,7 +17,7 @@ def _is_command() -> bool:
 # Python runs this file before any line of a command's own.
 if _is_command():
     try:
-        from .cli import interrupts as _interrupts
+        from .support import interrupts as _interrupts
 
         _interrupts.exit_at_once()
     except KeyboardInterrupt:
@@ -45,15 +45,16 @@ if TYPE_CHECKING:
         optimizers,
         proposal,
     )
-    from .core.graph import Input, Tensor
+    from .core.history import History
+    from .core.layer import Input, Tensor
     from .engine.shapes import Geometry
-    from .formats import load_model
     from .inference.predict import Classification
+    from .models.loading import load_model
     from .models.model import Model
     from .models.sequential import Sequential
     from .runtime import info, set_num_threads
-    from .training.loop import History, Progress
-    from .training.trainer import DivergenceError
+    from .training.loop import Progress
+    from .training.step import DivergenceError
 
 __all__ = [
     "Classification",
@@ -86,16 +87,16 @@ __all__ = [
 # Everything else loads on first use. A public name that is not listed here is a module.
 _HOMES = {
     "Classification": ".inference.predict",
-    "DivergenceError": ".training.trainer",
+    "DivergenceError": ".training.step",
     "Geometry": ".engine.shapes",
-    "History": ".training.loop",
-    "Input": ".core.graph",
+    "History": ".core.history",
+    "Input": ".core.layer",
     "Model": ".models.model",
     "Progress": ".training.loop",
     "Sequential": ".models.sequential",
-    "Tensor": ".core.graph",
+    "Tensor": ".core.layer",
     "info": ".runtime",
-    "load_model": ".formats",
+    "load_model": ".models.loading",
     "set_num_threads": ".runtime",
 }
 

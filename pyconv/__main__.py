@@ -3,7 +3,7 @@
 import sys
 
 from . import cli
-from .cli import interrupts
+from .support import interrupts
 
 
 def main() -> int:

@@ -23,6 +23,7 @@ cdef extern from "kernel.h" namespace "pyconv":
         int64_t step
         uint64_t seed
         double learning_rate, loss_scale, share
+        int64_t first_sample
 
     cdef struct Kernel:
         const char* name
@@ -40,6 +41,7 @@ cdef extern from "cpu.h" namespace "pyconv":
 
 cdef extern from "parallel.h" namespace "pyconv":
     int native_openmp_threads "pyconv::openmp_threads"()
+    vector[int] native_bound_processors "pyconv::bound_processors"() except +
     void survive_forks()
 
 
@@ -124,6 +126,35 @@ def openmp_threads():
     return native_openmp_threads()
 
 
+def bound_processors():
+    """The processors that OMP_PROC_BIND spreads threads over; none if it is not set."""
+    return native_bound_processors()
+
+
+cdef class LockSet:
+    """Holds several locks, taken in their order. Native, so Ctrl-C cannot strike between two."""
+
+    cdef tuple locks
+
+    def __init__(self, locks):
+        self.locks = tuple(locks)
+
+    def __enter__(self):
+        cdef Py_ssize_t held = 0
+        try:
+            for lock in self.locks:
+                lock.acquire()
+                held += 1
+        except BaseException:
+            for lock in self.locks[:held]:
+                lock.release()
+            raise
+
+    def __exit__(self, kind, error, trace):
+        for lock in self.locks:
+            lock.release()
+
+
 cdef Element element_of(Py_buffer* view) except *:
     cdef char code = view.format[0]
     if view.format[1] == 0:
@@ -204,7 +235,8 @@ cdef class Program:
     def run(
         self, Workspace workspace not None, int64_t begin, int64_t end, int threads,
         images=None, targets=None, samples=None, int64_t step=1, uint64_t seed=0,
-        double learning_rate=0, double loss_scale=1, double share=1, seconds=None,
+        double learning_rate=0, double loss_scale=1, double share=1, int64_t first_sample=0,
+        seconds=None,
     ):
         """Runs stages [begin, end) on the given samples of the sources, or on their first ones."""
         cdef Py_buffer views[VIEWS]
@@ -230,6 +262,7 @@ cdef class Program:
             ):
                 raise ValueError("seconds must hold a float64 for each thread and call")
             controls.step, controls.seed, controls.share = step, seed, share
+            controls.first_sample = first_sample
             controls.learning_rate, controls.loss_scale = learning_rate, loss_scale
             memory.arena, memory.threads = &workspace.arena[0], &workspace.threads[0]
             memory.seconds = <double*>views[SECONDS].buf

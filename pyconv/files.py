@@ -14,9 +14,9 @@ from PIL import Image
 
 from .data import image_files
 from .engine.threads import thread_count
-from .formats import written_atomically
 from .inference import predict
 from .models.model import Model
+from .support.atomic import written_atomically
 from .support.parallel import Report, map_in_order
 from .support.spreadsheet import as_text
 from .support.terminal import printable

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import layers
-from .core.graph import Input
+from .core.batches import batches_of
+from .core.layer import Input
+from .core.network import Network
 from .engine.runner import OUTPUT
 from .engine.storage import Floats
 from .layers.sliding import Padding
-from .models.model import Model
 from .support.validation import Pair, as_real_array, check_bool, format_count
 
 __all__ = ["avg_pool2d", "conv2d", "conv2d_transpose", "max_pool2d"]
@@ -30,7 +31,7 @@ def _apply(layer: layers.Layer, x: NDArray[Any], kernel: NDArray[Any] | None = N
     source = Input(batch.shape[1:])
     output = layer(source)
     if kernel is not None:
-        if kernel.shape != layer.weights[0].value.shape:
+        if kernel.shape != layer.weights[0].shape:
             remedy = (
                 " A matrix goes with one channel: for several, take x[..., 0] and so on in turn. "
                 "For a batch of grey images, use x[..., None]."
@@ -38,12 +39,13 @@ def _apply(layer: layers.Layer, x: NDArray[Any], kernel: NDArray[Any] | None = N
             raise ValueError(
                 f"The kernel counts as {kernel.shape}, but for an x of "
                 f"{format_count(batch.shape[-1], 'channel')} expected "
-                f"{layer.weights[0].value.shape}." + (remedy if kernel.shape[2:] == (1, 1) else "")
+                f"{layer.weights[0].shape}." + (remedy if kernel.shape[2:] == (1, 1) else "")
             )
         layer.weights[0].assign(kernel)
-    model = Model(source, output, seed=0)
+    model = Network(seed=0)
+    model.connect(source, output)
     y = np.empty((len(batch), *model.output_dims(batch.shape[1:])), np.float32)
-    for place, images in model.batches(model.images_of(batch), None):
+    for place, images in batches_of(model.images_of(batch), None):
         # The direct sum keeps small integers exact, and a NaN inside its own windows.
         y[place].reshape(-1)[...] = model.runner.values(images, plain=True)[OUTPUT]
     return y[0, :, :, 0] if x.ndim == 2 and y.shape[-1] == 1 else y[0] if x.ndim < 4 else y

@@ -5,10 +5,9 @@ number or a schedule, and can be changed between any two steps.
 """
 
 import math
-import warnings
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
 
 from .engine.state import UpdateRule
 from .support.validation import check_bool, check_choice, check_float, check_int
@@ -51,6 +50,15 @@ class CosineDecay:
         progress = min(1, (step - self.warmup_steps) / self.decay_steps)
         return peak * (self.alpha + (1 - self.alpha) * (1 + math.cos(math.pi * progress)) / 2)
 
+    def is_spent(self, step: int) -> bool:
+        """Whether it has fallen to 0 for good after that many updates."""
+        return self.alpha == 0 and step >= self.warmup_steps + self.decay_steps
+
+    def over(self, steps: int) -> Self:
+        """The same curve, stretched or squeezed to end after `steps` updates."""
+        warmup = steps * self.warmup_steps // (self.warmup_steps + self.decay_steps)
+        return replace(self, warmup_steps=warmup, decay_steps=steps - warmup)
+
 
 @dataclass(frozen=True)
 class StepDecay:
@@ -72,28 +80,16 @@ class StepDecay:
 
 @dataclass(frozen=True)
 class UnsavedSchedule:
-    """Stands in a loaded model for a user's own schedule, since a file holds no code.
-
-    It keeps to the last `rate` that the schedule gave, if any, until `learning_rate` is set again.
-    """
+    """Stands in a loaded model for a user's own schedule, since a file holds no code."""
 
     name: str
-    rate: float | None
-
-    def __post_init__(self) -> None:
-        if self.rate is not None:
-            check_float("rate", self.rate, 0)
 
     def __call__(self, step: int) -> float:
-        """The last rate, with a warning."""
-        message = (
+        """Refuses to give a rate."""
+        raise ValueError(
             f"This model's learning rate came from the function {self.name!r}, which a file "
             "cannot hold. Set model.optimizer.learning_rate to it again, or to a number."
         )
-        if self.rate is None:
-            raise ValueError(message)
-        warnings.warn(f"{message} Until then the rate stays at {self.rate:g}.", stacklevel=2)
-        return self.rate
 
 
 @dataclass
@@ -109,7 +105,6 @@ class Optimizer:
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "learning_rate":
             value = value if callable(value) else check_float(name, value, 0)
-            self.__dict__["_last_rate"] = None
         elif name == "weight_decay":
             value = None if value is None else check_float(name, value, 0)
         elif name == "epsilon":
@@ -127,13 +122,6 @@ class Optimizer:
         rate = self.learning_rate
         if callable(rate):
             rate = check_float("The scheduled learning rate", rate(step), 0)
-            self.__dict__["_last_rate"] = rate
-        return rate
-
-    @property
-    def last_rate(self) -> float | None:
-        """What the schedule gave when it was last asked, if it has been."""
-        rate: float | None = self.__dict__["_last_rate"]
         return rate
 
     def rule(self) -> UpdateRule:

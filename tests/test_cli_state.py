@@ -167,7 +167,7 @@ def test_a_file_system_without_locks_gets_a_warning(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("module", "how"),
     [
-        ("pyconv.cli.interrupts", "raised"),
+        ("pyconv.support.interrupts", "raised"),
         ("pyconv._core", "converted"),
         ("pyconv.__main__", "raised"),
         ("numpy", "converted"),

@@ -10,7 +10,7 @@ import pytest
 from compare import running_on
 
 import pyconv
-from pyconv.formats.architecture import LAYERS
+from pyconv.layers import REGISTRY
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -75,7 +75,7 @@ def test_the_architecture_names_files_that_exist():
 
 
 def test_the_reference_names_every_layer():
-    assert set(LAYERS) <= set(re.findall(r"`(\w+)", read("docs/library.md")))
+    assert set(REGISTRY) <= set(re.findall(r"`(\w+)", read("docs/library.md")))
 
 
 def test_each_difference_from_keras_names_its_tests():

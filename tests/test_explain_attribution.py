@@ -62,7 +62,7 @@ def test_the_gradient_of_a_score_matches_the_twin_at_every_layer(name, target):
     actual = explain.gradients(model, image, target, where=pixel or None)
     assert_all_close(actual, twin_gradients(run, dy))
     if name != "softmax apart":
-        assert_array_equal(actual[model.output.name], dy)
+        assert_array_equal(actual[model.nodes[-1].name], dy)
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -68,11 +68,9 @@ def test_a_nested_model_becomes_its_layers():
     assert graph((3,), lambda x: head(base(x))).layers == [*base.layers, head]
 
 
-def test_one_input_one_output_and_each_layer_once():
+def test_one_input_and_one_output():
     x, other, dense = pyconv.Input((3,)), pyconv.Input((3,)), layers.Dense(3)
     y = dense(x)
-    with pytest.raises(ValueError, match="can be used once"):
-        pyconv.Model(x, dense(y))
     for inputs, outputs in ([x, other], y), (x, [x, y]):
         with pytest.raises(TypeError, match="expected one tensor"):
             pyconv.Model(inputs, outputs)

@@ -14,8 +14,7 @@ from saved import every_layer, samples
 
 import pyconv
 from pyconv import layers, models
-from pyconv.formats.architecture import LAYERS
-from pyconv.formats.onnx.layer_nodes import WRITERS
+from pyconv.layers import REGISTRY
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 pairs = st.tuples(st.integers(1, 4), st.integers(1, 4))
@@ -42,8 +41,8 @@ def randomized(model):
 
 
 def test_every_layer_has_a_form(path):
-    assert set(WRITERS) == set(LAYERS.values())
     model = every_layer()
+    assert set(map(type, model.layers)) == set(REGISTRY.values())
     model.fit(*samples(model), epochs=3, verbose=0)
     check(model, path)
 

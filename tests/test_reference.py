@@ -9,7 +9,7 @@ from reference.layers import BY_CLASS_NAME
 
 from pyconv import layers
 
-LAYERS = [
+REGISTRY = [
     layers.Conv2D(2, (2, 3), strides=(2, 3), padding="same", activation="tanh"),
     layers.Conv2D(2, (3, 2), dilation_rate=(2, 3), padding=((1, 0), (2, 3)), activation="relu"),
     layers.Conv2DTranspose(2, (3, 1), strides=2, activation="leaky_relu"),
@@ -59,7 +59,7 @@ def check_network(model):
             assert_slope(lambda: twin.loss_and_gradients(x, y, kept=kept)[0], weight, part, rng)
 
 
-@pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: type(layer).__name__)
+@pytest.mark.parametrize("layer", REGISTRY, ids=lambda layer: type(layer).__name__)
 def test_layer(layer):
     check_network(behind_a_conv((6, 7, 3), layer))
 

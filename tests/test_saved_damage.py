@@ -108,16 +108,17 @@ def one_layer(kind, **settings):
 @pytest.mark.parametrize(
     ("shape", "records", "message"),
     [
-        ([3], [one_layer("Dense", units=10**9)], "more weights than the file holds"),
+        ([3], [one_layer("Dense", units=10**9)], "'weights/x/kernel' is missing"),
         ([9, 9, 3], [one_layer("Conv2D", filters=9, kernel_size=9999, padding="same")], "weights"),
-        ([10**9], [one_layer("BatchNormalization")], "more weights"),
-        ([10**9], [one_layer("Normalization")], "more weights"),
+        ([10**9], [one_layer("BatchNormalization")], "'weights/x/gamma' is missing"),
+        ([10**9], [one_layer("Normalization")], "'weights/x/mean' is missing"),
+        ([3], [one_layer("Dense", units=10**9) | {"name": "dense"}], "expected float32"),
         ([9, 9, 3], [one_layer("UpSampling2D", size=30000)], "number of values in x"),
         ([3], [one_layer("ReLU")] * 4097, "number of layers is 4,097"),
         ([3], [one_layer("os.system")], "type of layer x is 'os.system'"),
         ([3], [one_layer("ReLU", ceiling=6)], "ReLU has no setting 'ceiling'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_small_file_cannot_ask_for_much(path, shape, records, message):
     description, arrays = parts(VERSION_1)

@@ -17,8 +17,8 @@ from saved import VERSION_1, assert_same_weights, every_layer, parts, samples
 import pyconv
 from pyconv import layers, losses, optimizers
 from pyconv.data import Augment, Recipe
-from pyconv.formats import written_atomically
-from pyconv.formats.architecture import LAYERS
+from pyconv.layers import REGISTRY
+from pyconv.support.atomic import written_atomically
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_every_layer_comes_back(path):
     x, y = samples(model)
     model.fit(x, y, verbose=0)
     loaded = reloaded(model, path)
-    assert {type(layer) for layer in model.layers} == set(LAYERS.values())
+    assert {type(layer) for layer in model.layers} == set(REGISTRY.values())
     assert (type(loaded), repr(loaded.layers)) == (pyconv.Model, repr(model.layers))
     assert_same_arrays(loaded.predict(x), model.predict(x))
     assert loaded.train_on_batch(x, y) == model.train_on_batch(x, y)
@@ -181,8 +181,9 @@ def test_an_own_schedule_is_all_that_is_lost(path):
     model.fit(*stripes(), verbose=0)
     loaded = reloaded(reloaded(model, path), path)
     assert asked == [0, 1]
-    with pytest.warns(UserWarning, match="'my_rates'.*stays at 0.005"):
-        pyconv.load_model(path).train_on_batch(*stripes())
+    for train in (loaded.train_on_batch, loaded.fit):
+        with pytest.raises(ValueError, match=r"'my_rates'.*Set model\.optimizer"):
+            train(*stripes())
     loaded.optimizer.learning_rate = my_rates
     assert_go_on_alike(model, loaded)
 
@@ -308,7 +309,7 @@ def test_the_manual_defines_every_type_and_setting():
     names = {*description, *description["graph"], *description["training"]}
     schedules = optimizers.CosineDecay, optimizers.StepDecay, optimizers.UnsavedSchedule
     for kind in (
-        *LAYERS.values(),
+        *REGISTRY.values(),
         *optimizers.BY_NAME.values(),
         *losses.BY_NAME.values(),
         *schedules,

@@ -86,7 +86,7 @@ def test_three_small_kernels_see_as_far_as_one_large():
 def test_the_network_for_sixty_pixel_colour_images():
     model = models.convnet((60, 60, 3), 2)
     assert isinstance(model.layers[0], layers.Normalization)
-    sliding = [tensor for tensor in model.graph if isinstance(tensor.layer, layers.Sliding)]
+    sliding = [tensor for tensor in model.nodes if isinstance(tensor.layer, layers.Sliding)]
     assert [tensor.dims[0] for tensor in sliding] == [58, 29, 27, 13, 11, 5]
     fields = ReceptiveFields(model)
     assert [fields.size(tensor.name)[0] for tensor in sliding] == [3, 4, 8, 10, 18, 22]

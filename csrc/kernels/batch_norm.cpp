@@ -25,6 +25,19 @@ struct Moments {
     mean = fma(gap, share, mean);
     count = both;
   }
+
+  // Of `count` copies, `stride` floats apart. Only the first must not be empty.
+  static Moments merged(const float* rows, Index channels, Index count, Index stride) {
+    Moments all = at(rows, channels);
+    for (Index part = 1; part < count; ++part) all.merge(at(rows + part * stride, channels));
+    return all;
+  }
+
+  void store_at(float* rows, Index channels, Index lanes) const {
+    store(rows, count, lanes);
+    store(rows + channels, mean, lanes);
+    store(rows + 2 * channels, squares, lanes);
+  }
 };
 
 // `moments` is a partial result of three rows.
@@ -45,46 +58,50 @@ PYCONV_LOOP_BODY void batch_norm_measure(const Measure& a, const Slice& slice) {
     const Vec offset = sums[0] * splat(1.0f / float(pixels.size()));
     Moments moments = Moments::at(a.moments + c, channels);
     moments.merge({count, pivot + offset, max(zero(), sums[1] - offset * sums[0])});
-    store(a.moments + c, moments.count, channels - c);
-    store(a.moments + channels + c, moments.mean, channels - c);
-    store(a.moments + 2 * channels + c, moments.squares, channels - c);
+    moments.store_at(a.moments + c, channels, channels - c);
   });
 }
 
-// Merges `count` partial moments. The batch's mean and variance are given times this process's
-// share of the batch, so that their sum over processes is an average.
-PYCONV_ARGUMENTS(FinalizeStats, In moments, gamma, beta;
-                 Out coefficients, batch_mean, batch_variance; Index channels, count, stride;
-                 Real epsilon;);
+// Merges `count` partial moments of `size` floats into one, to send to other processes.
+PYCONV_ARGUMENTS(MergeMoments, In parts; Out sum; Index size, count, stride;);
 
-void finalize_stats(const FinalizeStats& a, const Slice& slice) {
-  const Vec share = splat(float(slice.controls->share));
+void merge_moments(const MergeMoments& a, const Slice&) {
+  const Index channels = a.size / 3;
+  for (Index c = 0; c < channels; c += kLanes)
+    Moments::merged(a.parts + c, channels, a.count, a.stride)
+        .store_at(a.sum + c, channels, channels - c);
+}
+
+// From `count` partial moments to the coefficients, and to `statistics`: the rows mean and
+// variance.
+PYCONV_ARGUMENTS(FinalizeStats, In parts, gamma, beta; Out coefficients, statistics;
+                 Index channels, count, stride; Real epsilon;);
+
+void finalize_stats(const FinalizeStats& a, const Slice&) {
   for (Index c = 0; c < a.channels; c += kLanes) {
-    Moments all = Moments::at(a.moments + c, a.channels);
-    for (Index part = 1; part < a.count; ++part)
-      all.merge(Moments::at(a.moments + part * a.stride + c, a.channels));
+    const Moments all = Moments::merged(a.parts + c, a.channels, a.count, a.stride);
     const Vec variance = all.squares / all.count;
     const Vec inverse = splat(1.0f) / root(variance + splat(float(a.epsilon)));
     const Vec rows[] = {all.mean, load(a.gamma + c) * inverse, load(a.beta + c), inverse};
     for (int row = 0; row < 4; ++row)
       store(a.coefficients + row * a.channels + c, rows[row], a.channels - c);
-    store(a.batch_mean + c, all.mean * share, a.channels - c);
-    store(a.batch_variance + c, variance * share, a.channels - c);
+    store(a.statistics + c, all.mean, a.channels - c);
+    store(a.statistics + a.channels + c, variance, a.channels - c);
   }
 }
 
 // Moves the running statistics towards the batch's. `learned` is the weight, from 0 to 1,
 // that the running values have earned so far: a new layer's count for nothing.
-PYCONV_ARGUMENTS(UpdateRunningStats, In batch_mean, batch_variance, fault;
-                 Out mean, variance, learned; Index channels; Real momentum;);
+PYCONV_ARGUMENTS(UpdateRunningStats, In statistics, fault; InOut mean, variance, learned;
+                 Index channels; Real momentum;);
 
 void update_running_stats(const UpdateRunningStats& a, const Slice&) {
   if (*a.fault != 0) return;
   const double learned = a.momentum * *a.learned + (1 - a.momentum);
   const float rate = learned > 0 ? float((1 - a.momentum) / learned) : 0.0f;
   for (Index c = 0; c < a.channels; ++c) {
-    a.mean[c] = a.mean[c] * (1 - rate) + a.batch_mean[c] * rate;
-    a.variance[c] = a.variance[c] * (1 - rate) + a.batch_variance[c] * rate;
+    a.mean[c] = a.mean[c] * (1 - rate) + a.statistics[c] * rate;
+    a.variance[c] = a.variance[c] * (1 - rate) + a.statistics[a.channels + c] * rate;
   }
   *a.learned = float(learned);
 }
@@ -210,23 +227,25 @@ void batch_norm_sums(const Sums& a, const Slice& slice) {
   (a.pooled ? gradient_sums<true> : gradient_sums<false>)(a, slice);
 }
 
-// Adds up `count` partial sums over `pixels` pixels. dgamma and dbeta may be null.
-PYCONV_ARGUMENTS(Correct, In sums, coefficients; Out corrections, dgamma, dbeta;
+// Adds up `count` partial sums of the whole batch, of which this process has `pixels` pixels.
+// dgamma and dbeta may be null. They are this process's share, like every other gradient.
+PYCONV_ARGUMENTS(Correct, In parts, coefficients; Out corrections, dgamma, dbeta;
                  Index channels, count, stride, pixels;);
 
-void batch_norm_correct(const Correct& a, const Slice&) {
+void batch_norm_correct(const Correct& a, const Slice& slice) {
+  const float share = float(slice.controls->share);
   for (Index c = 0; c < a.channels; c += kLanes) {
     Vec dbeta = zero(), centered = zero();
     for (Index part = 0; part < a.count; ++part) {
-      dbeta = dbeta + load(a.sums + part * a.stride + c);
-      centered = centered + load(a.sums + part * a.stride + a.channels + c);
+      dbeta = dbeta + load(a.parts + part * a.stride + c);
+      centered = centered + load(a.parts + part * a.stride + a.channels + c);
     }
     const Vec inverse = load(a.coefficients + 3 * a.channels + c), dgamma = centered * inverse;
-    const Vec factor = load(a.coefficients + a.channels + c) * splat(-1.0f / float(a.pixels));
+    const Vec factor = load(a.coefficients + a.channels + c) * splat(-share / float(a.pixels));
     store(a.corrections + c, factor * dbeta, a.channels - c);
     store(a.corrections + a.channels + c, factor * dgamma * inverse, a.channels - c);
-    if (a.dgamma) store(a.dgamma + c, dgamma, a.channels - c);
-    if (a.dbeta) store(a.dbeta + c, dbeta, a.channels - c);
+    if (a.dgamma) store(a.dgamma + c, dgamma * splat(share), a.channels - c);
+    if (a.dbeta) store(a.dbeta + c, dbeta * splat(share), a.channels - c);
   }
 }
 
@@ -284,6 +303,7 @@ void scale_backward(const Backward& a, const Slice& slice) {
 
 extern constexpr Kernel batch_norm_kernels[] = {
     kernel<Measure, batch_norm_measure>("batch_norm_measure"),
+    kernel<MergeMoments, merge_moments>("merge_moments"),
     kernel<FinalizeStats, finalize_stats>("finalize_stats"),
     kernel<UpdateRunningStats, update_running_stats>("update_running_stats"),
     kernel<Forward, scale_forward>("scale_forward"),

@@ -20,6 +20,9 @@ namespace pyconv::PYCONV_ISA {
 
 using In = const float*;
 using Out = float*;
+using InOut = float*;
+using Flag = float*;             // only ever set to 1, so tasks that run together may share one
+using Counters = std::int64_t*;  // read and written
 using Table = const std::int32_t*;
 using Real = double;
 

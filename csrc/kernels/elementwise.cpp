@@ -131,7 +131,8 @@ void dropout(const Dropout& a, const Slice& slice) {
   const std::uint32_t threshold = std::uint32_t(a.rate * 4294967296.0);
   const Vec scale = splat(float(1 / (1 - a.rate)));
   for (Index image = 0; image < slice.images; ++image) {
-    const std::uint64_t image_key = mix(key, slice.first_image + image);
+    const std::uint64_t image_key =
+        mix(key, slice.controls->first_sample + slice.first_image + image);
     const std::uint32_t first_key = std::uint32_t(image_key),
                         second_key = std::uint32_t(image_key >> 32);
     const float* x = a.x + image * a.plane.height * row;

@@ -1,4 +1,4 @@
-// Collecting gradients and updating weights, with Keras's arithmetic. A slice's channels are a
+// Adding up gradients and updating weights, with Keras's arithmetic. A slice's channels are a
 // range of the `size` floats.
 #include "common.h"
 
@@ -8,9 +8,10 @@ namespace {
 // The optimizers square their gradients, so "finite" means that the square is.
 PYCONV_INLINE Vec zero_if_finite(Vec x) { return x * x * zero(); }
 
-// sum = the `count` parts, `stride` floats apart, added in order. With no parts it only checks
-// `sum`. Sets `fault`, which may be null, if a value is not finite.
-PYCONV_ARGUMENTS(ReducePartials, In parts; Out sum, fault; Index size, count, stride;);
+// sum = the `count` parts, `stride` floats apart, added in order: to what `sum` holds if
+// `accumulate`. Sets `fault`, which may be null, if a value is not finite.
+PYCONV_ARGUMENTS(ReducePartials, In parts; InOut sum; Flag fault;
+                 Index size, count, stride, accumulate;);
 
 PYCONV_LOOP_BODY void reduce_partials(const ReducePartials& arguments, const Slice& slice) {
   const ReducePartials a = arguments;
@@ -18,8 +19,9 @@ PYCONV_LOOP_BODY void reduce_partials(const ReducePartials& arguments, const Sli
   float lanes[kLanes] = {};
   Vec probe = zero();
   for (Index i = range.begin; i < range.end; i += kLanes) {
-    Vec sum = load((a.count ? a.parts : a.sum) + i);
-    for (Index part = 1; part < a.count; ++part) sum = sum + load(a.parts + part * a.stride + i);
+    Vec sum = load((a.accumulate ? a.sum : a.parts) + i);
+    for (Index part = !a.accumulate; part < a.count; ++part)
+      sum = sum + load(a.parts + part * a.stride + i);
     if (a.count) store(a.sum + i, sum, range.end - i);
     if (i + kLanes > range.end) store_part(lanes, sum, range.end - i), sum = load(lanes);
     probe = probe + zero_if_finite(sum);
@@ -31,7 +33,7 @@ PYCONV_LOOP_BODY void reduce_partials(const ReducePartials& arguments, const Sli
 
 // `first` and `second` are the optimizer's two slots; their meaning and that of the two decay
 // rates is given with each rule. Nothing changes if `fault` is set.
-PYCONV_ARGUMENTS(Update, In gradient, fault; Out weight, first, second; Index size, nesterov;
+PYCONV_ARGUMENTS(Update, In gradient, fault; InOut weight, first, second; Index size, nesterov;
                  Real first_decay, second_decay, epsilon, weight_decay;);
 
 // weight -= step(gradient, i, lanes). A weight that would overflow keeps its value.
@@ -94,6 +96,14 @@ PYCONV_LOOP_BODY void adam(const Update& arguments, const Slice& slice) {
   });
 }
 
+// Adds 1 to each of `size` counters unless `fault` is set. Counted here, steps and updates agree
+// with the weights whenever Python is interrupted.
+PYCONV_ARGUMENTS(CountStep, In fault; Counters counters; Index size;);
+
+void count_step(const CountStep& a, const Slice&) {
+  for (Index i = 0; i < a.size; ++i) a.counters[i] += *a.fault == 0;
+}
+
 }  // namespace
 
 extern constexpr Kernel optimizer_kernels[] = {
@@ -101,6 +111,7 @@ extern constexpr Kernel optimizer_kernels[] = {
     kernel<Update, sgd>("sgd"),
     kernel<Update, rmsprop>("rmsprop"),
     kernel<Update, adam>("adam"),
+    kernel<CountStep, count_step>("count_step"),
     {}};
 
 }  // namespace pyconv::PYCONV_ISA

@@ -1,6 +1,7 @@
 """Hooks into `fit`."""
 
-from .base import Callback, Logs, Monitor
+from ..core.history import Logs
+from .base import Callback, Monitor
 from .early_stopping import EarlyStopping, ReduceLROnPlateau
 from .recording import CSVLogger, ModelCheckpoint
 

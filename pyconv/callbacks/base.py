@@ -1,20 +1,32 @@
 """What all callbacks share."""
 
-from __future__ import annotations
-
 import math
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar, Protocol
 
+from ..core.history import History, Logs
+from ..engine.storage import Floats
+from ..optimizers import Optimizer
 from ..support.validation import check_choice, check_float
 
-if TYPE_CHECKING:
-    from ..models.model import Model
-
-Logs = dict[str, float]
-
 _HOOK = re.compile("on_(train|test|predict|epoch|batch)_")
+
+
+class ModelInTraining(Protocol):
+    """A `pyconv.Model`. These are the members that the built-in callbacks use."""
+
+    epoch: int
+    history: History
+    optimizer: Optimizer
+    stop_training: bool
+
+    def get_weights(self) -> list[Floats]: ...
+    def set_weights(self, arrays: Sequence[Floats]) -> None: ...
+    def save(self, path: str | os.PathLike[str]) -> None: ...
+    def __getattr__(self, name: str) -> Any: ...
 
 
 class Callback:
@@ -23,7 +35,7 @@ class Callback:
     `self.model` is the model in training; set its `stop_training` to end the run.
     """
 
-    model: Model
+    model: ModelInTraining
     writes_files: ClassVar[bool] = False  # if so, only the first MPI rank runs it
 
     def __init_subclass__(cls) -> None:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from ..core.history import Logs
 from ..engine.storage import Floats
 from ..support.validation import check_bool, check_float, check_int
-from .base import Logs, Monitor
+from .base import Monitor
 
 
 @dataclass(kw_only=True)

@@ -7,9 +7,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.history import Logs
+from ..support.atomic import written_atomically
 from ..support.spreadsheet import as_text
 from ..support.validation import check_bool
-from .base import Callback, Logs, Monitor
+from .base import Callback, Monitor
 
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
 
@@ -120,8 +122,6 @@ class CSVLogger(Callback):
                 )
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        from ..formats import written_atomically
-
         cells = {"epoch": str(self.model.epoch - 1)}
         for key, value in sorted(logs.items()):
             cells[as_text(key)] = as_text(value) if isinstance(value, str) else str(value)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from . import interrupts
+from ..support import interrupts
 from .evaluate import evaluate
 from .inspect import export, info, summary
 from .messages import EXPECTED_ERRORS, report, show_warning

@@ -31,7 +31,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already 
 
 def opened(path: Path) -> Model:
     """The model in a file."""
-    from ..formats import load_model
+    from ..models import load_model
 
     return load_model(path.expanduser())
 

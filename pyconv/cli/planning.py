@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import optimizers, proposal
+from ..core.history import History
 from ..data import Augment, Dataset
 from ..inference import predict
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
 from ..proposal import Settings
 from ..support.validation import Pair, format_shape
-from ..training.loop import History
 from ..training.samples import parts_of
 from .options import load_for, opened, warn_of_resizing
 
@@ -51,7 +51,7 @@ class PreparedRun(NamedTuple):
         plan = {field.name: asdict(settings)[field.name] for field in fields(Settings)}
         model.notes[_NOTE] = {"settings": plan, "origin": self.origin}
         left = max(0, settings.epochs - model.epoch) * settings.batches(len(self.training))
-        steps = max(1, model.trainer.steps + left)
+        steps = max(1, model.schedule_step + left)
         model.optimizer.learning_rate = proposal.schedule(settings.learning_rate, steps)
 
 

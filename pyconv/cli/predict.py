@@ -21,7 +21,7 @@ _TABLES = (".csv", ".npz", ".gz")
 
 @contextmanager
 def _output(path: Path | None, overwrite: bool) -> Iterator[IO[str]]:
-    from ..formats import written_atomically
+    from ..support.atomic import written_atomically
 
     if path is None:
         yield sys.stdout

@@ -12,10 +12,10 @@ from typer import Exit, Option
 
 from .. import runtime
 from ..inference import predict
+from ..support.interrupts import INTERRUPTED
 from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
 from .checkpoints import Checkpoints, checkpoints_for, merit
-from .interrupts import INTERRUPTED
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Data, Overwrite, opened
 

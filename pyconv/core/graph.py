@@ -1,99 +1,87 @@
-"""Tensors: the nodes of a model's graph, which stand for values that do not exist yet."""
+"""A model's graph: a named node for each call of a layer."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import count
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
-from ..support.validation import check_int
-
-if TYPE_CHECKING:
-    from ..layers import Layer
-
-Dims = tuple[int | None, ...]  # a shape without the batch axis; None is a side that can vary
-
-INPUT = "input"
+from ..support.names import Names
+from .layer import INPUT, Dims, Layer, Tensor, ancestors
+from .layer_order import keras_order
 
 
-class Names:
-    """The layer names in use below one input. Names count per model, and not per process."""
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One call of a layer within one model, or the input. Its `layer` goes by the node's name."""
 
-    def __init__(self) -> None:
-        self._taken = {INPUT}
-        self._counts: dict[str, int] = {}
-        self.tensors = 0
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._taken
-
-    def take(self, name: str) -> None:
-        """Notes that a name is in use."""
-        self._taken.add(name)
-
-    def unused(self, stem: str) -> str:
-        """The first free one of stem, stem_1, stem_2..."""
-        for index in count(self._counts.get(stem, 0)):
-            name = f"{stem}_{index}" if index else stem
-            if name not in self._taken:
-                break
-        self._counts[stem] = index
-        return name
-
-
-class Tensor:
-    """The output of a layer, or a model's input. Calling a layer on one gives the next."""
-
-    def __init__(
-        self,
-        dims: Dims,
-        layer: Layer | None = None,
-        inputs: Sequence[Tensor] = (),
-        references: Sequence[Tensor] = (),
-    ) -> None:
-        self.dims, self.layer, self.inputs = dims, layer, tuple(inputs)
-        self.shape_sources = (*inputs, *references)  # a reference gives only its shape
-        self.names: Names = inputs[0].names if inputs else Names()
-        self.order = self.names.tensors  # inputs always come earlier
-        self.names.tensors += 1
+    name: str
+    layer: Layer
+    inputs: tuple[Node, ...]
+    references: tuple[Node, ...]  # these give only their shapes
+    tensor: Tensor
 
     @property
-    def name(self) -> str:
-        """Its layer's name, or "input"."""
-        return INPUT if self.layer is None else str(self.layer.name)
-
-    @property
-    def shape(self) -> Dims:
-        """The shape, with None for the batch."""
-        return (None, *self.dims)
+    def dims(self) -> Dims:
+        """The output's shape, without the batch axis."""
+        return self.tensor.dims
 
     def __repr__(self) -> str:
-        return f"<Tensor {self.name} {self.shape}>"
+        return f"<Node {self.name} {self.tensor.shape}>"
 
 
-def Input(shape: Any) -> Tensor:  # noqa: N802
-    """Starts a model. `shape` is one sample's: (height, width, channels), or (features,).
+def _wanted_name(tensor: Tensor) -> str:
+    return str(tensor.layer.name) if tensor.layer.keeps_name else tensor.name
 
-    A height and width of None allow any image size, where no layer fixes it.
+
+class Graph:
+    """What lies between two tensors. Making one changes no layer.
+
+    Attributes:
+        nodes: The input and then each call, in running order.
+        layers: Each layer once, in Keras's order, under the name of its first node.
     """
-    if not isinstance(shape, tuple | list):
-        raise TypeError(f"The input shape is {shape!r}; expected a tuple such as (28, 28, 1).")
-    if not 1 <= len(shape) <= 3 or shape[-1] is None:
-        raise ValueError(
-            f"The input shape is {tuple(shape)}; expected (height, width, channels) or "
-            "(features,), without the batch axis, and with a known last axis."
-        )
-    return Tensor(
-        tuple(None if side is None else check_int("A side of the input", side) for side in shape)
-    )
 
+    def __init__(self, start: Tensor, end: Tensor) -> None:
+        tensors = ancestors(end, start)
+        if tensors[0] is not start or start.inputs:
+            raise ValueError(
+                "outputs does not come from inputs, which must be made by Input(shape)."
+            )
+        self._wanted = wanted = list(map(_wanted_name, tensors))
+        names = Names(wanted)
+        owners: dict[str, Layer] = {}
+        nodes: dict[Tensor, Node] = {}
+        for tensor, name in zip(tensors, wanted, strict=True):
+            layer = tensor.layer
+            if name not in owners:
+                owners[name] = layer.original
+            elif owners[name] is layer.original:
+                name = names.take(names.unused(name))
+            else:
+                raise ValueError(
+                    f"{wanted.count(name)} layers of the model are {name!r}. Each needs a name of "
+                    "its own: give one another name, or none."
+                )
+            nodes[tensor] = Node(
+                name,
+                layer if layer.name == name else layer.alias(name, tensor),
+                tuple(nodes[x] for x in tensor.inputs),
+                tuple(nodes[x] for x in tensor.references),
+                tensor,
+            )
+        self.nodes = list(nodes.values())
+        self.by_name = {node.name: node for node in self.nodes}
+        first = {node.layer.original: node.layer for node in reversed(self.nodes)}
+        self.layers = [first[layer] for layer in keras_order(end)]
 
-def ancestors(end: Tensor, start: Tensor | None = None) -> list[Tensor]:
-    """All the tensors from the input (or `start`) to `end`, in an order that they can run in."""
-    found, pending = set(), [end]
-    while pending:
-        tensor = pending.pop()
-        if tensor not in found:
-            found.add(tensor)
-            pending += () if tensor is start else tensor.inputs
-    return sorted(found, key=lambda tensor: tensor.order)
+    def was_renamed(self) -> bool:
+        """Whether a layer has been given another name since."""
+        return self._wanted != [_wanted_name(node.tensor) for node in self.nodes]
+
+    def dims_for(self, input_dims: Sequence[int | None]) -> dict[str, Dims]:
+        """Each node's shape, without the batch axis, for an input of that shape."""
+        dims = {INPUT: tuple(input_dims)}
+        for node in self.nodes[1:]:
+            sources = [(x.name, dims[x.name]) for x in node.inputs + node.references]
+            dims[node.name] = node.layer.dims_after(sources)
+        return dims

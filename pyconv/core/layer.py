@@ -1,20 +1,29 @@
-"""What all layers share. A layer is a dataclass of its settings, a shape rule and a lowering."""
+"""Layers, and the tensors that calling them gives.
+
+A layer is a dataclass of its settings, a shape rule and a lowering.
+"""
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, MISSING, InitVar, dataclass, fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..engine.locks import joined
 from ..engine.options import Options
 from ..engine.steps import Step
-from ..engine.storage import Floats, Weight
-from ..support.validation import as_real_array, check_bool, format_count, format_shape
-from .graph import INPUT, Dims, Tensor
+from ..engine.storage import Floats, Weight, assign_all
+from ..support.names import Names
+from ..support.validation import as_real_array, check_bool, check_int, format_count, format_shape
+
+Dims = tuple[int | None, ...]  # a shape without the batch axis; None is a side that can vary
+
+INPUT = "input"
 
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")  # as Keras finds them
 
@@ -22,9 +31,72 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")  # as Kera
 class Lowering(NamedTuple):
     """What a layer knows while it turns into steps."""
 
-    training: bool
     options: Options
-    steps: Mapping[Layer, Step]  # of the layers before it
+    training: bool = False
+    exporting: bool = False
+    position: int = 0  # among the model's calls of layers, in running order
+    references: Sequence[Step] = ()  # those of `Layer.references`
+
+
+class Preset:
+    """How a menu offers a layer: a title, and typical settings."""
+
+    def __init__(self, title: str, **settings: Any) -> None:
+        self.title, self.settings = title, settings
+
+
+class NestedCall(NamedTuple):
+    """A whole model that was called on `source`. Its `layers` stay together, in this order."""
+
+    source: Tensor
+    layers: tuple[Layer, ...]
+
+
+class Tensor:
+    """The result of one call of a layer, or a model's input. Calling a layer on one gives the next.
+
+    `name` is the one that its node will have, unless another in the same model has that.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        dims: Dims,
+        layer: Layer,
+        inputs: Sequence[Tensor] = (),
+        references: Sequence[Tensor] = (),
+    ) -> None:
+        self.name, self.dims, self.layer = name, dims, layer
+        self.inputs, self.references = tuple(inputs), tuple(references)
+        self.ends: NestedCall | None = None  # the call of a model whose output it is
+        self.scope: _Scope = inputs[0].scope if inputs else _Scope()
+        self.order = self.scope.tensors  # inputs always come earlier
+        self.scope.tensors += 1
+        self.scope.take(name)
+
+    @property
+    def shape(self) -> Dims:
+        """The shape, with None for the batch."""
+        return (None, *self.dims)
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.name} {self.shape}>"
+
+
+class _Scope(Names):
+    """All that comes from one input. Names count within it, and not across the process."""
+
+    tensors = 0
+
+
+class _SharedFlag:
+    """`trainable`, which a layer and its aliases have in common."""
+
+    def __get__(self, layer: Layer | None, kind: type) -> bool:
+        return True if layer is None else layer._trainable[0]
+
+    def __set__(self, layer: Layer, value: bool) -> None:
+        vars(layer).setdefault("_trainable", [])[:] = [check_bool("trainable", value)]
 
 
 @dataclass(eq=False, repr=False)
@@ -32,23 +104,23 @@ class Layer:
     """The base of all layers. Settings are fixed once made; `dataclasses.replace` makes a new one.
 
     A layer that is not `trainable` keeps its weights during training. `input_shape` stands in for
-    an `Input` on the first layer of a `Sequential`.
+    an `Input` on the first layer of a `Sequential`. Without a `name`, its first call gives it one.
     """
 
     _: KW_ONLY
     name: str | None = None
-    trainable: bool = True
+    trainable: bool = cast(bool, _SharedFlag())
     input_shape: InitVar[Sequence[int | None] | None] = None
 
     needs_images: ClassVar[bool] = False
     merges: ClassVar[bool] = False
+    preset: ClassVar[Preset | None] = None
+    clock: ClassVar[object] = object()  # replaced when any layer is renamed
 
     def __post_init__(self, input_shape: Sequence[int | None] | None) -> None:
-        if self.name is not None and (not isinstance(self.name, str) or self.name in ("", INPUT)):
-            raise ValueError(f"name is {self.name!r}; expected some text other than {INPUT!r}.")
+        self._trainable: list[bool]
         self.declared_input = input_shape
         self.weights: list[Weight] = []  # as get_weights gives them
-        self._named_by_user = self.name is not None
         self._built_for: Dims | None = None
         self._output: Tensor | None = None
         self.check_settings()
@@ -60,7 +132,13 @@ class Layer:
                 f"{name} cannot change once the layer is made. "
                 f"dataclasses.replace(layer, {name}={value!r}) makes a new layer."
             )
-        super().__setattr__(name, check_bool(name, value) if name == "trainable" else value)
+        if name == "name":
+            if value is not None and (not isinstance(value, str) or value in ("", INPUT)):
+                raise ValueError(f"name is {value!r}; expected some text other than {INPUT!r}.")
+            self.keeps_name = value is not None  # else a model may number it
+        super().__setattr__(name, value)
+        if name == "name":
+            Layer.clock = object()
 
     def __repr__(self) -> str:
         changed = (
@@ -93,7 +171,7 @@ class Layer:
         """How many it takes to compute one sample directly."""
         return 0
 
-    def dims_after(self, inputs: Sequence[tuple[str, Dims]]) -> Dims:
+    def dims_after(self, inputs: Sequence[tuple[str, Dims]], name: str | None = None) -> Dims:
         """The output's dims, given each input's name and dims. An error names the layers."""
         try:
             if self.needs_images and len(inputs[0][1]) != 3:
@@ -103,11 +181,15 @@ class Layer:
                 )
             return self.output_dims(*(dims for _, dims in inputs))
         except ValueError as error:
-            sources = " and ".join(f"{format_shape(dims)} from {name}" for name, dims in inputs)
-            raise ValueError(f"Layer {self.name} cannot take {sources}: {error}") from None
+            sources = " and ".join(f"{format_shape(dims)} from {source}" for source, dims in inputs)
+            raise ValueError(f"Layer {name or self.name} cannot take {sources}: {error}") from None
 
     def __call__(self, inputs: Tensor | Sequence[Tensor]) -> Tensor:
         """Connects the layer to a tensor (or, for a merging layer, a list of them)."""
+        return self.connect(inputs)
+
+    def connect(self, inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
+        """A call, whose node may be given a name of its own."""
         tensors = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         connected = [x for x in tensors if isinstance(x, Tensor)]
         if len(connected) < len(tensors):
@@ -121,25 +203,42 @@ class Layer:
                 f"{type(self).__name__} was called on {format_count(len(connected), 'tensor')}; "
                 f"expected {wanted}. Branches join in a Model, as in layers.Add()([a, b])."
             )
-        return self._connect(connected)
+        return self._connect(connected, name)
 
     def references(self, x: Tensor) -> list[Tensor]:
         """Earlier tensors whose shapes the shape rule takes, after the inputs'."""
         return []
 
-    def _connect(self, tensors: list[Tensor]) -> Tensor:
-        names = tensors[0].names
-        if any(x.names is not names for x in tensors):
+    def _connect(self, tensors: list[Tensor], name: str | None) -> Tensor:
+        scope = tensors[0].scope
+        if any(x.scope is not scope for x in tensors):
             raise ValueError(f"{type(self).__name__} joins two Inputs, but a model has only one.")
-        if self.name is None or (self.name in names and not self._named_by_user):
-            self.name = names.unused(_WORD_START.sub("_", type(self).__name__).lower())
+        if name is None:
+            free = self.name is not None and (self.keeps_name or self.name not in scope)
+            name = str(self.name) if free else scope.unused(self.default_name())
         references = self.references(tensors[0])
-        dims = self.dims_after([(x.name, x.dims) for x in tensors + references])
+        dims = self.dims_after([(x.name, x.dims) for x in tensors + references], name)
         self._build(tensors[0].dims)
-        names.take(self.name)
-        output = Tensor(dims, self, tensors, references)
-        self._output = self._output or output
+        output = Tensor(name, dims, self, tensors, references)
+        vars(self).update(name=self.name or name, _output=self._output or output)
         return output
+
+    @classmethod
+    def default_name(cls) -> str:
+        """The class's name in Keras's style, such as max_pooling2d."""
+        return _WORD_START.sub("_", cls.__name__).lower()
+
+    @property
+    def original(self) -> Layer:
+        """The layer that this is an `alias` of, or itself."""
+        return cast(Layer, vars(self).get("_original", self))
+
+    def alias(self, name: str, output: Tensor) -> Self:
+        """This layer as a model shows it whose node has another name. All else is shared."""
+        alias = copy.copy(self)
+        own = {"name": name, "keeps_name": False, "_output": output, "_original": self.original}
+        vars(alias).update(own, _fixed=self._fixed | {"name"})
+        return alias
 
     def _build(self, dims: Dims) -> None:
         if self._built_for is None:
@@ -147,8 +246,7 @@ class Layer:
         elif self.weights and self._built_for[-1] != dims[-1]:
             raise ValueError(
                 f"Layer {self.name} has weights for {format_shape(self._built_for)} and cannot "
-                "take "
-                f"{format_shape(dims)}. dataclasses.replace(layer) makes a new one like it."
+                f"take {format_shape(dims)}. dataclasses.replace(layer) makes a new one like it."
             )
 
     @property
@@ -165,39 +263,73 @@ class Layer:
 
     def count_params(self) -> int:
         """How many numbers its weights hold."""
-        return sum(weight.value.size for weight in self.weights)
+        return sum(weight.size for weight in self.weights)
 
     def get_weights(self) -> list[Floats]:
         """Copies of the weights, in Keras's order and layout."""
-        if any(weight.initial for weight in self.weights):
+        if any(weight.initializer for weight in self.weights):
             raise ValueError(f"Layer {self.name} gets its weights when it becomes part of a model.")
-        return [weight.value.copy() for weight in self.weights]
+        with joined(weight.lock for weight in self.weights):
+            return [weight.value.copy() for weight in self.weights]
 
-    def checked_weights(self, arrays: Sequence[ArrayLike]) -> list[Floats]:
-        """The arrays as float32, if `set_weights` would take them."""
+    def assignments(self, arrays: Sequence[ArrayLike]) -> list[tuple[Weight, ArrayLike]]:
+        """What `set_weights` would write. It refuses arrays that do not fit."""
         if len(arrays) != len(self.weights):
             expected = ", ".join(weight.name for weight in self.weights) or "none"
             raise ValueError(
                 f"Layer {self.name} was given {len(arrays)} arrays; it has {expected}."
             )
-        checked = []
+        checked: list[tuple[Weight, ArrayLike]] = []
         for weight, array in zip(self.weights, arrays, strict=True):
             what = f"The {weight.name} for layer {self.name}"
             with np.errstate(over="ignore"):
                 values = as_real_array(what, array).astype(np.float32, copy=False)
-            if values.shape != weight.value.shape:
-                raise ValueError(f"{what} has shape {values.shape}; expected {weight.value.shape}.")
+            if values.shape != weight.shape:
+                raise ValueError(f"{what} has shape {values.shape}; expected {weight.shape}.")
             if not np.isfinite([values.min(), values.max()]).all():
                 raise ValueError(f"{what} holds NaN or infinity; expected finite float32 values.")
             if weight.name.endswith("variance") and values.min() < 0:
                 raise ValueError(f"{what} holds {values.min():g}; a variance is never negative.")
-            checked.append(values)
+            checked.append((weight, values))
         return checked
 
     def set_weights(self, arrays: Sequence[ArrayLike]) -> None:
         """Replaces all the weights, or none of them if any array is wrong."""
-        for weight, values in zip(self.weights, self.checked_weights(arrays), strict=True):
-            weight.assign(values)
+        assign_all(self.assignments(arrays))
+
+
+@dataclass(eq=False, repr=False)
+class InputLayer(Layer):
+    """What an `Input` comes from."""
+
+
+def Input(shape: Any) -> Tensor:  # noqa: N802
+    """Starts a model. `shape` is one sample's: (height, width, channels), or (features,).
+
+    A height and width of None allow any image size, where no layer fixes it.
+    """
+    if not isinstance(shape, tuple | list):
+        raise TypeError(f"The input shape is {shape!r}; expected a tuple such as (28, 28, 1).")
+    if not 1 <= len(shape) <= 3 or shape[-1] is None:
+        raise ValueError(
+            f"The input shape is {tuple(shape)}; expected (height, width, channels) or "
+            "(features,), without the batch axis, and with a known last axis."
+        )
+    dims = tuple(None if side is None else check_int("A side of the input", side) for side in shape)
+    layer = InputLayer()
+    vars(layer)["name"] = INPUT
+    return Tensor(INPUT, dims, layer)
+
+
+def ancestors(end: Tensor, start: Tensor | None = None) -> list[Tensor]:
+    """All the tensors from the input (or `start`) to `end`, in an order that they can run in."""
+    found, pending = set(), [end]
+    while pending:
+        tensor = pending.pop()
+        if tensor not in found:
+            found.add(tensor)
+            pending += () if tensor is start else tensor.inputs
+    return sorted(found, key=lambda tensor: tensor.order)
 
 
 def known(dims: Dims) -> tuple[int, ...]:

@@ -44,7 +44,7 @@ def emit_loss(
         sums = Buffer(3 * x.plane.channels, batched=False, partial=True)
         batch_sums = Buffer(sums.size, batched=False)
         add("dice_sums", sums=sums)
-        builder.reduce_partials(sums, batch_sums)
+        builder.reduce_partials(builder.parts_of_whole_batch(sums), batch_sums)
     add(criterion.kernel, batch_sums=batch_sums, dx=dx, totals=parts)
-    builder.reduce_partials(parts, totals, builder.reducing)
+    builder.reduce_partials(builder.parts_of(parts), totals, builder.reducing)
     return dx, targets.plane.size

@@ -1,20 +1,22 @@
 """Turns a lowered graph into a program: for prediction, training or inspection."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from .builder import Builder
+from .activations import SQUASHING
+from .builder import Builder, Exchange
 from .fusion import fuse
 from .loss import Criterion, emit_loss
 from .program import Program
 from .state import TrainingState
-from .steps import Activation, Source, Step
-from .steps.elementwise import add
+from .steps import Activation, Source, Step, ancestors
+from .steps.merging import add
 from .steps.source import TARGETS
 from .storage import LINE, Derived, Floats, Weight, zeros
 from .tasks import Buffer, Task
 
-UPDATE = 1  # the segment of a training program that changes the weights
+UPDATE = -2  # where the last segment of a program starts: the one that changes the weights
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Plan:
     derived: list[Derived]
     results: Mapping[Hashable, Buffer] = field(default_factory=dict)
     totals: Floats = field(default_factory=lambda: zeros(2))  # the loss and the right answers
+    exchanges: Sequence[Exchange] = ()  # one after each of the first segments
+    updated: Sequence[Weight] = ()
     clock: object = None
 
     def refresh(self) -> None:
@@ -36,27 +40,17 @@ class Plan:
             self.clock = now
 
 
-def _ancestors(ends: Iterable[Step]) -> list[Step]:
-    found, pending = set(), list(ends)
-    while pending:
-        step = pending.pop()
-        if step not in found:
-            found.add(step)
-            pending += step.inputs
-    return sorted(found, key=lambda step: step.birth)
-
-
 def _forward(
     builder: Builder, ends: Sequence[Step], watched: Collection[Step] = ()
 ) -> tuple[list[Step], list[Step]]:
     """Emits the forward pass. Returns all the steps, and those that now compute `ends`."""
     if builder.options.fusion:
-        successors = fuse(_ancestors(ends), ends, builder)
+        successors = fuse(ancestors(ends), ends, builder)
         ends = [successors[step] for step in ends]
-    steps = _ancestors(ends)
+    steps = ancestors(ends)
     # On a flat background a pool's candidates tie. Winograd's rounding would pick the winner, and
     # unpooling would then make the result depend on the batch size.
-    for step in _ancestors(step for step in steps if step.exact_ties):
+    for step in ancestors(step for step in steps if step.exact_ties):
         step.exact_ties = True
     builder.phase = "forward"
     for step in steps:
@@ -86,14 +80,18 @@ def _finish(
 ) -> Plan:
     for buffer in results.values():
         buffer.kept = True
-    segments = [builder.passes + builder.reducing, builder.updating]
+    measuring = builder.passes + builder.reducing
+    cuts = [0, *(exchange.position for exchange in builder.exchanges), len(measuring)]
+    segments = [*(measuring[start:end] for start, end in pairwise(cuts)), builder.updating]
     program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
-    return Plan(program, builder.derived, results)
+    return Plan(
+        program, builder.derived, results, exchanges=builder.exchanges, updated=builder.updated
+    )
 
 
 def logits_of(output: Step) -> Step:
     """The step before a final softmax or sigmoid, or else the output itself."""
-    squashes = isinstance(output, Activation) and output.function in ("softmax", "sigmoid")
+    squashes = isinstance(output, Activation) and output.function in SQUASHING
     return output.inputs[0] if squashes else output
 
 
@@ -141,11 +139,11 @@ def plan_training(
     dy, targets = emit_loss(builder, criterion, scored, state.totals)
     _backward(builder, steps, dy)
     builder.step, builder.phase = state.rule.kernel, "update"
-    for weight in state.learned:
-        size = weight.value.size
+    for weight in state.weights:
+        size = weight.size
         arguments = {
             **state.rule._asdict(),
-            "gradient": state.measurement[weight],
+            "gradient": state.gradients[weight],
             "fault": state.fault,
             "weight": weight.value,
             "first": state.first.get(weight),
@@ -154,4 +152,7 @@ def plan_training(
         }
         task = Task(state.rule.kernel, arguments, 1.5 * size, channels=size, channel_grain=LINE)
         builder.add(task, builder.updating)
+    builder.updated += state.weights
+    counters = {"counters": state.counters, "size": len(state.counters), "fault": state.fault}
+    builder.add(Task("count_step", counters, 0), builder.updating)
     return _finish(builder, steps, {}, targets)

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,26 +15,41 @@ from .storage import Floats, allocate
 from .tasks import Buffer, Task, fields_of
 from .threads import thread_count
 
+_POINTERS = ("In", "Out", "InOut", "Flag", "Counters", "Table")
 _ARENA, _THREAD = range(2)  # Binding::Space
 _MIN_PARALLEL_CYCLES = 60_000  # waking the other threads costs about as much as this saves
+
+
+class _Memory(NamedTuple):
+    arena: Floats
+    threads: Floats
+    native: core.Workspace
 
 
 class Workspace:
     """One arena and the threads' areas, grown to fit the largest program so far."""
 
     def __init__(self) -> None:
-        self.arena, self._threads = allocate(1), allocate(1)
-        self._native = core.Workspace(self.arena, self._threads)
+        self._hold(allocate(1), allocate(1))
 
-    def fit(self, arena: int, threads: int) -> core.Workspace:
+    def _hold(self, arena: Floats, threads: Floats) -> None:
+        # One assignment, so that kernels and readers agree on the arena after any exception.
+        self._memory = _Memory(arena, threads, core.Workspace(arena, threads))
+
+    @property
+    def arena(self) -> Floats:
+        """The memory that all threads share."""
+        return self._memory.arena
+
+    def fit(self, arena_floats: int, thread_floats: int) -> core.Workspace:
         """The native workspace, with at least that many floats of each kind."""
-        if arena > len(self.arena) or threads > len(self._threads):
-            if arena > len(self.arena):
-                self.arena = allocate(arena)
-            if threads > len(self._threads):
-                self._threads = allocate(threads)
-            self._native = core.Workspace(self.arena, self._threads)
-        return self._native
+        arena, threads, _ = self._memory
+        if arena_floats > len(arena) or thread_floats > len(threads):
+            self._hold(
+                arena if arena_floats <= len(arena) else allocate(arena_floats),
+                threads if thread_floats <= len(threads) else allocate(thread_floats),
+            )
+        return self._memory.native
 
 
 class Program:
@@ -82,7 +97,7 @@ class Program:
                     (len(slots), _THREAD if local else _ARENA, offset, per_image, per_part)
                 )
                 slots.append(0)
-            elif kind in ("In", "Out", "Table"):
+            elif kind in _POINTERS:
                 slots.append(0 if value is None else value.ctypes.data)
             elif kind == "Real":
                 slots += struct.unpack("q", struct.pack("d", value))

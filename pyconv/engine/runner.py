@@ -20,10 +20,8 @@ from .storage import Derived, Floats
 _MAX_PLANS = 8
 OUTPUT = None  # the key of the graph's last step
 
-_OUTPUT_ONLY = ("values", OUTPUT)
-
 # Lowers the graph for samples of some shape, in training or not, and gives its steps by key.
-Lowering = Callable[[tuple[int, ...], bool, Options], Mapping[Hashable, Step]]
+LowerGraph = Callable[[tuple[int, ...], bool, Options], Mapping[Hashable, Step]]
 
 
 class Batch(NamedTuple):
@@ -39,10 +37,14 @@ class Batch(NamedTuple):
         return len(self.images if self.samples is None else self.samples)
 
 
+def _plan_output(builder: Builder, steps: Mapping[Hashable, Step]) -> Plan:
+    return planner.plan_values(builder, {OUTPUT: steps[OUTPUT]})
+
+
 class Runner:
     """Not thread-safe. Results are flat views of its memory, valid until its next call."""
 
-    def __init__(self, lower: Lowering, options: Options | None = None) -> None:
+    def __init__(self, lower: LowerGraph, options: Options | None = None) -> None:
         self.workspace = Workspace()
         self._lower, self._options = lower, options or current_options()
         self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
@@ -50,20 +52,21 @@ class Runner:
 
     def _plan(
         self,
-        key: Hashable,
+        purpose: Hashable,
         batch: Batch,
         make: Callable[[Builder, Mapping[Hashable, Step]], Plan],
         state: TrainingState | None = None,
+        ranks: int = 1,
         plain: bool = False,
     ) -> Plan:
         dims = batch.images.shape[1:]
-        key = (key, batch.size, dims, state, plain)
+        key = (purpose, batch.size, dims, state, ranks, plain)
         plan = self._plans.get(key)
         if plan is None:
             options = self._options
             if plain:
                 options = options._replace(algorithm="direct", fusion=False)
-            builder = Builder(batch.size, options, self._derived, state)
+            builder = Builder(batch.size, options, self._derived, state, ranks)
             plan = self._plans[key] = make(builder, self._lower(dims, state is not None, options))
             if len(self._plans) > _MAX_PLANS:
                 self._plans.popitem(last=False)
@@ -93,10 +96,7 @@ class Runner:
 
     def output(self, batch: Batch) -> Floats:
         """The last step's result, as `values` gives it but with less overhead."""
-        key = (_OUTPUT_ONLY, batch.size, batch.images.shape[1:], None, False)
-        plan = self._plans.get(key) or self.inference_plan(batch, (OUTPUT,))
-        self._plans.move_to_end(key)
-        plan.refresh()
+        plan = self._plan(("values", OUTPUT), batch, _plan_output)
         plan.program.run(self.workspace, *batch)
         return plan.program.read(self.workspace, plan.results[OUTPUT])
 
@@ -125,13 +125,15 @@ class Runner:
         plan = self._plan(("evaluation", criterion), batch, make)
         return self._results(plan, batch, loss_scale=loss_scale)[OUTPUT], plan.totals
 
-    def training_plan(self, batch: Batch, criterion: Criterion, state: TrainingState) -> Plan:
+    def training_plan(
+        self, batch: Batch, criterion: Criterion, state: TrainingState, ranks: int = 1
+    ) -> Plan:
         """A plan whose program measures a batch into `state`, and then updates the weights."""
 
         def make(builder: Builder, steps: Mapping[Hashable, Step]) -> Plan:
             return planner.plan_training(builder, steps[OUTPUT], criterion, state)
 
-        return self._plan(criterion, batch, make, state)
+        return self._plan(criterion, batch, make, state, ranks)
 
     def forget_plans(self) -> None:
         """Drops the plans, and with them any training state that only they still hold."""

@@ -104,11 +104,11 @@ class Stage:
     def add(self, task: Task) -> None:
         """Appends a task, and notes what it writes."""
         self.tasks.append(task)
-        self.written.update(map(id, task.operands("Out")))
+        self.written.update(map(id, task.writes()))
 
     def admits(self, task: Task, cut: Cut | None) -> bool:
         """Whether every slice of the task would find its inputs complete."""
-        inputs = [value for value in task.operands("In") if id(value) in self.written]
+        inputs = [value for value in task.reads() if id(value) in self.written]
         if self.cut is None or cut is None:
             return self.cut == cut and not inputs
         if not all(isinstance(value, Buffer) and not value.partial for value in inputs):
@@ -189,7 +189,7 @@ def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Sta
         if not split:
             stage.refine(batch)
         for task in stage.tasks:
-            for output in task.operands("Out"):
+            for output in task.writes():
                 if isinstance(output, Buffer) and output.partial:
                     cut = stage.cut
                     output.parts = cut.groups * cut.bands if cut else _whole_blocks(task)

@@ -1,12 +1,18 @@
 """Arrays that kernels may touch: weights, and values derived from them."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .locks import joined, new_lock
+
 Floats = NDArray[np.float32]
+Initializer = Callable[[Floats, "np.random.Generator"], None]  # fills the array
 
 LINE = 16  # floats in a cache line; kernels may read this far past the end of a buffer
 _HUGE_PAGE = 1 << 19
@@ -45,8 +51,9 @@ def zeros(size: int) -> Floats:
 class Weight:
     """An array of a layer. Its memory never moves, so plans and models can share it.
 
-    A `learned` weight is moved by the optimizer; the others are statistics or constants.
-    `initial` gives the starting values when the weight first becomes part of a model.
+    A `learned` weight is moved by the optimizer; the others are statistics or constants. `initial`
+    is a constant, or draws the starting values when the weight first becomes part of a model.
+    No memory is taken until the values are used, so a loader can check `shape` first.
     """
 
     clock: ClassVar[object] = object()  # replaced whenever any weight changes
@@ -55,32 +62,81 @@ class Weight:
         self,
         name: str,
         shape: tuple[int, ...],
-        initial: Callable[["np.random.Generator"], ArrayLike] | float,
+        initial: Initializer | float,
         *,
         learned: bool = True,
     ) -> None:
-        self.name, self.learned = name, learned
-        self.value = allocate(int(np.prod(shape, dtype=object))).reshape(shape)
+        self.name, self.shape, self.learned = name, shape, learned
+        self.size = math.prod(shape)
         self.version = Weight.clock
-        self.initial = initial if callable(initial) else None
-        if not callable(initial):
-            self.assign(initial)
+        self.initializer = initial if callable(initial) else None  # None once it has values
+        self._constant = None if callable(initial) else initial
+        self.lock, self.has_owner = new_lock(), False  # the lock of the first model that it joins
 
     def __repr__(self) -> str:
-        return f"<Weight {self.name} {self.value.shape}>"
+        return f"<Weight {self.name} {self.shape}>"
+
+    @cached_property
+    def _array(self) -> Floats:
+        array = allocate(self.size).reshape(self.shape)
+        if self._constant is not None:
+            array.fill(self._constant)
+        return array
+
+    @cached_property
+    def _view(self) -> Floats:
+        return np.asarray(self._array.data.toreadonly())
+
+    @property
+    def value(self) -> Floats:
+        """The values, read-only: plans keep packed copies, which a write here would not reach."""
+        return self._view
+
+    @contextmanager
+    def editing(self) -> Iterator[Floats]:
+        """Gives the values to write into, for the length of the block."""
+        with self.lock:
+            mark_changed([self])
+            yield self._array
+            self.initializer = None
 
     def assign(self, values: ArrayLike) -> None:
         """Overwrites the values."""
-        self.value[...] = values
-        self.initial = None
-        mark_changed([self])
+        assign_all([(self, values)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("lock", "_view")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, value=stored(state["value"]))
+        vars(self).update(state, lock=new_lock(), has_owner=False)
+        if "_array" in state:
+            self._array = stored(state["_array"])
+
+
+def assign_all(assignments: Iterable[tuple[Weight, ArrayLike]]) -> None:
+    """Overwrites several weights as one change: Ctrl-C leaves all the old values or all the new."""
+    pairs = [
+        (weight, weight._array, np.broadcast_to(new, weight.shape)) for weight, new in assignments
+    ]
+
+    def write() -> None:
+        for weight, array, new in pairs:
+            array[...], weight.initializer = new, None
+
+    with joined(weight.lock for weight, *_ in pairs):
+        mark_changed([weight for weight, *_ in pairs])
+        try:
+            write()
+        except BaseException:
+            write()
+            raise
 
 
 def mark_changed(weights: Sequence[Weight]) -> None:
-    """Makes everything that is derived from these weights stale."""
+    """Makes everything that is derived from these weights stale.
+
+    Hold their locks from before this until the change is done, so that nothing is derived between.
+    """
     Weight.clock = now = object()
     for weight in weights:
         weight.version = now

@@ -1,7 +1,6 @@
 """A task is one kernel call over the whole batch, with what the scheduler needs to slice it."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -60,11 +59,17 @@ class Task:
     phase: str = ""
     method: str = ""
 
-    def operands(self, kind: str) -> Iterator[Any]:
-        """The buffers and arrays that it reads ("In") or writes ("Out")."""
-        for field_kind, name in fields_of(self.kernel):
-            if field_kind == kind and self.arguments[name] is not None:
-                yield self.arguments[name]
+    def _operands(self, *kinds: str) -> list[Any]:
+        values = (self.arguments[name] for kind, name in fields_of(self.kernel) if kind in kinds)
+        return [value for value in values if value is not None]
+
+    def reads(self) -> list[Any]:
+        """The buffers and arrays that it reads."""
+        return self._operands("In", "InOut", "Counters")
+
+    def writes(self) -> list[Any]:
+        """The buffers and arrays that it writes, apart from a `Flag`."""
+        return self._operands("Out", "InOut", "Counters")
 
     def buffers(self) -> list[Buffer]:
         """All the buffers that it touches."""

@@ -1,6 +1,7 @@
 """How many threads a program runs on."""
 
 import math
+import os
 from contextlib import suppress
 
 from .extension import core
@@ -21,6 +22,15 @@ def _cpu_quota() -> int:
             if quota > 0:
                 return math.ceil(quota / period)
     return MAX_THREADS
+
+
+def usable_processors() -> set[int]:
+    """The numbers of the processors that this process's threads may run on."""
+    if bound := core.bound_processors():
+        return set(bound)
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
 
 
 class _Policy:

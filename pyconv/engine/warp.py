@@ -1,12 +1,12 @@
 """Runs the affine warp on a batch, reading the caller's array in its stored type."""
 
-import threading
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .locks import new_lock
 from .options import Options, current_options
 from .program import SOURCE_TYPES, Program, Workspace, readable
 from .shapes import Plane
@@ -34,7 +34,7 @@ class _Warp:
         }
         task = Task("warp", arguments, batch * result.size * _CYCLES_A_VALUE, result.height)
         self._program = Program([[task]], batch, options, (source.size, 0))
-        self._workspace, self._lock = Workspace(), threading.Lock()
+        self._workspace, self._lock = Workspace(), new_lock()
         self._has_arena = False
 
     def run(self, images: NDArray[Any], rows: NDArray[np.int64], maps: NDArray[Any]) -> Floats:

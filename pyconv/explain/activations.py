@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from ..core import network
+from ..core import lowering
 from ..core.layer import known
 from ..core.network import Network
 from ..engine.runner import Batch
@@ -27,6 +27,14 @@ def one_image(model: Network, image: ArrayLike) -> NDArray[Any]:
     return model.images_of(values if batched else values[None])
 
 
+def keys_of(model: Network, before_activation: bool) -> dict[str, Hashable]:
+    """The key of each node's step, by the node's name."""
+    return {
+        node.name: lowering.before_activation(node.name) if before_activation else node.name
+        for node in model.nodes
+    }
+
+
 def activations(
     model: Network, image: ArrayLike, before_activation: bool = False
 ) -> dict[str, Floats]:
@@ -37,9 +45,7 @@ def activations(
     """
     images = one_image(model, image)
     dims = model.dims_for(images.shape[1:])
-    keys: dict[str, Hashable] = {name: name for name in dims}
-    if before_activation:
-        keys |= {tensor.name: network.before_activation(tensor.name) for tensor in model.graph[1:]}
+    keys = keys_of(model, before_activation)
     with model.lock:
         values = model.runner.values(Batch(images), list(keys.values()), plain=True)
         return {name: values[key].reshape(known(dims[name])).copy() for name, key in keys.items()}

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import layers
-from ..core import network
-from ..core.graph import INPUT, Dims, ancestors
-from ..core.layer import known
+from ..core.graph import Node
+from ..core.layer import INPUT, Dims, known
+from ..core.lowering import LoneNodes, Lowered
 from ..core.network import Network
+from ..engine import steps
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from ..inference.input_checks import span_of
+from ..support.arrays import value_range
 from ..support.validation import check_bool, format_shape
-from .activations import one_image
+from .activations import keys_of, one_image
 from .receptive_field import ReceptiveFields
-from .scores import Head, Target, tensor_named, values_of
+from .scores import Head, Target, node_named, values_of
 
-_PASSING_ON = (layers.MaxPooling2D, layers.AveragePooling2D, layers.Dropout)
+_POOLS = (steps.MaxPool, steps.AveragePool)
 
 
 def _carry_back(
@@ -32,7 +32,7 @@ def _carry_back(
     loss: bool = False,
 ) -> dict[str, Floats]:
     """The gradient under each layer's key. Layers past the scores get the scores' own."""
-    span_of(images, None, "the image")
+    value_range(images, None, "the image")
     head, dims = Head(model), model.dims_for(images.shape[1:])
     with model.lock:
         (scores,) = values_of(model, images, head.layer, head.key)
@@ -74,9 +74,7 @@ def gradients(
     """
     if check_bool("loss", loss) and where is not None:
         raise TypeError("where picks pixels for a score, but the loss covers all. Leave it out.")
-    keys: dict[str, Hashable] = {tensor.name: tensor.name for tensor in model.graph}
-    if before_activation:
-        keys |= {tensor.name: network.before_activation(tensor.name) for tensor in model.graph[1:]}
+    keys = keys_of(model, before_activation)
     return _carry_back(model, one_image(model, image), keys, target, where, loss)
 
 
@@ -108,7 +106,7 @@ def grad_cam(
     """
     images = _one_picture(model, image)
     dims = model.dims_for(images.shape[1:])
-    layer = _deepest_maps(model, dims) if layer is None else tensor_named(model, layer).name
+    layer = _deepest_maps(model, dims) if layer is None else node_named(model, layer).name
     if len(dims[layer]) != 3:
         raise ValueError(
             f"Layer {layer} gives {format_shape(dims[layer])}; "
@@ -136,12 +134,22 @@ def _one_picture(model: Network, image: ArrayLike) -> NDArray[Any]:
     return one_image(model, image)
 
 
+def _passes_on(lowered: Lowered) -> bool:
+    """Whether it only pools its input, or is idle outside training."""
+    return lowered.output in lowered.inputs or isinstance(lowered.output, _POOLS)
+
+
 def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
-    before_head = ancestors(tensor_named(model, Head(model).layer))[:-1]
+    alone, pending = LoneNodes(dims), [node_named(model, Head(model).layer)]
+    before_head: set[Node] = set()
+    while pending:
+        new = set(pending.pop().inputs) - before_head
+        before_head |= new
+        pending += new
     areas = {
-        tensor.name: math.prod(known(dims[tensor.name][:2]))
-        for tensor in reversed(before_head)
-        if len(tensor.dims) == 3 and not isinstance(tensor.layer, _PASSING_ON)
+        node.name: math.prod(known(dims[node.name][:2]))
+        for node in reversed(model.nodes)
+        if node in before_head and len(node.dims) == 3 and not _passes_on(alone[node])
     }
     names = [name for name, area in areas.items() if area > 1] or [INPUT]
     per_pixel = len(model.output.dims) == 3

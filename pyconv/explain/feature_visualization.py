@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import layers
-from ..core.graph import INPUT
-from ..core.layer import known
+from ..core.batches import batches_of
+from ..core.layer import INPUT, known
 from ..core.network import Network
 from ..engine.runner import Batch
 from ..engine.shapes import Plane
 from ..engine.storage import Floats
-from ..inference.input_checks import Span
+from ..support.arrays import ValueRange
 from ..support.parallel import Report
 from ..support.validation import check_int, format_shape
 from .receptive_field import ReceptiveFields, Region
@@ -71,7 +71,7 @@ def top_patches(
     maps = Plane.of(known(dims[unit.layer]))
     largest = max(math.prod(known(each)) for each in dims.values())
     best, places = np.empty(len(rows), np.float32), np.empty(len(rows), np.int64)
-    for part, batch in model.batches(images, rows, max(1, min(256, _BATCH_FLOATS // largest))):
+    for part, batch in batches_of(images, rows, max(1, min(256, _BATCH_FLOATS // largest))):
         with model.lock:
             flat = model.runner.values(batch, [unit.key])[unit.key]
             values = unit.sign * flat.reshape(batch.size, -1, maps.channels)[..., unit.channel]
@@ -145,7 +145,7 @@ def _image_dims(dims: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(check_int("A side of the image", side) for side in dims)
 
 
-def _pixel_range(model: Network) -> Span:
+def _pixel_range(model: Network) -> ValueRange:
     """That of the training data or, before any training, what the first layer suggests."""
     if model.input_range is not None:
         return model.input_range

@@ -1,23 +1,20 @@
 """A model's answer for every image of a set, to find the ones that it gets wrong."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.trainable import TrainableNetwork
 from ..data import Dataset
 from ..inference import predict
+from ..inference.input_checks import check_depth, warn_of_scale
 from ..inference.tiling import labels_pixels
 from ..metrics import Evaluation, classes_of
 from ..support.parallel import Report
+from ..training.evaluation import evaluate
 from ..training.samples import scored_samples
-
-if TYPE_CHECKING:
-    from ..models.model import Model
-
 
 _BATCH_VALUES = 1 << 20  # small enough for progress to move
 _MAX_CLASSES = 4096  # the confusion matrix grows with their square
@@ -51,7 +48,7 @@ class Review:
 
 
 def review(
-    model: Model, data: Dataset, *, labels: bool = True, progress: Report | None = None
+    model: TrainableNetwork, data: Dataset, *, labels: bool = True, progress: Report | None = None
 ) -> Review:
     """Runs a classifier or a segmenter once over a set.
 
@@ -65,6 +62,7 @@ def review(
         raise TypeError(f"data is a {type(data).__name__}; expected Dataset(images, labels).")
     if not len(data):
         raise ValueError("There are no samples. Give at least one.")
+    check_depth(data, model.recipe)
     masks = labels_pixels(model)
     predict.check_answers(model, masks=masks)
     if masks and not labels:
@@ -73,7 +71,7 @@ def review(
     return _of_masks(model, data, report) if masks else _of_classes(model, data, labels, report)
 
 
-def _of_classes(model: Model, data: Dataset, labelled: bool, report: Report) -> Review:
+def _of_classes(model: TrainableNetwork, data: Dataset, labelled: bool, report: Report) -> Review:
     names, count = predict.class_names_of(model), len(data)
     images, rows, true = data.images, data.rows, None
     if labelled:
@@ -103,13 +101,14 @@ def _of_classes(model: Model, data: Dataset, labelled: bool, report: Report) -> 
     return Review(names, predicted, confidence, true, quality, _pooled(float(loss), counts, names))
 
 
-def _of_masks(model: Model, data: Dataset, report: Report) -> Review:
+def _of_masks(model: TrainableNetwork, data: Dataset, report: Report) -> Review:
     names, loss = predict.class_names_of(model), 0.0
     counts, quality = np.zeros((len(names), len(names)), np.int64), np.ones(len(data), np.float32)
     for place, row in enumerate(data.rows.tolist()):
         report(place, len(data))
         one = Dataset(data.images[row, None], data.labels[row, None], class_names=data.class_names)
-        scores = model.evaluate(one)
+        warn_of_scale(one.images, model.input_range, stacklevel=3)
+        scores = evaluate(model, scored_samples(model, one, model.class_names), None)
         _check_classes(scores.counts is not None)
         if pixels := int(scores.support.sum()):
             counts += scores.confusion_matrix

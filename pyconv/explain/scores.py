@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import layers, losses
-from ..core.graph import INPUT, Tensor
+from .. import losses
+from ..core.graph import Node
+from ..core.head import last_node
 from ..core.layer import known
-from ..core.network import Network, before_activation
+from ..core.lowering import before_activation
+from ..core.network import Network
+from ..engine.activations import SQUASHING
 from ..engine.runner import Batch
 from ..engine.storage import Floats
 from ..metrics import classes_of
@@ -28,10 +31,9 @@ class Unit(NamedTuple):
     sign: float = 1.0
 
 
-def tensor_named(model: Network, layer: str) -> Tensor:
-    """The input, or a layer's output in this model."""
-    tensors = {tensor.name: tensor for tensor in model.graph}
-    return tensors[layer_name(layer, tensors)]
+def node_named(model: Network, layer: str) -> Node:
+    """The input, or a call of a layer."""
+    return model.graph.by_name[layer_name(layer, model.graph.by_name)]
 
 
 def values_of(model: Network, images: NDArray[Any], layer: str, key: Hashable) -> Floats:
@@ -44,15 +46,10 @@ class Head:
     """Where a model's scores are: before its last softmax or sigmoid, which could saturate."""
 
     def __init__(self, model: Network) -> None:
-        tensor = model.output
-        while isinstance(tensor.layer, layers.Dropout) or (
-            isinstance(tensor.layer, layers.Activation) and tensor.layer.activation == "linear"
-        ):
-            (tensor,) = tensor.inputs
-        self.layer, self.activation = tensor.name, getattr(tensor.layer, "activation", "linear")
-        squashes = self.activation in ("softmax", "sigmoid")
+        node, self.activation = last_node(model, training=False)
+        self.layer, squashes = node.name, self.activation in SQUASHING
         self.key = before_activation(self.layer) if squashes else self.layer
-        self.units, self._names = known(tensor.dims[-1:])[0], model.class_names
+        self.units, self._names = known(node.dims[-1:])[0], model.class_names
         fits_values = isinstance(getattr(model, "loss", None), losses.MeanSquaredError)
         self.regresses = not squashes and (fits_values or self.activation != "linear")
         self.binary = self.units == 1 and not self.regresses
@@ -121,9 +118,8 @@ def unit_of(model: Network, layer: str | None, channel: int, target: Target) -> 
     if layer is None:
         assert target is not None
         return Head(model).unit(target)
-    (channels,) = known(tensor_named(model, layer).dims[-1:])
-    key = layer if layer == INPUT else before_activation(layer)
-    return Unit(layer, key, check_int("channel", channel, 0, channels - 1))
+    (channels,) = known(node_named(model, layer).dims[-1:])
+    return Unit(layer, before_activation(layer), check_int("channel", channel, 0, channels - 1))
 
 
 def _shaped(values: NDArray[Any], shape: tuple[int, ...]) -> Floats:

@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import layers
+from ..core.lowering import LoneNodes
+from ..core.network import Network
+from ..engine.steps.base import TapOperation
 from ..engine.storage import Floats
 from .activations import activations
 from .places import indices, layer_name
-from .taps import Indices, Operation, as_maps, rule_for
+from .taps import rule_of
 
-if TYPE_CHECKING:
-    from ..core.network import Network
+Indices = NDArray[np.intp]
+
+
+def as_maps(values: Floats) -> Floats:
+    """Values as (height, width, channels): a vector is one pixel with many channels."""
+    return values.reshape((1,) * (3 - values.ndim) + values.shape)
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Window:
     Pools and copies are sums too: a maximum weighs its winner 1 and the rest 0.
     """
 
-    operation: Operation
+    operation: TapOperation
     rows: Indices  # of the input, one for each row of the kernel
     columns: Indices
     channels: Indices
@@ -59,23 +65,22 @@ class Scan:
     def __init__(
         self, model: Network, layer: str, after: Mapping[str, Floats], before: Mapping[str, Floats]
     ) -> None:
-        tensors = {tensor.name: tensor for tensor in model.graph[1:]}
-        tensor = tensors[layer_name(layer, tensors)]
-        inputs = [as_maps(after[source.name]) for source in tensor.inputs]
+        nodes = {node.name: node for node in model.nodes[1:]}
+        node = nodes[layer_name(layer, nodes)]
+        inputs = [as_maps(after[source.name]) for source in node.inputs]
         self.layer = layer
         height, width = np.min([x.shape[:2] for x in inputs], axis=0)  # a Concatenate may crop
         inputs = [x[:height, :width] for x in inputs]
         self.x = inputs[0] if len(inputs) == 1 else np.concatenate(inputs, axis=-1)
         self.y = as_maps(after[layer])
-        self.transposed = isinstance(tensor.layer, layers.Conv2DTranspose)
-        self.geometry = (
-            tensor.layer.geometry(self.x.shape)
-            if isinstance(tensor.layer, layers.Sliding)
-            else None
-        )
-        self.activation: str = getattr(tensor.layer, "activation", "linear")
+        sliding = node.layer if isinstance(node.layer, layers.Sliding) else None
+        self.transposed = bool(sliding and sliding.transposed)
+        self.geometry = sliding.geometry(self.x.shape) if sliding else None
+        lowered = LoneNodes({name: values.shape for name, values in after.items()})[node]
+        self.activation = lowered.activation_name
         self._totals = as_maps(before[layer])
-        self._rule = rule_for(tensor, self.x.shape, after)
+        with model.lock:
+            self._rule = rule_of(lowered, lambda step: as_maps(after[step.names[0]]))
 
     @classmethod
     def of(cls, model: Network, image: ArrayLike, layer: str) -> Scan:
@@ -136,12 +141,8 @@ class Scan:
     def reads(self) -> NDArray[np.int64]:
         """How often each input pixel is read for one output map: the border least, some never."""
         rows, columns, _ = self.y.shape
-        if self.geometry:  # the rule of a sliding layer takes every row and column at once
-            taps = self._rule(np.arange(rows)[:, None], np.arange(columns)[:, None], 0)
-            down, across = [taps.rows], [taps.columns]
-        else:
-            down = [self._rule(row, 0, 0).rows for row in range(rows)]
-            across = [self._rule(0, column, 0).columns for column in range(columns)]
+        down = [self._rule(row, 0, 0).rows for row in range(rows)]
+        across = [self._rule(0, column, 0).columns for column in range(columns)]
         return np.outer(_counts(down, self.x.shape[0]), _counts(across, self.x.shape[1]))
 
 

@@ -1,29 +1,20 @@
 """The part of a `.pyconv` file that holds the layers and their weights."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import layers
-from ..core.graph import INPUT, Input, Tensor
+from ..core.layer import INPUT, Input, Layer, NestedCall, Tensor
+from ..core.layer_order import keras_order
+from ..core.trainable import TrainableNetwork
 from ..engine.storage import Weight
-from ..layers import Layer
-from ..layers.weighted import Weighted
-from ..models.model import Model
-from ..models.sequential import Sequential
+from ..layers import REGISTRY
 from .limits import MAX_LAYERS, check_limit, check_tensors
-from .records import Record, by_name, expect, made_from, record_of
+from .records import Loaded, ModelFactory, Record, expect, made_from, record_of
 
 Arrays = dict[str, NDArray[Any]]
-
-LAYERS: dict[str, type[Layer]] = by_name(
-    kind
-    for kind in vars(layers).values()
-    if isinstance(kind, type) and issubclass(kind, Layer) and kind.lower is not Layer.lower
-)
 
 
 def key_of(part: str, layer: Layer, weight: Weight) -> str:
@@ -39,83 +30,86 @@ def taken(arrays: Arrays, key: str, shape: tuple[int, ...]) -> NDArray[np.float3
     return array
 
 
-def describe_graph(model: Model, arrays: Arrays) -> Record:
+def describe_graph(model: TrainableNetwork, arrays: Arrays) -> Record:
     """The graph as JSON values. Its weights are added to `arrays`."""
-    check_limit("The number of layers", len(model.layers), MAX_LAYERS)
-    check_tensors(model.graph)
+    check_limit("The number of layers", len(model.nodes) - 1, MAX_LAYERS)
+    check_tensors(node.tensor for node in model.nodes)
+    names = {layer.original: layer.name for layer in model.layers}  # of each one's first node
     records = []
-    for layer, tensor in zip(model.layers, model.graph[1:], strict=True):
-        if type(layer) not in LAYERS.values():
+    for node in model.nodes[1:]:
+        layer = node.layer
+        if type(layer) not in REGISTRY.values():
             raise ValueError(
                 f"Layer {layer.name} is a {type(layer).__name__}, which is your own code, and a "
                 "model file holds no code. Keep the arrays of get_weights() with numpy.savez."
             )
-        record = record_of(layer, without=("name", "trainable"))
-        if isinstance(layer, layers.MaxUnpooling2D):
-            record["settings"]["pool_layer"] = layer.pool_layer.name
-        inputs = [source.name for source in tensor.inputs]
-        records.append(
-            {"name": layer.name, "inputs": inputs, "trainable": layer.trainable} | record
-        )
-        layer.checked_weights([weight.value for weight in layer.weights])  # as loading will
+        record: Record = {"name": node.name, "inputs": [source.name for source in node.inputs]}
+        records.append(record)
+        if names[layer.original] != node.name:
+            record["repeats"] = names[layer.original]
+            continue
+        record |= {"trainable": layer.trainable} | record_of(layer, without=("name", "trainable"))
+        for setting, value in record["settings"].items():
+            if isinstance(value, Layer):
+                record["settings"][setting] = names[value.original]
+        layer.assignments([weight.value for weight in layer.weights])  # as loading will
         arrays.update({key_of("weights", layer, weight): weight.value for weight in layer.state})
-    return {
-        "sequential": isinstance(model, Sequential),
-        "input_shape": model.input.dims,
-        "layers": records,
-    }
+    graph = {"sequential": model.is_sequential, "input_shape": model.input.dims, "layers": records}
+    if list(names) != keras_order(model.output, flat=True):  # a file does not show nested models
+        graph["layer_order"] = list(names.values())
+    return graph
 
 
-def _largest_weight(layer: Layer, channels: int) -> int:
-    """How many values it will allocate in one piece, behind so many channels."""
-    if isinstance(layer, Weighted):
-        outputs = getattr(layer, "filters", None) or getattr(layer, "units", 1)
-        return math.prod(getattr(layer, "kernel_size", ())) * channels * int(outputs or 1)
-    adapts = isinstance(layer, layers.Normalization) and layer.mean is None
-    return channels if adapts or isinstance(layer, layers.BatchNormalization) else 0
-
-
-def _connected(record: Record, tensors: dict[str, Tensor], arrays: Arrays, room: int) -> Tensor:
-    name = expect("A layer's name", record["name"], str)
-    if name in tensors:
-        raise ValueError(f"Two layers are named {name!r}.")
+def _new_layer(name: str, record: Record, tensors: dict[str, Tensor]) -> Layer:
     others = {"name": name, "trainable": record["trainable"]}
-    if record["type"] == "MaxUnpooling2D":
-        others["pool_layer"] = tensors[record["settings"]["pool_layer"]].layer
-    layer = made_from(f"layer {name}", record, LAYERS, **others)
-    inputs = [tensors[source] for source in expect("inputs", record["inputs"], list)]
-    if inputs and _largest_weight(layer, inputs[0].dims[-1] or 0) > room:
-        raise ValueError(f"Layer {name} needs more weights than the file holds.")
-    check_limit(f"The number of inputs of {name}", len(inputs), MAX_LAYERS)
-    if not inputs:
-        raise ValueError(f"Layer {name} has no input.")
-    output = layer(inputs)
-    layer._named_by_user = False  # so it can join a model that already has a layer of its name
-    values = {w: taken(arrays, key_of("weights", layer, w), w.value.shape) for w in layer.state}
+    for setting, value in expect("settings", record["settings"], dict).items():
+        if setting.endswith("_layer"):
+            others[setting] = tensors[value].layer
+    return made_from(f"layer {name}", record, REGISTRY, **others)
+
+
+def _fill(layer: Layer, arrays: Arrays) -> None:
+    values = {w: taken(arrays, key_of("weights", layer, w), w.shape) for w in layer.state}
     layer.set_weights([values.pop(weight) for weight in layer.weights])
     for weight, share in values.items():  # how much of BatchNorm's statistics comes from data
         if not 0 <= share <= 1.001:
-            raise ValueError(f"{weight.name} of {name} is {share}; expected 0 to 1.")
+            raise ValueError(f"{weight.name} of {layer.name} is {share}; expected 0 to 1.")
         weight.assign(share)
+
+
+def _connected(record: Record, tensors: dict[str, Tensor], arrays: Arrays) -> Tensor:
+    name = expect("A layer's name", record["name"], str)
+    if name in tensors:
+        raise ValueError(f"Two layers are named {name!r}.")
+    repeats = "repeats" in record
+    layer = tensors[record["repeats"]].layer if repeats else _new_layer(name, record, tensors)
+    inputs = [tensors[source] for source in expect("inputs", record["inputs"], list)]
+    check_limit(f"The number of inputs of {name}", len(inputs), MAX_LAYERS)
+    if not inputs or layer is tensors[INPUT].layer:
+        raise ValueError(f"Layer {name} has no input.")
+    output = layer.connect(inputs, name)
+    if not repeats:
+        _fill(layer, arrays)  # which checks each shape before the weight takes memory
+    layer.keeps_name = False  # so it can join a model that already has a layer of its name
     return output
 
 
-def build_model(graph: Any, arrays: Arrays, seed: int) -> Model:
+def build_model(graph: Any, arrays: Arrays, seed: int, make: ModelFactory[Loaded]) -> Loaded:
     """The model that a graph describes. Its weights are removed from `arrays`."""
     records: Sequence[Any] = expect("layers", expect("graph", graph, dict)["layers"], list)
     check_limit("The number of layers", len(records), MAX_LAYERS)
-    room = max((array.size for array in arrays.values()), default=0)
     start = end = Input(graph["input_shape"])
     tensors = {INPUT: start}
     for record in records:
-        end = _connected(expect("A layer", record, dict), tensors, arrays, room)
+        end = _connected(expect("A layer", record, dict), tensors, arrays)
         tensors[end.name] = end
     check_tensors(tensors.values())
-    if expect("sequential", graph["sequential"], bool):
-        model: Model = Sequential(seed=seed)
-        model._set_graph(start, end)
-    else:
-        model = Model(start, end, seed=seed)
-    if len(model.layers) != len(records):
+    if records and "layer_order" in graph:
+        order = [tensors[name].layer for name in expect("layer_order", graph["layer_order"], list)]
+        if set(order) != {tensor.layer for tensor in tensors.values()} - {start.layer}:
+            raise ValueError("layer_order does not list all the layers.")
+        end.ends = NestedCall(start, tuple(order))
+    model = make(start, end, seed, expect("sequential", graph["sequential"], bool))
+    if len(model.nodes) != len(tensors):
         raise ValueError("Some layers do not lead to the last one.")
     return model

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..core.graph import Tensor
+from ..core.layer import Tensor
 from ..support.validation import format_shape
 
 MAX_FILE_BYTES = 8 << 30  # VGG-16 with Adam's state takes 1.7 GB

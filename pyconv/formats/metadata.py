@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import data
-from ..models.model import Model
+from ..core.trainable import TrainableNetwork
 from ..support.validation import check_float
 from .records import Record, expect, made_with, settings_of
 
@@ -28,7 +28,7 @@ def as_json(description: Any) -> str:
         ) from None
 
 
-def describe_meaning(model: Model) -> Record:
+def describe_meaning(model: TrainableNetwork) -> Record:
     """The class names, the preprocessing and the range of the training data."""
     names = model.class_names
     return {
@@ -38,7 +38,7 @@ def describe_meaning(model: Model) -> Record:
     }
 
 
-def restore_meaning(model: Model, description: Record) -> None:
+def restore_meaning(model: TrainableNetwork, description: Record) -> None:
     """Gives the model what `describe_meaning` wrote."""
     if (names := description["class_names"]) is not None:
         names = expect("class_names", names, list)

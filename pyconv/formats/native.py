@@ -12,14 +12,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..models.model import Model
+from ..core.trainable import TrainableNetwork
 from ..support.atomic import written_atomically
 from ..support.validation import check_int
 from ..version import __version__
 from .architecture import Arrays, build_model, describe_graph
 from .limits import MAX_DESCRIPTION_BYTES, MAX_FILE_BYTES, check_limit, checked_size
 from .metadata import as_json, describe_meaning, restore_meaning
-from .records import Record, expect
+from .records import Loaded, ModelFactory, Record, expect
 from .training_state import describe_training, history_in, restore_training
 
 FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ def _checksum(arrays: Arrays) -> int:
     return crc
 
 
-def write(model: Model, path: Path) -> None:
+def write(model: TrainableNetwork, path: Path) -> None:
     """Saves the model as it stands between two steps."""
     arrays: Arrays = {}
     with model.lock:
@@ -132,7 +132,7 @@ def _array(file: Any, key: str) -> Any:
     return file.get_tensor(key)
 
 
-def read(path: Path) -> Model:
+def read(path: Path, make: ModelFactory[Loaded]) -> Loaded:
     """The model in a file."""
     with _opened(path) as file:
         description = _description(file, path)
@@ -142,7 +142,7 @@ def read(path: Path) -> Model:
             crc = _checksum(arrays)
             training = expect("training", description["training"], dict)
             seed = check_int("seed", training["seed"], 0, 2**63 - 1)
-            model = build_model(description["graph"], arrays, seed)
+            model = build_model(description["graph"], arrays, seed, make)
             restore_meaning(model, description)
             restore_training(model, training, arrays)
             model.notes = expect("notes", description["notes"], dict)

@@ -1,13 +1,18 @@
 """Layers, losses, optimizers and recipes as JSON: a public class's name and its arguments."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
+from ..core.layer import Tensor
+from ..core.trainable import TrainableNetwork
 from ..support.validation import check_choice
 
 Record = dict[str, Any]
 T = TypeVar("T")
+Loaded = TypeVar("Loaded", bound=TrainableNetwork)
+# Makes a model of its first and last tensor, its seed and whether it is sequential.
+ModelFactory = Callable[[Tensor, Tensor, int | None, bool], Loaded]
 
 _JSON_NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 

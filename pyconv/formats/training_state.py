@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import losses, optimizers
-from ..engine.state import TrainingState
+from ..core.trainable import TrainableNetwork
+from ..engine.state import Counts, TrainingState
 from ..engine.storage import Floats
-from ..models.model import Model
 from ..support.validation import check_float, check_int
 from .architecture import Arrays, key_of, taken
 from .records import Record, by_name, expect, made_from, record_of
@@ -23,22 +23,13 @@ _MAX_STEPS = 2**62
 _KEYS = "training/sample_keys"
 
 
-def _slots(model: Model, state: TrainingState) -> Iterator[tuple[str, Floats]]:
+def _slots(model: TrainableNetwork, state: TrainingState) -> Iterator[tuple[str, Floats]]:
     """Each array of the optimizer, by its name in the file and in its weight's shape."""
     for part, slots in (("first_moment", state.first), ("second_moment", state.second)):
         for layer in model.layers:
             for weight in layer.weights:
                 if weight in slots:
-                    yield key_of(part, layer, weight), slots[weight].reshape(weight.value.shape)
-
-
-def _live_state(model: Model) -> TrainingState | None:
-    """The optimizer's state, unless the next step would start it afresh."""
-    state = model.trainer.state
-    learned = [w for layer in model.layers if layer.trainable for w in layer.weights if w.learned]
-    if state and state.updates and state.rule[:3] == model.optimizer.rule()[:3]:
-        return state if state.learned == learned else None
-    return None
+                    yield key_of(part, layer, weight), slots[weight].reshape(weight.shape)
 
 
 def _describe_optimizer(optimizer: optimizers.Optimizer) -> Record:
@@ -46,25 +37,24 @@ def _describe_optimizer(optimizer: optimizers.Optimizer) -> Record:
     rate = optimizer.learning_rate
     if callable(rate):
         if type(rate) not in _SCHEDULES.values():
-            # It is not called here: it may count its calls, or have run past its last step.
             name = getattr(rate, "__name__", type(rate).__name__)
-            rate = optimizers.UnsavedSchedule(str(name), optimizer.last_rate)
+            rate = optimizers.UnsavedSchedule(str(name))
         record["settings"]["learning_rate"] = record_of(rate)
     return record
 
 
-def describe_training(model: Model, arrays: Arrays) -> Record:
+def describe_training(model: TrainableNetwork, arrays: Arrays) -> Record:
     """Where training stands, as JSON values. The optimizer's arrays are added to `arrays`."""
-    state, loss = _live_state(model), model.loss
-    if state:
-        arrays.update(_slots(model, state))
+    counts, loss = model.state.counts, model.loss
+    if counts.optimizer_step and model.state_goes_on():
+        arrays.update(_slots(model, model.state))
+    else:
+        counts = counts._replace(optimizer_step=0)
     if len(model.trained_keys):
         arrays[_KEYS] = np.asarray(model.trained_keys, np.uint64)
     return {
         "seed": model.seed,
-        "step": model.step,
-        "schedule_step": model.trainer.steps,
-        "optimizer_step": state.updates if state else 0,
+        **counts._asdict(),
         "optimizer": _describe_optimizer(model.optimizer),
         "loss": loss and record_of(loss, losses.BY_NAME[loss.name]),
         "history": {
@@ -88,26 +78,25 @@ def history_in(training: Record) -> dict[str, list[float]]:
     return history
 
 
-def restore_training(model: Model, training: Record, arrays: Arrays) -> None:
+def restore_training(model: TrainableNetwork, training: Record, arrays: Arrays) -> None:
     """Puts a new model where `training` says. The arrays that it uses are removed."""
     record, others = expect("optimizer", training["optimizer"], dict), {}
     rate = expect("settings", record["settings"], dict).get("learning_rate")
     if isinstance(rate, dict):
+        if rate.get("type") == "UnsavedSchedule":  # its last rate, which no run may go on with
+            expect("settings", rate["settings"], dict).pop("rate", None)
         others["learning_rate"] = made_from("the schedule", rate, _SCHEDULES)
     # Not `compile`: layers may have been added since, and the next `fit` checks the loss anyway.
     model.optimizer = made_from("the optimizer", record, _OPTIMIZERS, **others)
     if training["loss"] is not None:
         model.loss = made_from("the loss", training["loss"], _LOSSES)
-    model.step, model.trainer.steps, updates = (
-        check_int(name, training[name], 0, _MAX_STEPS)
-        for name in ("step", "schedule_step", "optimizer_step")
-    )
+    counts = {name: check_int(name, training[name], 0, _MAX_STEPS) for name in Counts._fields}
     model.history.history = history_in(training)
-    if updates:
-        state = model.trainer.state_for(model)
-        state.updates = updates
+    if counts["optimizer_step"]:
+        state = model.training_state()
         for key, slot in _slots(model, state):
             slot[...] = taken(arrays, key, slot.shape)
+    model.state.set_counts(**counts)
     if _KEYS in arrays:
         keys = arrays.pop(_KEYS)
         if keys.dtype != np.uint64 or keys.ndim != 1 or (keys[1:] <= keys[:-1]).any():

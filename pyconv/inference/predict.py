@@ -1,25 +1,22 @@
 """From one file or picture to a model's answer: a class, or a mask."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import losses
+from ..core.head import last_activation, regresses
+from ..core.trainable import TrainableNetwork
 from ..data import Recipe, image_size
 from ..engine.storage import Floats
 from ..metrics import classes_of
+from ..support.arrays import centres
 from ..support.validation import as_real_array, format_shape
-from ..training.objective import last_activation, regresses
-from .input_checks import centres
+from .arrays import predict
 from .tiling import labels_pixels, tile_size, tiles_over
-
-if TYPE_CHECKING:
-    from ..models.model import Model
 
 Picture = str | os.PathLike[str] | ArrayLike
 
@@ -34,26 +31,26 @@ class Classification:
     probabilities: Floats = field(repr=False)
 
 
-def class_names_of(model: Model) -> list[str]:
+def class_names_of(model: TrainableNetwork) -> list[str]:
     """A name for each of the model's classes: its own, or else the number."""
     names, count = model.class_names or [], max(2, model.output.dims[-1] or 0)
     return [str(names[number] if number < len(names) else number) for number in range(count)]
 
 
-def _takes_fractions(model: Model) -> bool:
+def _takes_fractions(model: TrainableNetwork) -> bool:
     """Whether it trained on x / 255, which image files cannot hold."""
     span, depth = model.input_range, model.recipe and model.recipe.depth
     return bool(depth in (None, "float32") and span and 0 <= span[0] <= 0.5 < span[1] <= 1)
 
 
-def on_scale(model: Model, pixels: NDArray[Any]) -> NDArray[Any]:
+def on_scale(model: TrainableNetwork, pixels: NDArray[Any]) -> NDArray[Any]:
     """Pixels from image files, as fractions if the model trained on those."""
     if pixels.dtype.kind == "u" and _takes_fractions(model):
         return np.asarray(pixels / np.float32(np.iinfo(pixels.dtype).max))
     return pixels
 
 
-def recipe_of(model: Model) -> Recipe:
+def recipe_of(model: TrainableNetwork) -> Recipe:
     """The model's recipe, with what its input says where that is silent."""
     if len(model.input.dims) != 3:
         raise ValueError(
@@ -80,7 +77,7 @@ def _as_seen(picture: Any) -> Picture:
     return cast(Picture, picture)
 
 
-def prepare(model: Model, picture: Picture) -> NDArray[Any]:
+def prepare(model: TrainableNetwork, picture: Picture) -> NDArray[Any]:
     """One image as the model takes it."""
     recipe, picture = recipe_of(model), _as_seen(picture)
     is_file = isinstance(picture, str | os.PathLike)
@@ -93,7 +90,7 @@ def prepare(model: Model, picture: Picture) -> NDArray[Any]:
     return np.asarray(centres(pixels[None], tuple(wanted or side for wanted, side in sides))[0])
 
 
-def check_answers(model: Model, *, masks: bool) -> None:
+def check_answers(model: TrainableNetwork, *, masks: bool) -> None:
     """Refuses a model that does not give that kind of answer."""
     recipe_of(model)
     squashed = last_activation(model) in ("softmax", "sigmoid", "linear")
@@ -104,9 +101,9 @@ def check_answers(model: Model, *, masks: bool) -> None:
         raise ValueError(f"The model gives a class for each {kind}. Use {other}.")
 
 
-def classify(model: Model, images: NDArray[Any]) -> list[Classification]:
+def classify(model: TrainableNetwork, images: NDArray[Any]) -> list[Classification]:
     """The answers for a batch of prepared images."""
-    scores = model.predict(images)
+    scores = predict(model, images)
     if last_activation(model) == "linear":
         independent = scores.shape[1] == 1 or isinstance(model.loss, losses.BinaryCrossentropy)
         rivals = np.logaddexp(0, scores) if independent else np.logaddexp.reduce(scores, 1)[:, None]
@@ -130,15 +127,15 @@ def size_of(picture: Picture) -> tuple[int, int]:
     return height, width
 
 
-def segment(model: Model, image: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+def segment(model: TrainableNetwork, image: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     """The mask of a prepared image, in the values of the training masks and at that size."""
     threshold = 0.0 if last_activation(model) == "linear" else 0.5
     tile = tile_size(model, image.shape)
     if tile is None:
-        classes = classes_of(model.predict(image[None])[0], threshold)
+        classes = classes_of(predict(model, image[None])[0], threshold)
     else:
         classes = np.empty(image.shape[:2], np.int32)
         for part in tiles_over(image.shape, tile):
-            scores = model.predict(part.cut(image))[0]
+            scores = predict(model, part.cut(image))[0]
             classes[part.place] = classes_of(scores[part.core], threshold)
     return recipe_of(model).restore_mask(classes, size)

@@ -16,8 +16,37 @@ from .pooling import (
 from .resizing import Cropping2D, UpSampling2D, ZeroPadding2D
 from .sliding import Sliding
 
+# What a file may name, what the app's menu offers (in this order), and what the tests must cover.
+REGISTRY: dict[str, type[Layer]] = {
+    kind.__name__: kind
+    for kind in (
+        Conv2D,
+        MaxPooling2D,
+        AveragePooling2D,
+        Dense,
+        Dropout,
+        BatchNormalization,
+        Activation,
+        Flatten,
+        GlobalAveragePooling2D,
+        GlobalMaxPooling2D,
+        Conv2DTranspose,
+        UpSampling2D,
+        ZeroPadding2D,
+        Cropping2D,
+        MaxUnpooling2D,
+        Add,
+        Concatenate,
+        ReLU,
+        LeakyReLU,
+        Rescaling,
+        Normalization,
+    )
+}
+
 __all__ = [
     "ACTIVATIONS",
+    "REGISTRY",
     "Activation",
     "Add",
     "AveragePooling2D",

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..core.layer import Layer, Lowering
+from ..core.layer import Layer, Lowering, Preset
 from ..engine import steps
+from ..engine.activations import FUNCTIONS
 from ..engine.steps import Step
 from ..support.validation import check_choice, check_float
 
-ACTIVATIONS = ("linear", "relu", "leaky_relu", "sigmoid", "tanh", "softmax")
+ACTIVATIONS = ("linear", *FUNCTIONS)
 LEAKY_SLOPE = 0.2  # Keras's for the function; its LeakyReLU layer has 0.3
 
 
@@ -27,6 +28,8 @@ class Activation(Layer):
     """Applies one of `ACTIVATIONS`. Softmax runs over the last axis; leaky_relu's slope is 0.2."""
 
     activation: str
+
+    preset = Preset("Activation", activation="relu")
 
     def check_settings(self) -> None:
         self.activation = checked_activation(self.activation)

@@ -3,15 +3,15 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
-from ..core.graph import Dims
-from ..core.layer import Lowering, known
+from ..core.layer import Dims, Lowering, Preset, known
 from ..engine import steps
 from ..engine.shapes import Geometry, Plane
 from ..engine.steps import Step
 from ..engine.storage import Weight
+from ..engine.windows import Axes, axes_of, transposed_geometry
 from ..support.validation import Pair, check_int, check_pair
 from .activation import activate, checked_activation
-from .sliding import MAX_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
+from .sliding import MAX_WINDOW, Padding, Sliding, checked_padding
 from .weighted import Weighted
 
 
@@ -38,7 +38,7 @@ class _Convolutional(Weighted, Sliding):
         self._size, self._axes = size, axes_of(size, strides, dilation, padding)
 
     @property
-    def axes(self) -> tuple[Axis, Axis]:
+    def axes(self) -> Axes:
         return self._axes
 
     def output_channels(self, channels: int) -> int:
@@ -54,11 +54,13 @@ class Conv2D(_Convolutional):
     As in every deep-learning library, the kernel is not flipped.
     """
 
+    preset = Preset("Convolution", filters=32, kernel_size=3, activation="relu")
+
     def make_weights(self, dims: Dims) -> list[Weight]:
         return self.kernel_and_bias((*self._size, *known(dims[-1:]), self.filters), self.filters)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        product = steps.Convolution(inputs[0], self.geometry(inputs[0].plane), *self.parameters)
+        product = steps.Convolution(inputs[0], self.axes, *self.parameters)
         return activate(product, self.activation)
 
     def multiply_adds(self, dims: tuple[int, ...], output: tuple[int, ...]) -> int:
@@ -73,6 +75,11 @@ class Conv2DTranspose(_Convolutional):
     times the input; padding in numbers is cut from the output's sides.
     """
 
+    transposed = True
+    preset = Preset(
+        "Transposed convolution", filters=16, kernel_size=2, strides=2, activation="relu"
+    )
+
     def output_dims(self, *inputs: Dims) -> Dims:
         lengths = zip(self.axes, inputs[0][:2], strict=True)
         covered = [None if n is None else axis.covered(n) for axis, n in lengths]
@@ -82,15 +89,14 @@ class Conv2DTranspose(_Convolutional):
 
     def geometry(self, input_dims: Dims) -> Geometry:
         """That of the convolution which this layer transposes: its input is this layer's output."""
-        return self._geometry(known(self.output_dims(input_dims)), known(input_dims))
+        return transposed_geometry(self.axes, Plane(*known(input_dims)), self.filters)
 
     def make_weights(self, dims: Dims) -> list[Weight]:
         return self.kernel_and_bias((*self._size, self.filters, *known(dims[-1:])), self.filters)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        geometry = self.geometry(inputs[0].plane)
         return activate(
-            steps.TransposedConvolution(inputs[0], geometry, *self.parameters), self.activation
+            steps.TransposedConvolution(inputs[0], self.axes, *self.parameters), self.activation
         )
 
     def multiply_adds(self, dims: tuple[int, ...], output: tuple[int, ...]) -> int:

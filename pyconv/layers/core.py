@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ..core.graph import Dims
-from ..core.layer import Layer, Lowering, known
+from ..core.layer import Dims, Layer, Lowering, Preset, known
 from ..engine import steps
 from ..engine.shapes import Plane
 from ..engine.steps import Step
@@ -20,6 +19,8 @@ class Dense(Weighted):
 
     units: int
     activation: str | None = "linear"
+
+    preset = Preset("Dense", units=64, activation="relu")
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -43,6 +44,8 @@ class Dense(Weighted):
 class Flatten(Layer):
     """Lays each sample out as one vector, in the order row, column, channel."""
 
+    preset = Preset("Flatten")
+
     def output_dims(self, *inputs: Dims) -> Dims:
         return (math.prod(known(inputs[0])),)
 
@@ -56,10 +59,12 @@ class Dropout(Layer):
 
     rate: float
 
+    preset = Preset("Dropout", rate=0.5)
+
     def check_settings(self) -> None:
         self.rate = check_float("rate", self.rate, 0, 1)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        if not lowering.training or self.rate == 0:
+        if not (lowering.training or lowering.exporting) or self.rate == 0:
             return inputs[0]
-        return steps.Dropout(inputs[0], self.rate, salt=len(lowering.steps))
+        return steps.Dropout(inputs[0], self.rate, salt=lowering.position)

@@ -5,12 +5,10 @@ from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from typing import ClassVar
 
-from ..core.graph import Dims
-from ..core.layer import Layer, Lowering, known
+from ..core.layer import Dims, Layer, Lowering, known
 from ..engine import steps
 from ..engine.steps import Step
 from ..support.validation import check_bool
-from .resizing import top_left
 
 
 def _shared(shapes: Sequence[Dims], what: str) -> Dims:
@@ -67,5 +65,4 @@ class Concatenate(Layer):
         return (*_shared([dims[:-1] for dims in inputs], "height and width"), channels)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        height, width = min(x.plane.height for x in inputs), min(x.plane.width for x in inputs)
-        return steps.Concatenate([top_left(x, height, width) for x in inputs])
+        return steps.Concatenate(inputs, self.crop)

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.graph import Dims
-from ..core.layer import Layer, Lowering, known
+from ..core.layer import Dims, Layer, Lowering, Preset, known
 from ..engine import steps
 from ..engine.steps import Coefficients, Step
 from ..engine.storage import Weight
-from ..inference.input_checks import span_of
+from ..support.arrays import value_range
 from ..support.validation import as_real_array, check_bool, check_float
 
 PerChannel = float | Sequence[float]
@@ -110,10 +109,10 @@ class Normalization(Layer):
             raise ValueError("This Normalization was given its mean, so it cannot adapt.")
         if samples.ndim == 0 or samples.size == 0:
             raise ValueError(f"The data has shape {samples.shape}; expected a batch of samples.")
-        span_of(samples, None, "the data")
+        value_range(samples, None, "the data")
         if not self.weights:
             self._build(samples.shape[1:] or (1,))
-        channels = self.weights[0].value.size
+        channels = self.weights[0].size
         if samples.shape[-1] != channels and channels > 1:
             raise ValueError(
                 f"The data has shape {samples.shape}; expected {channels} channels, last."
@@ -123,7 +122,7 @@ class Normalization(Layer):
 
     def adapt_to(self, batches: Iterable[NDArray[Any]]) -> None:
         """As `adapt`, on an iterable of batches."""
-        channels = self.weights[0].value.size
+        channels = self.weights[0].size
         count, pivot, sums = 0, None, np.zeros((2, channels))
         for batch in batches:
             # Channels first, so that each sum runs along contiguous memory.
@@ -159,6 +158,8 @@ class BatchNormalization(Layer):
     center: bool = True
     scale: bool = True
 
+    preset = Preset("Batch normalization")
+
     def check_settings(self) -> None:
         self.momentum = check_float("momentum", self.momentum, 0, 1)
         self.epsilon = check_float("epsilon", self.epsilon, 1e-30)
@@ -166,30 +167,24 @@ class BatchNormalization(Layer):
 
     def make_weights(self, dims: Dims) -> list[Weight]:
         channels = known(dims[-1:])
-        self._gamma = Weight("gamma", channels, 1.0, learned=self.scale)
-        self._beta = Weight("beta", channels, 0.0, learned=self.center)
-        self._mean = Weight("moving_mean", channels, 0.0, learned=False)
-        self._variance = Weight("moving_variance", channels, 1.0, learned=False)
-        # How much of the running averages comes from data. The starting 0 and 1 count for nothing.
-        self._earned = Weight("earned", (), 0.0, learned=False)
-        return [*(w for w in (self._gamma, self._beta) if w.learned), self._mean, self._variance]
+        gamma = Weight("gamma", channels, 1.0, learned=self.scale)
+        beta = Weight("beta", channels, 0.0, learned=self.center)
+        mean = Weight("moving_mean", channels, 0.0, learned=False)
+        variance = Weight("moving_variance", channels, 1.0, learned=False)
+        earned = Weight("earned", (), 0.0, learned=False)  # the starting 0 and 1 count for nothing
+        self._parameters = steps.BatchNormParameters(
+            gamma, beta, mean, variance, earned, self.momentum, self.epsilon
+        )
+        return [*(weight for weight in (gamma, beta) if weight.learned), mean, variance]
 
     @property
     def state(self) -> list[Weight]:
-        return [*self.weights, self._earned]
+        return [*self.weights, self._parameters.earned] if self.weights else []
 
-    def set_weights(self, arrays: Sequence[ArrayLike]) -> None:
-        super().set_weights(arrays)
-        self._earned.assign(1.0)
+    def assignments(self, arrays: Sequence[ArrayLike]) -> list[tuple[Weight, ArrayLike]]:
+        given = super().assignments(arrays)
+        return given and [*given, (self._parameters.earned, 1.0)]
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        gamma, beta, mean, variance = self._gamma, self._beta, self._mean, self._variance
-        if lowering.training and self.trainable:
-            running = mean, variance, self._earned
-            return steps.BatchNorm(inputs[0], gamma, beta, running, self.momentum, self.epsilon)
-
-        def compute() -> tuple[ArrayLike, ArrayLike, ArrayLike]:
-            deviation = np.sqrt(variance.value.astype(np.float64) + self.epsilon)
-            return mean.value, gamma.value / deviation, beta.value
-
-        return steps.Scale(inputs[0], Coefficients(self, self.weights, compute))
+        kind = steps.BatchNorm if lowering.training and self.trainable else steps.RunningBatchNorm
+        return kind(inputs[0], self._parameters)

@@ -3,28 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
-from ..core.graph import Dims, Tensor, ancestors
-from ..core.layer import Layer, Lowering
+from ..core.layer import Dims, Layer, Lowering, Preset, Tensor, ancestors
 from ..engine import steps
-from ..engine.shapes import Geometry, Plane
-from ..engine.steps import AxisMap, Step
+from ..engine.steps import Step
+from ..engine.windows import Axes, axes_of
 from ..support.validation import Pair, check_pair, format_shape
-from .sliding import MAX_WINDOW, Axis, Padding, Sliding, axes_of, checked_padding
-
-
-def _averages(axis: Axis, length: int) -> AxisMap:
-    places = axis.places(length)
-    starts = np.arange(places) * axis.stride - axis.pads(length)[0]
-    sources = starts[:, None] + np.arange(axis.size)
-    inside = (sources >= 0) & (sources < length)
-    to = np.nonzero(inside)[0]
-    return AxisMap(places, to, sources[inside], 1 / inside.sum(axis=1)[to])
-
-
-def _average(x: Step, rows: Axis, columns: Axis) -> Step:
-    return steps.Resample(x, _averages(rows, x.plane.height), _averages(columns, x.plane.width))
+from .sliding import MAX_WINDOW, Padding, Sliding, checked_padding
 
 
 @dataclass(eq=False, repr=False)
@@ -49,7 +33,7 @@ class _Pooling(Sliding):
             )
 
     @property
-    def axes(self) -> tuple[Axis, Axis]:
+    def axes(self) -> Axes:
         return self._axes
 
 
@@ -57,16 +41,20 @@ class _Pooling(Sliding):
 class MaxPooling2D(_Pooling):
     """The largest value of each window, per channel. `strides` defaults to `pool_size`."""
 
+    preset = Preset("Max pooling")
+
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.MaxPool(inputs[0], self.geometry(inputs[0].plane))
+        return steps.MaxPool(inputs[0], self.axes)
 
 
 @dataclass(eq=False, repr=False)
 class AveragePooling2D(_Pooling):
     """The mean of each window, per channel. `strides` defaults to `pool_size`."""
 
+    preset = Preset("Average pooling")
+
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return _average(inputs[0], *self.axes)
+        return steps.AveragePool(inputs[0], self.axes)
 
 
 @dataclass(eq=False, repr=False)
@@ -81,19 +69,20 @@ class _GlobalPooling(Layer):
 class GlobalAveragePooling2D(_GlobalPooling):
     """The mean of each channel: (height, width, channels) to (channels,)."""
 
+    preset = Preset("Global average pooling")
+
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        height, width, _ = inputs[0].plane
-        return _average(inputs[0], *axes_of((height, width), (1, 1), (1, 1), "valid"))
+        return steps.GlobalAveragePool(inputs[0])
 
 
 @dataclass(eq=False, repr=False)
 class GlobalMaxPooling2D(_GlobalPooling):
     """The largest value of each channel: (height, width, channels) to (channels,)."""
 
+    preset = Preset("Global max pooling")
+
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        plane = inputs[0].plane
-        output = Plane(1, 1, plane.channels)
-        return steps.MaxPool(inputs[0], Geometry(*plane, *output, plane.height, plane.width))
+        return steps.GlobalMaxPool(inputs[0])
 
 
 @dataclass(eq=False, repr=False)
@@ -112,10 +101,13 @@ class MaxUnpooling2D(Layer):
             raise TypeError(f"pool_layer is {self.pool_layer!r}; expected a MaxPooling2D layer.")
 
     def references(self, x: Tensor) -> list[Tensor]:
-        """The pool's output and its input."""
-        for earlier in ancestors(x):
-            if earlier.layer is self.pool_layer:
-                return [earlier, *earlier.inputs]
+        """The pool's output and its input. Of several calls, the last that is not yet undone."""
+        earlier = ancestors(x)
+        calls = [each for each in earlier if each.layer.original is self.pool_layer.original]
+        undone = {each.references[0] for each in earlier if isinstance(each.layer, MaxUnpooling2D)}
+        if calls:
+            call = max(calls, key=lambda each: (each not in undone, each.order))
+            return [call, *call.inputs]
         raise ValueError(
             f"MaxUnpooling2D was called on {x.name}, which does not come after its "
             "pool_layer. Give it a pooling layer from earlier in the same model."
@@ -131,6 +123,6 @@ class MaxUnpooling2D(Layer):
         return unpooled
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        pool = lowering.steps[self.pool_layer]
+        pool = lowering.references[0]
         assert isinstance(pool, steps.MaxPool)
         return steps.Unpool(inputs[0], pool)

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..core.layer import Layer
 from ..engine.storage import Floats, Weight
@@ -14,12 +13,11 @@ from ..support.validation import check_bool, check_choice
 INITIALIZERS = ("glorot_uniform", "he_uniform", "zeros")
 
 
-def _uniform(values: Floats, limit: float, random: "np.random.Generator") -> ArrayLike:
+def _uniform(limit: float, values: Floats, random: "np.random.Generator") -> None:
     """Draws into the weight's own memory, since a kernel can take hundreds of megabytes."""
     random.random(dtype=np.float32, out=values)
     values -= 0.5
     values *= 2 * limit
-    return values
 
 
 @dataclass(eq=False, repr=False)
@@ -38,9 +36,8 @@ class Weighted(Layer):
         """New weights. As in Keras, the kernel's last two axes count as its fan in and fan out."""
         taps = math.prod(shape[:-2])
         fans = shape[-2] + (shape[-1] if self.kernel_initializer == "glorot_uniform" else 0)
-        kernel = Weight("kernel", shape, 0.0)
-        if self.kernel_initializer != "zeros":
-            kernel.initial = partial(_uniform, kernel.value, math.sqrt(6 / (taps * fans)))
+        uniform = partial(_uniform, math.sqrt(6 / (taps * fans)))
+        kernel = Weight("kernel", shape, 0.0 if self.kernel_initializer == "zeros" else uniform)
         return [kernel, Weight("bias", (outputs,), 0.0)] if self.use_bias else [kernel]
 
     @property

@@ -1,8 +1,21 @@
-"""Ready-made networks. Each starts with a Normalization, so raw pixel values train as they are."""
+"""Models, and ready-made networks. Those start with a Normalization, so raw pixel values train."""
 
+from .loading import load_model
+from .model import Model
 from .resnet import resnet18
 from .segmentation import segnet, unet
+from .sequential import Sequential
 from .small import convnet, lenet5
 from .vgg import vgg16
 
-__all__ = ["convnet", "lenet5", "resnet18", "segnet", "unet", "vgg16"]
+__all__ = [
+    "Model",
+    "Sequential",
+    "convnet",
+    "lenet5",
+    "load_model",
+    "resnet18",
+    "segnet",
+    "unet",
+    "vgg16",
+]

@@ -54,12 +54,13 @@ class Checkpoint:
         may follow a Flatten of smaller maps: it then acts as if they had been stretched to fit.
         """
         for weight in layer.weights:
-            name, values = f"{module}.{_TORCH_NAMES[weight.name]}", weight.value
-            if values.ndim == 2 and window:
-                self._fill_flattened(name, values, layer, window)
-            else:
-                *taps, outputs = values.shape
-                self._read(name, (outputs, *taps[-1:], *taps[:-1]), values)
+            name = f"{module}.{_TORCH_NAMES[weight.name]}"
+            with weight.editing() as values:
+                if values.ndim == 2 and window:
+                    self._fill_flattened(name, values, layer, window)
+                else:
+                    *taps, outputs = values.shape
+                    self._read(name, (outputs, *taps[-1:], *taps[:-1]), values)
         try:
             layer.set_weights([weight.value for weight in layer.weights])
         except ValueError as error:

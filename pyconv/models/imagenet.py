@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import layers
-from ..core.graph import Dims, Tensor, ancestors
+from ..core.layer import Dims, Tensor, ancestors
 from ..data.recipe import Recipe
 from ..support.validation import check_int, format_shape
 from .model import Model
@@ -101,7 +101,6 @@ def pretrained(
     file = Checkpoint(_locate(weights, release), f"the file at {release.address}")
     # Filled before they join a model, the layers never draw random weights.
     for tensor in ancestors(features if new_head else end)[1:]:
-        assert tensor.layer is not None
         if tensor.name in sources:
             file.fill(tensor.layer, *sources[tensor.name])
         tensor.layer.trainable = not new_head

@@ -1,7 +1,7 @@
 """ResNet-18, with PyTorch's padding and layer names."""
 
 from .. import layers
-from ..core.graph import Tensor, ancestors
+from ..core.layer import Tensor, ancestors
 from . import imagenet
 from .head import head_for
 from .imagenet import TorchModule

@@ -1,7 +1,7 @@
 """Encoder-decoders, which give a class to every pixel of an image of any size."""
 
 from .. import layers
-from ..core.graph import Tensor
+from ..core.layer import Tensor
 from ..support.validation import check_int
 from .head import head_for
 from .model import Model

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..core.graph import Input, Tensor
+from ..core.layer import Input, Tensor
 from ..layers import Layer
 from ..support.validation import as_real_array
 from .model import Model
@@ -18,6 +18,8 @@ class Sequential(Model):
     are made when data first arrives. A model that comes first still has files prepared its way,
     and keeps its class names unless layers with weights follow it.
     """
+
+    is_sequential = True
 
     def __init__(
         self, layers: Iterable[Tensor | Layer | Model] = (), *, seed: int | None = None
@@ -38,7 +40,7 @@ class Sequential(Model):
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
         """Makes the weights of a model without an `Input`. The shape starts with the batch axis."""
-        if not self._graph:
+        if not self.built:
             waiting, self._waiting = self._waiting, []
             try:
                 self._extend([Input(input_shape[1:]), *waiting])
@@ -47,16 +49,16 @@ class Sequential(Model):
                 raise
 
     def images_of(self, x: Any) -> NDArray[Any]:
-        if not self._graph:
+        if not self.built:
             self.build(as_real_array("x", x).shape)
         return super().images_of(x)
 
     def _extend(self, items: Iterable[Any]) -> None:
-        start, end = (self.input, self.output) if self._graph else (None, None)
+        start, end = (self.input, self.output) if self.built else (None, None)
         base = None
         for item in items:
             first = end is None and not self._waiting
-            if isinstance(item, Tensor) and item.layer is None and first:
+            if isinstance(item, Tensor) and not item.inputs and first:
                 start = end = item
                 continue
             if not isinstance(item, Layer | Model):
@@ -74,7 +76,7 @@ class Sequential(Model):
                     base = item
                 end = item(end)
         if start is not None and end is not None:
-            self._set_graph(start, end)
+            self.connect(start, end)
             if base is not None:
                 self._learn_from(base)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .. import layers
-from ..core.graph import Input
+from ..core.layer import Input
 from ..support.validation import format_shape
 from .head import head_for
 from .sequential import Sequential

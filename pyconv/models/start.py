@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..core.graph import Input, Tensor
+from ..core.layer import Input, Tensor
 from ..support.validation import format_shape
 
 Shape = Sequence[int | None]

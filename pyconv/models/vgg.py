@@ -1,8 +1,7 @@
 """VGG-16, with Keras's layer names."""
 
 from .. import layers
-from ..core.graph import Tensor
-from ..core.layer import known
+from ..core.layer import Tensor, known
 from ..support.validation import format_shape
 from . import imagenet
 from .head import head_for

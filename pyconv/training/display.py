@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 
-from ..callbacks import Logs
+from ..core.history import Logs
 from ..support.terminal import progress_bar
 from .loop import Progress
 

@@ -1,21 +1,17 @@
 """The processes that train one model together: usually one, or the ranks of an MPI job."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from ..engine.threads import choose_threads, thread_count
-from .trainer import DivergenceError
-
-if TYPE_CHECKING:
-    from ..models.model import Model
+from ..core.trainable import TrainableNetwork
+from ..engine.threads import choose_threads, thread_count, usable_processors
+from .step import DivergenceError
 
 Value = TypeVar("Value")
 
@@ -32,11 +28,15 @@ class Team:
     def add_up(self, values: NDArray[Any]) -> None:
         """Replaces the values with their sums over the members."""
 
+    def gather_arrays(self, values: NDArray[Any], gathered: NDArray[Any]) -> None:
+        """Fills `gathered` with each member's values, by rank."""
+        gathered[...] = values
+
     def gather(self, value: Value) -> list[Value]:
         """Each member's value, by rank."""
         return [value]
 
-    def follow_first(self, model: Model) -> None:
+    def follow_first(self, model: TrainableNetwork) -> None:
         """Gives the model the weights and the optimizer's state of rank 0."""
 
     @contextmanager
@@ -67,20 +67,22 @@ class Ranks(Team):
     def add_up(self, values: NDArray[Any]) -> None:
         self._comm.Allreduce(self._in_place, values)
 
+    def gather_arrays(self, values: NDArray[Any], gathered: NDArray[Any]) -> None:
+        self._comm.Allgather(values, gathered)
+
     def gather(self, value: Value) -> list[Value]:
         return list(self._comm.allgather(value))
 
-    def follow_first(self, model: Model) -> None:
+    def follow_first(self, model: TrainableNetwork) -> None:
         with model.lock:
-            state = model.trainer.state_for(model)
+            state = model.training_state()
             for weight in (weight for layer in model.layers for weight in layer.state):
                 values = weight.value.copy()
                 self._comm.Bcast(values)
                 weight.assign(values)
-            for slot in state.slots():
-                self._comm.Bcast(slot)
-            counts = model.seed, model.step, model.trainer.steps, state.updates
-            model.seed, model.step, model.trainer.steps, state.updates = self._comm.bcast(counts)
+            for array in (*state.slots(), state.counters):
+                self._comm.Bcast(array)
+            model.seed = self._comm.bcast(model.seed)
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
@@ -126,8 +128,7 @@ class _AbortHook:
 
 def _divide_processors(gather_on_host: Callable[[set[int]], list[set[int]]]) -> None:
     # Threads that outnumber the processors spin against each other, and a step takes 40× as long.
-    affinity = getattr(os, "sched_getaffinity", lambda _: set(range(os.cpu_count() or 1)))
-    mine = affinity(0)
+    mine = usable_processors()
     sharers = sum(bool(mine & theirs) for theirs in gather_on_host(mine))
     wanted = thread_count()
     choose_threads(None)

@@ -1,16 +1,20 @@
 """The batches of a run: which samples each step takes, and how they are augmented."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data import Augment
 from ..engine.runner import Batch
+from ..engine.shapes import ceil_div
+from ..support.arrays import centres
+from .options import FitOptions
 from .samples import Samples
 
 _SHUFFLING, _AUGMENTING = 1, 2  # streams of the model's seed
+_MAX_TILED_PIXELS = 1 << 22  # in a batch of tiles, whose number the user did not foresee
 
 
 class Feed(NamedTuple):
@@ -22,9 +26,23 @@ class Feed(NamedTuple):
     shuffle: bool
     augment: Augment | None
 
+    @property
+    def batches(self) -> int:
+        """The steps in an epoch."""
+        return ceil_div(self.epoch_size, self.batch_size)
+
+    def plain_images(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+        """Those images at the size of a batch's, with nothing left to chance."""
+        images = self.samples.images
+        if self.samples.tiles:
+            return self.samples.cut(rows)[0]
+        if self.augment and self.augment.crop:
+            images = centres(images, self.augment.output_shape(images.shape[1:]))
+        return images[rows]
+
     def rows_of(self, seed: int, epoch: int) -> Iterator[NDArray[np.int64]]:
         """Each batch's rows. Epochs are consecutive stretches of endless passes over the data."""
-        rows, left = self.samples.rows, self.epoch_size
+        rows, left = self.samples.pieces, self.epoch_size
         lap, skipped = divmod(epoch * left, len(rows))
         order = rows[:0]
         while left:
@@ -44,6 +62,9 @@ class Feed(NamedTuple):
     ) -> tuple[Batch, int]:
         """A part of that step's batch, and how many samples or pixels the whole one averages."""
         images, objective = self.samples.images, self.samples.objective
+        if self.samples.tiles:
+            images, targets = self.samples.cut(rows)
+            objective, rows = objective._replace(targets=targets), np.arange(len(rows))
         if self.augment is None:
             return Batch(images, objective.targets, rows[part]), objective.terms(rows)
         random = np.random.default_rng([seed, _AUGMENTING, step])
@@ -56,3 +77,15 @@ class Feed(NamedTuple):
         if warped is not part:
             images, targets = images[part], targets[part]
         return Batch(images, targets), terms
+
+
+def feed_for(samples: Samples, options: FitOptions) -> Feed:
+    """The feed that `fit`'s arguments ask for."""
+    batch_size, steps = options.batch_size, options.steps_per_epoch
+    if samples.tiles:
+        down, across = samples.tiles[0]
+        batch_size = min(
+            batch_size, max(1, _MAX_TILED_PIXELS // (len(down.pixels) * len(across.pixels)))
+        )
+    epoch_size = steps * batch_size if steps else len(samples.pieces)
+    return Feed(samples, batch_size, epoch_size, options.shuffle, options.augment)

@@ -1,38 +1,33 @@
 """The training loop: one generator of progress records, which `fit` and the app both drain."""
 
-from __future__ import annotations
-
 import zlib
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Generator
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..callbacks import Callback, Logs
-from ..data import Augment, Dataset
-from ..engine.shapes import ceil_div
+from ..callbacks.base import ModelInTraining
+from ..core.history import Logs
+from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
 from ..inference.input_checks import check_depth, warn_of_scale
-from ..support.validation import check_bool, check_float, check_int
+from ..optimizers import UnsavedSchedule
 from .distributed import team_of
 from .evaluation import evaluate
-from .feed import Feed
+from .feed import feed_for
 from .objective import check_metrics
+from .options import FitOptions
+from .preparation import adapt_normalizations, renew_schedule
 from .samples import (
     as_dataset,
-    cropping,
     given_validation,
     parts_of,
     recipe_after,
-    samples_of,
     scored_samples,
+    training_samples,
 )
-from .trainer import Outcome, adapt_normalizations
-
-if TYPE_CHECKING:
-    from ..models.model import Model
+from .step import Outcome, Share, train_step
 
 _STOP_VOTES = 1  # a spare place in a step's measurements, after the fault flag
 
@@ -52,76 +47,28 @@ class Progress(NamedTuple):
     ends_epoch: bool
 
 
-@dataclass
-class History:
-    """Scores by Keras's keys, with a value for each epoch."""
-
-    history: dict[str, list[float]] = field(default_factory=dict)
-
-    def record(self, logs: Logs) -> None:
-        """Appends an epoch. A score that some epochs lack is NaN in those."""
-        done = len(self.epoch)
-        for key in {**self.history, **logs}:
-            self.history.setdefault(key, [np.nan] * done).append(logs.get(key, np.nan))
-
-    @property
-    def epoch(self) -> list[int]:
-        """The epochs' numbers, from 0."""
-        return list(range(len(self.history.get("loss", ()))))
-
-
-def _callbacks(given: Iterable[Callback] | None, rank: int) -> list[Callback]:
-    callbacks = [given] if isinstance(given, Callback) else list(given or ())
-    for callback in callbacks:
-        if not isinstance(callback, Callback):
-            raise TypeError(
-                f"callbacks holds {callback!r}; expected pyconv.callbacks.Callback objects."
-            )
-    return [each for each in callbacks if rank == 0 or not each.writes_files]
-
-
-def _parts(model: Model, data: Dataset, split: float, given: Any) -> tuple[Dataset, Dataset | None]:
-    if given is None:
-        return parts_of(model.trained_keys, data, split)
-    if split:
-        raise ValueError("Both validation_data and validation_split were given. Choose one.")
-    return data, given_validation(model, given)
-
-
-class Run:
+class Fit:
     """One call of `fit`. Making it checks all the arguments and the data; `steps` trains."""
 
-    def __init__(
-        self,
-        model: Model,
-        x: Any,
-        y: Any = None,
-        *,
-        epochs: int = 1,
-        batch_size: int = 32,
-        steps_per_epoch: int | None = None,
-        validation_split: float = 0.0,
-        validation_data: Any = None,
-        callbacks: Iterable[Callback] | None = None,
-        class_weight: Any = None,
-        augment: Augment | None = None,
-        shuffle: bool = True,
-        comm: Any = None,
-    ) -> None:
-        self.model, self.team = model, team_of(comm)
+    def __init__(self, model: TrainableNetwork, x: Any, y: Any, given: dict[str, Any]) -> None:
+        self.model, self.team = model, team_of(given.get("comm"))
         with self.team.preparing():
-            self.epochs, batch_size = (
-                check_int("epochs", epochs, 0),
-                check_int("batch_size", batch_size),
-            )
-            self.callbacks = _callbacks(callbacks, self.team.rank)
-            shuffle = check_bool("shuffle", shuffle)
-            split = check_float("validation_split", validation_split, 0, 1)
-            training, validation = _parts(model, as_dataset(model, x, y), split, validation_data)
+            options = FitOptions.of(given)
+            self.epochs, first = options.epochs, self.team.rank == 0
+            self.callbacks = [
+                each for each in options.callbacks or () if first or not each.writes_files
+            ]
+            training = as_dataset(model, x, y)
+            if options.validation_data is None:
+                training, validation = parts_of(
+                    model.trained_keys, training, options.validation_split
+                )
+            else:
+                validation = given_validation(model, options.validation_data)
             check_depth(training, model.recipe)
-            augment, crop = cropping(model, training, augment)
-            names = model.class_names or training.class_names
-            samples = samples_of(model, training, names, class_weight, crop)
+            names, augment = model.class_names or training.class_names, options.augment
+            crop = augment.output_shape(training.image_shape) if augment and augment.crop else None
+            samples = training_samples(model, training, names, options.class_weight, crop)
             warn_of_scale(np.array(samples.span), model.input_range, stacklevel=4)
             self.validation, recipe = None, recipe_after(model, training, samples.span)
             if validation is not None:
@@ -129,23 +76,26 @@ class Run:
                 self.validation = scored_samples(model, validation, names, crop)
                 warn_of_scale(np.array(self.validation.span), samples.span, stacklevel=4)
             check_metrics(model, model.metrics, model.loss)
-            epoch_size = len(training)
-            if steps_per_epoch is not None:
-                epoch_size = check_int("steps_per_epoch", steps_per_epoch) * batch_size
-            self.feed = Feed(samples, batch_size, epoch_size, shuffle, augment)
-            model.trainer.state_for(model)
+            self.feed = feed_for(samples, options)
+            if isinstance(schedule := model.optimizer.learning_rate, UnsavedSchedule):
+                schedule(model.schedule_step)  # which says how to give the function again
+            with model.lock:
+                model.training_state()
         if self.team.size > 1:
             self._check_agreement()
         with self.team.working(), model.lock:
-            adapt_normalizations(model, samples.images, samples.rows, crop)
-            self.training, model.recipe = training, recipe
-            model.class_names, model.input_range = names, samples.span
+            adapt_normalizations(model, samples.pieces, self.feed.plain_images)
+            self.training = training
+            model.class_names, model.recipe, model.input_range = names, recipe, samples.span
             self.team.follow_first(model)
 
     def _check_agreement(self) -> None:
         samples, *settings = self.feed
         mine = {
-            "layers": [w.value.shape for w in self.model.trainer.state_for(self.model).weights],
+            "layers": [
+                (type(node.layer).__name__, node.dims, node.layer.trainable)
+                for node in self.model.nodes
+            ],
             "optimizer": self.model.optimizer.rule(),
             "data": (
                 samples.span,
@@ -170,10 +120,10 @@ class Run:
 
     def steps(self) -> Generator[Progress, None, None]:
         """Trains one batch for each record that is asked for."""
-        model = self.model
+        model, batches = self.model, self.feed.batches
         model.stop_training = False
         for callback in self.callbacks:
-            callback.model = model
+            callback.model = cast(ModelInTraining, model)
         with self.team.working():
             self._tell("on_train_begin", {})
             logs: Logs = {}
@@ -181,6 +131,7 @@ class Run:
                 if self._agree_to_stop():
                     break
                 if epoch == 0:
+                    renew_schedule(model, (self.epochs - 1) * batches, self.epochs * batches)
                     keys = np.sort(np.concatenate([model.trained_keys, self.training.keys()]))
                     model.trained_keys = keys[np.r_[True, keys[1:] != keys[:-1]]]
                 self._tell("on_epoch_begin", epoch, {})
@@ -205,7 +156,10 @@ class Run:
         # A rank with no sample still has to update, so it measures a stand-in and discards that.
         batch, terms = self.feed.batch(rows, model.seed, model.step, mine if share else slice(1))
 
-        def combine(measured: Floats) -> None:
+        def gather(local: Floats, gathered: Floats) -> None:
+            team.gather_arrays(local if share else np.zeros_like(local), gathered)
+
+        def add_up(measured: Floats) -> None:
             nonlocal stop
             if not share:
                 measured.fill(0)
@@ -214,22 +168,21 @@ class Run:
             stop = bool(measured[_STOP_VOTES])
 
         criterion = self.feed.samples.objective.criterion
-        outcome = model.trainer.step(
-            model, batch, criterion, terms, share=share, combine=combine, rank=team.rank
-        )
+        part = Share(share, mine.start, team.size, gather, add_up)
+        outcome = train_step(model, batch, criterion, terms, share=part)
         return outcome, terms, stop
 
     def _epoch(self, epoch: int) -> Generator[Progress, None, Logs]:
         model, feed, alone = self.model, self.feed, self.team.size == 1
         criterion, _, has_accuracy, _ = feed.samples.objective
-        batches = ceil_div(feed.epoch_size, feed.batch_size)
+        batches = feed.batches
         loss_sum = right_sum = terms_sum = 0.0
         for index, rows in enumerate(feed.rows_of(model.seed, model.epoch)):
             if self.callbacks:
                 self._tell("on_train_batch_begin", index, {})
             if alone:
                 batch, terms = feed.batch(rows, model.seed, model.step)
-                loss, right = model.trainer.step(model, batch, criterion, terms)
+                loss, right = train_step(model, batch, criterion, terms)
             else:
                 (loss, right), terms, stop = self._shared_step(rows)
             loss_sum += loss * terms

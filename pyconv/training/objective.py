@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import layers, losses
-from ..core.graph import Tensor
+from .. import losses
+from ..core.graph import Node
+from ..core.head import last_activation, regresses
+from ..core.lowering import LoneNodes
 from ..core.network import Network
+from ..engine import steps
+from ..engine.activations import SQUASHING
 from ..engine.loss import Criterion
 from ..engine.program import readable
-from ..inference.input_checks import span_of
 from ..metrics import balanced_weights
+from ..support.arrays import Rows, blocks, value_counts, value_range
 from ..support.validation import as_real_array, check_float, check_int, format_count, format_shape
-
-Rows = NDArray[np.int64] | None
-
-_MAX_REMEMBERED = 512  # labels in a batch; beyond this, the full check is as quick
 
 
 class Objective(NamedTuple):
@@ -32,39 +32,29 @@ class Objective(NamedTuple):
         """How many samples or pixels among these rows (None for all) the loss averages over."""
         targets, (_, sparse, ignored, _) = self.targets, self.criterion
         if sparse and ignored is not None:
-            return int(np.count_nonzero((targets if rows is None else targets[rows]) != ignored))
+            return sum(
+                int(np.count_nonzero(block != ignored)) for _, block in blocks(targets, rows)
+            )
         each = targets.size // len(targets) // (1 if sparse else targets.shape[-1])
         return int(each * len(targets if rows is None else rows))
 
 
-def _activation_of(tensor: Tensor) -> str:
-    return str(getattr(tensor.layer, "activation", "linear"))
-
-
-def last_activation(model: Network) -> str:
-    """The activation that the model's output has just passed through, or "linear"."""
-    tensor = model.output
-    while _activation_of(tensor) == "linear" and isinstance(tensor.layer, layers.Activation):
-        (tensor,) = tensor.inputs
-    return _activation_of(tensor)
-
-
-def _probabilities_behind(tensor: Tensor) -> Tensor | None:
-    """The softmax or sigmoid whose values this tensor only moves, drops or pools, if any."""
-    while _activation_of(tensor) == "linear":
-        layer = tensor.layer
-        scales = isinstance(layer, layers.Rescaling | layers.Normalization)
-        if layer is None or layer.weights or layer.merges or scales:
+def _probabilities_behind(node: Node) -> tuple[str, str] | None:
+    """The softmax or sigmoid whose values this node only moves, drops or pools, and its layer."""
+    alone = LoneNodes()
+    while (activation := alone[node].activation_name) == "linear":
+        scales = isinstance(alone[node].output, steps.Scale)
+        if len(node.inputs) != 1 or node.layer.weights or scales:
             return None
-        tensor = tensor.inputs[0]
-    return tensor if _activation_of(tensor) in ("softmax", "sigmoid") else None
+        node = node.inputs[0]
+    return (activation, node.name) if activation in SQUASHING else None
 
 
 def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
     """The loss that fits the last layer, or the given one if it does."""
     activation, units = last_activation(model), model.output.dims[-1]
     outputs = format_count(units, "output")
-    head = f"The last layer, {model.output.name}, has {outputs} and a {activation} activation"
+    head = f"The last layer, {model.nodes[-1].name}, has {outputs} and a {activation} activation"
     if activation == "softmax" and units == 1:
         raise ValueError(
             f"{head}, which always gives 1. For two classes use one sigmoid, or a softmax of two."
@@ -76,10 +66,10 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
             f"{head}. For classes use softmax, sigmoid or no activation; for regression, "
             "compile with loss='mse'."
         )
-    if activation == "linear" and (squashed := _probabilities_behind(model.output)):
+    if activation == "linear" and (squashed := _probabilities_behind(model.nodes[-1])):
         raise ValueError(
-            f"The {_activation_of(squashed)} of {squashed.name} is followed by "
-            f"{model.output.name}, so its probabilities would be trained as logits. Make it the "
+            f"The {squashed[0]} of {squashed[1]} is followed by "
+            f"{model.nodes[-1].name}, so its probabilities would be trained as logits. Make it the "
             "last layer, with layers.Activation; for regression, compile with loss='mse'."
         )
     if loss is None:
@@ -97,12 +87,6 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
                 f"{head}, but from_logits is {loss.from_logits}. Leave from_logits out."
             )
     return loss
-
-
-def regresses(model: Network, loss: losses.Loss | None) -> bool:
-    """Whether its outputs are plain numbers, and not classes."""
-    squashes = last_activation(model) in ("softmax", "sigmoid")
-    return isinstance(loss, losses.MeanSquaredError) and not squashes
 
 
 def check_metrics(model: Network, names: Collection[str], loss: losses.Loss | None) -> None:
@@ -127,10 +111,10 @@ def default_criterion(model: Network, loss: losses.Loss | None) -> Criterion:
 
 def _check_labels(labels: NDArray[Any], rows: Rows, units: int, ignored: int | None) -> None:
     classes = max(2, units)
-    least, greatest = span_of(labels, rows, "y")
+    least, greatest = value_range(labels, rows, "y")
     if least >= 0 and greatest < classes and labels.dtype.kind != "f":
         return
-    for value in np.unique(labels if rows is None else labels[rows]).tolist():
+    for value in value_counts(labels, rows):
         if value == ignored or (0 <= value < classes and value == int(value)):
             continue
         if value != int(value):
@@ -149,14 +133,14 @@ def _check_labels(labels: NDArray[Any], rows: Rows, units: int, ignored: int | N
 
 
 def _check_probabilities(targets: NDArray[Any], rows: Rows, exclusive: bool) -> None:
-    least, greatest = span_of(targets, rows, "y")
+    least, greatest = value_range(targets, rows, "y")
     if least < 0 or greatest > 1:
         raise ValueError(
             f"y runs from {least:g} to {greatest:g}, but class targets lie between 0 and 1. "
             "For regression, compile with loss='mse'."
         )
     if exclusive:
-        least, greatest = span_of(targets.sum(axis=-1, dtype=np.float32), rows, "y")
+        least, greatest = value_range(targets.sum(axis=-1, dtype=np.float32), rows, "y")
         if least < 0.99 or greatest > 1.01:
             raise ValueError(
                 f"A row of y adds up to {least if least < 0.99 else greatest:g}, but a softmax "
@@ -167,10 +151,8 @@ def _check_probabilities(targets: NDArray[Any], rows: Rows, exclusive: bool) -> 
 
 def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -> tuple[float, ...]:
     if isinstance(given, str) and given == "balanced":
-        present = (labels if rows is None else labels[rows]).ravel()
-        counts = np.bincount(
-            present[(present >= 0) & (present < classes)].astype(np.int64), minlength=classes
-        )
+        found = value_counts(labels, rows)
+        counts = np.array([found.get(label, 0) for label in range(classes)])
         return tuple(balanced_weights(counts).tolist())
     if not isinstance(given, Mapping):
         raise TypeError(
@@ -235,17 +217,19 @@ def objective_for(
     sparse = one_each and not regression
     if sparse and units == 1 and (activation == "sigmoid" or given is not None):
         # Soft targets for one output are rows of one value, and not labels.
-        sparse = targets.dtype.kind != "f" or bool((targets == np.rint(targets)).all())
+        sparse = targets.dtype.kind != "f" or all(
+            (block == np.rint(block)).all() for _, block in blocks(targets, None)
+        )
     if sparse:
         _check_labels(targets, rows, units, loss.ignore_class)
     elif isinstance(loss, losses.MeanSquaredError):
-        span_of(targets, rows, "y")
+        value_range(targets, rows, "y")
     else:
         _check_probabilities(targets, rows, exclusive)
     if not sparse:
         targets = targets.reshape(len(targets), *dims)
     if not sparse and (class_weight is not None or loss.ignore_class is not None):
-        if not exclusive or span_of(targets.max(axis=-1), rows, "y")[0] < 1:
+        if not exclusive or value_range(targets.max(axis=-1), rows, "y")[0] < 1:
             raise ValueError(
                 "class_weight and ignore_class need one class for each sample or pixel."
             )
@@ -257,31 +241,3 @@ def objective_for(
     return Objective(
         criterion, targets, not regression, not regression and (exclusive or units == 1)
     )
-
-
-class BatchLabels:
-    """Checks the labels of single batches, in a microsecond if it has seen their like before."""
-
-    def __init__(self) -> None:
-        self._kind: tuple[Any, ...] = ()
-        self._valid: set[Any] = set()
-        self._checked: tuple[Criterion, int]
-
-    def check(
-        self, model: Network, loss: losses.Loss | None, images: NDArray[Any], y: Any, weights: Any
-    ) -> tuple[NDArray[Any], Criterion, int]:
-        """The targets, their criterion, and how many terms the loss averages."""
-        plain = type(y) is np.ndarray and y.size <= _MAX_REMEMBERED and weights is None
-        if plain:
-            kind = (model.output, loss, images.shape, y.shape, y.dtype)
-            if kind == self._kind and self._valid.issuperset(y.ravel().tolist()):
-                return readable(y), *self._checked
-        dims = model.output_dims(images.shape[1:])
-        objective = objective_for(model, loss, dims, len(images), y, None, weights)
-        checked = objective.criterion, objective.terms(None)
-        as_given = plain and objective.targets.shape == y.shape
-        if as_given and objective.criterion.sparse and objective.criterion.ignored is None:
-            known = self._valid if kind[:2] == self._kind[:2] else set()
-            self._kind, self._checked = kind, checked
-            self._valid = known.union(y.ravel().tolist())
-        return objective.targets, *checked

@@ -1,23 +1,18 @@
 """Where a model's time goes."""
 
-from __future__ import annotations
-
 import copy
 import time
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.graph import Input
-from ..core.layer import known
+from ..core.layer import Input, known
+from ..core.trainable import TrainableNetwork
 from ..engine.runner import OUTPUT, Batch
 from ..support.terminal import print_table
 from ..support.validation import check_int
 from .objective import default_criterion
-
-if TYPE_CHECKING:
-    from ..models.model import Model
 
 _SECONDS, _MIN_RUNS = 0.1, 5
 
@@ -32,7 +27,9 @@ class Timing(NamedTuple):
     share: float
 
 
-def profile(model: Model, batch_size: int, training: bool, input_shape: Any) -> list[Timing]:
+def profile(
+    model: TrainableNetwork, batch_size: int, training: bool, input_shape: Any
+) -> list[Timing]:
     """Times a copy of the model on noise. The last row is what no kernel accounts for."""
     dims = model.input.dims if input_shape is None else Input(input_shape).dims
     if None in dims:
@@ -45,7 +42,7 @@ def profile(model: Model, batch_size: int, training: bool, input_shape: Any) -> 
         outputs = model.output_dims(images.shape[1:])
         batch = Batch(images, np.full((batch_size, *outputs), 1 / outputs[-1], np.float32))
         criterion = default_criterion(model, model.loss)
-        plan = model.runner.training_plan(batch, criterion, model.trainer.state_for(model))
+        plan = model.runner.training_plan(batch, criterion, model.training_state())
     else:
         batch = Batch(images)
         plan = model.runner.inference_plan(batch, [OUTPUT])

@@ -1,24 +1,21 @@
 """Arrays or a Dataset, checked against a model and ready for its kernels."""
 
-from __future__ import annotations
-
 import copy
 import os
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data import Augment, Dataset, Recipe
+from ..core.trainable import TrainableNetwork
+from ..data import Dataset, Recipe
 from ..engine.program import readable
-from ..inference.input_checks import Span, centres, span_of
-from ..inference.tiling import labels_pixels, tile_size
+from ..inference.tiling import Tile, labels_pixels, tile_size, tiles_over
+from ..support.arrays import ValueRange, centres, value_range
 from ..support.validation import as_real_array
 from .objective import Objective, objective_for
-
-if TYPE_CHECKING:
-    from ..models.model import Model
 
 Shape = tuple[int, ...]
 Keys = NDArray[np.uint64] | tuple[()]
@@ -30,11 +27,30 @@ class Samples(NamedTuple):
     images: NDArray[Any]
     rows: NDArray[np.int64]
     objective: Objective
-    span: Span
-    tile: tuple[int, int] | None = None  # the size to score them in, unless it is their own
+    span: ValueRange
+    tiles: Sequence[Tile] = ()  # which cover each image, if the model cannot take it whole
+
+    @property
+    def pieces(self) -> NDArray[np.int64]:
+        """A number for all that the model sees in one pass: the rows, or each tile of each."""
+        count = len(self.tiles)
+        return (self.rows[:, None] * count + np.arange(count)).ravel() if count else self.rows
+
+    def cut(self, pieces: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Those tiles' images and targets. A label outside a tile's core is the ignored one."""
+        targets, ignored = self.objective.targets, self.objective.criterion.ignored
+        images, masks = [], []
+        for row, number in (divmod(piece, len(self.tiles)) for piece in pieces.tolist()):
+            tile = self.tiles[number]
+            images.append(tile.cut(self.images[row]))
+            masks.append(mask := tile.cut(targets[row]))
+            if ignored is not None:
+                masks[-1] = np.full(mask.shape, ignored, np.int32)
+                masks[-1][0][tile.core] = mask[0][tile.core]
+        return np.concatenate(images), np.concatenate(masks)
 
 
-def as_dataset(model: Model, x: Any, y: Any) -> Dataset:
+def as_dataset(model: TrainableNetwork, x: Any, y: Any) -> Dataset:
     """A Dataset from either form of `fit`'s first two arguments."""
     if isinstance(x, Dataset):
         if y is not None:
@@ -67,7 +83,7 @@ def _unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:
     return unseen
 
 
-def recipe_after(model: Model, data: Dataset, span: Span) -> Recipe | None:
+def recipe_after(model: TrainableNetwork, data: Dataset, span: ValueRange) -> Recipe | None:
     """The recipe that the model has once it has trained on this data, of those values."""
     if data.recipe is None:
         if model.recipe and data.images.dtype.kind == "f" and span[1] <= 1:
@@ -91,7 +107,7 @@ def parts_of(trained: Keys, data: Dataset, split: float) -> tuple[Dataset, Datas
     return data, data.validation and _unseen(trained, data, data.validation)
 
 
-def given_validation(model: Model, given: Any) -> Dataset:
+def given_validation(model: TrainableNetwork, given: Any) -> Dataset:
     """A Dataset from either form of `validation_data`."""
     if isinstance(given, Dataset):
         return given
@@ -121,7 +137,7 @@ def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> 
     return labels
 
 
-def _tile_for(model: Model, data: Dataset) -> tuple[int, int] | None:
+def _tile_for(model: TrainableNetwork, data: Dataset) -> tuple[int, int] | None:
     """The size at which the model labels these images' pixels, unless it takes them whole."""
     size = data.image_shape[:2]
     if not model.layers or data.labels.shape[1:] not in (size, (*size, 1)) or len(size) < 2:
@@ -130,23 +146,8 @@ def _tile_for(model: Model, data: Dataset) -> tuple[int, int] | None:
     return None if tile == size else tile
 
 
-def cropping(model: Model, data: Dataset, augment: Any) -> tuple[Augment | None, Shape | None]:
-    """The augmentation, and the shape of its crops if it takes any.
-
-    Images with masks are never resized: if the model cannot take them whole, it trains on crops.
-    """
-    if not isinstance(augment, Augment | None):
-        raise TypeError(f"augment is {augment!r}; expected pyconv.data.Augment(...).")
-    if augment is None or augment.crop is None:
-        tile = _tile_for(model, data)
-        if tile is None or tile[0] > data.image_shape[0] or tile[1] > data.image_shape[1]:
-            return augment, None
-        augment = replace(augment or Augment(), crop=tile)
-    return augment, augment.output_shape(data.image_shape)
-
-
-def samples_of(
-    model: Model,
+def _checked(
+    model: TrainableNetwork,
     data: Dataset,
     class_names: list[str] | None,
     class_weight: Any = None,
@@ -163,18 +164,39 @@ def samples_of(
         dims = (*images.shape[1:3], dims[-1]) if dims[:-1] == part[:2] else dims
     labels = _relabelled(data, class_names, model.loss.ignore_class if model.loss else None)
     objective = objective_for(model, model.loss, dims, len(images), labels, data.rows, class_weight)
-    return Samples(images, data.rows, objective, span_of(images, data.rows, "x"))
+    return Samples(images, data.rows, objective, value_range(images, data.rows, "x"))
+
+
+def training_samples(
+    model: TrainableNetwork,
+    data: Dataset,
+    class_names: list[str] | None,
+    class_weight: Any = None,
+    crop: Shape | None = None,
+) -> Samples:
+    """Checked samples, to be seen in random crops of that shape if there is one.
+
+    Images with masks are never resized: one that the model cannot take whole is cut into tiles.
+    """
+    size = None if crop else _tile_for(model, data)
+    if size is None:
+        return _checked(model, data, class_names, class_weight, crop)
+    samples = _checked(model, data, class_names, class_weight, (*size, data.image_shape[2]))
+    objective, criterion = samples.objective, samples.objective.criterion
+    if criterion.sparse and criterion.ignored is None:
+        objective = objective._replace(criterion=criterion._replace(ignored=-1))
+    return samples._replace(objective=objective, tiles=tiles_over(data.image_shape, size))
 
 
 def scored_samples(
-    model: Model, data: Dataset, class_names: list[str] | None, crop: Shape | None = None
+    model: TrainableNetwork, data: Dataset, class_names: list[str] | None, crop: Shape | None = None
 ) -> Samples:
-    """As `samples_of`, for scoring. Masks count whole; a classifier sees the centre `crop`."""
-    if tile := _tile_for(model, data):
-        samples = samples_of(model, data, class_names, part=(*tile, data.image_shape[2]))
+    """Checked samples to score. Masks count whole; a classifier sees the centre `crop`."""
+    if _tile_for(model, data):
+        samples = training_samples(model, data, class_names)
         if samples.objective.criterion.sparse:
-            return samples._replace(tile=tile)
+            return samples
     elif crop and not labels_pixels(model) and None not in model.input.dims:
         images = centres(data.images, crop)[data.rows]
         data = Dataset(images, data.labels[data.rows], class_names=data.class_names)
-    return samples_of(model, data, class_names)
+    return _checked(model, data, class_names)

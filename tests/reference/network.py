@@ -7,7 +7,7 @@ import numpy as np
 from . import layers, losses
 
 
-class Run:
+class ForwardPass:
     """One forward pass, with what the backward pass needs of it."""
 
     def __init__(self, graph, weights, x, training, kept):
@@ -59,7 +59,7 @@ class Twin:
     """A model's graph with a float64 copy of its weights, as {layer name: arrays}."""
 
     def __init__(self, model):
-        self.graph = model.graph
+        self.graph, self.layers = model.nodes, model.layers
         self.weights = {
             tensor.name: [np.array(weight, float) for weight in tensor.layer.get_weights()]
             for tensor in self.graph[1:]
@@ -67,15 +67,19 @@ class Twin:
 
     def run(self, x, training=False, kept=None):
         """`kept` maps each Dropout's name to its mask, for a training pass."""
-        return Run(self.graph, self.weights, x, training, kept)
+        return ForwardPass(self.graph, self.weights, x, training, kept)
 
     def predict(self, x):
         return self.run(x).output
 
     def loss_and_gradients(self, x, y, loss="mse", kept=None, **settings):
-        """Give a training pass's loss, and {layer name: gradients}."""
+        """Give a training pass's loss, and {layer name: gradients} in the order of `layers`."""
         run = self.run(x, training=True, kept=kept)
         of_logits = loss != "mse"
         scores = run.logits if of_logits else run.output
         value, gradient = getattr(losses, loss)(scores, np.asarray(y, float), **settings)
-        return value, run.backward(gradient, of_logits)
+        by_call, by_layer = run.backward(gradient, of_logits), {}
+        for layer in (layer for layer in self.layers if layer.trainable):
+            calls = [by_call[n.name] for n in self.graph if n.layer.original is layer.original]
+            by_layer[layer.name] = [sum(terms) for terms in zip(*calls, strict=True)]
+        return value, by_layer

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pyconv.formats import written_atomically
+from pyconv.support.atomic import written_atomically
 from pyconv.support.spreadsheet import as_text
 
 from ..training.curve import COLUMNS, Curve

@@ -38,16 +38,17 @@ class Outline:
     def __init__(self, model: Model, input_dims: Dims) -> None:
         dims = cast(dict[str, Dims], model.dims_for(input_dims))  # no side is left free
         self.fields = explain.ReceptiveFields(model, input_dims)
+        distinct = set(model.layers)  # a layer that is called again adds no parameters
         self.nodes = {
-            tensor.name: LayerInfo(
-                tensor.name,
-                tensor.layer,
-                tuple(source.name for source in tensor.inputs),
-                dims[tensor.name],
-                _learned(tensor.layer) if tensor.layer else 0,
-                self.fields.size(tensor.name),
+            node.name: LayerInfo(
+                node.name,
+                node.layer if node.inputs else None,
+                tuple(source.name for source in node.inputs),
+                dims[node.name],
+                _learned(node.layer) if node.layer in distinct else 0,
+                self.fields.size(node.name),
             )
-            for tensor in model.graph
+            for node in model.nodes
         }
         self.input, *_, self.output = self.nodes.values()
         self.parameters = sum(node.parameters for node in self.nodes.values())
@@ -61,7 +62,7 @@ class Outline:
 
 
 def _learned(layer: layers.Layer) -> int:
-    return sum(weight.value.size for weight in layer.weights if weight.learned)
+    return sum(weight.size for weight in layer.weights if weight.learned)
 
 
 def settings_of(layer: layers.Layer) -> dict[str, object]:

@@ -68,7 +68,7 @@ def run_experiment(experiment: Experiment) -> ExperimentResult:
             (like,) = layer.get_weights()
             slices = np.broadcast_to(kernel, (*like.shape[:2], like.shape[2] * like.shape[3]))
             layer.set_weights([slices.reshape(like.shape)])
-    scan = explain.Scan.of(model, experiment.image, model.output.name)
+    scan = explain.Scan.of(model, experiment.image, model.nodes[-1].name)
     source = "input" if experiment.depth == 1 else f"output of {stack[-2].name}"
     photo = experiment.image.size > _PHOTO and 0 <= scan.x.min() <= scan.x.max() <= 255
     # Blur and sharpen leave a photo; an edge detector, whose weights add up to 0, does not.
@@ -158,7 +158,7 @@ def _sizes(experiment: Experiment, scan: explain.Scan) -> list[str]:
 
 
 def _stacking(experiment: Experiment, model: Model) -> list[str]:
-    field = explain.ReceptiveFields(model).size(model.output.name)
+    field = explain.ReceptiveFields(model).size(model.nodes[-1].name)
     if experiment.depth == 1 or experiment.operation != CONVOLUTION or field is None:
         return []
     weights = experiment.depth * experiment.kernel.shape[0] * experiment.kernel.shape[1]

@@ -16,7 +16,7 @@ Shape = tuple[int | None, ...]
 class Design:
     """The layers of a network as settings without weights, and the names of the frozen ones.
 
-    `stack` is None for a network with branches, whose layers can be frozen but not edited.
+    `stack` is None for one with branches or shared layers, which can be frozen but not edited.
     """
 
     stack: tuple[layers.Layer, ...] | None
@@ -25,11 +25,9 @@ class Design:
     @classmethod
     def of(cls, model: Model) -> "Design":
         """The design that a model has."""
-        straight = all(
-            len(tensor.inputs) == 1
-            and tensor.inputs[0] is previous
-            and not isinstance(tensor.layer, layers.MaxUnpooling2D)
-            for previous, tensor in itertools.pairwise(model.graph)
+        straight = len(model.layers) == len(model.nodes) - 1 and all(
+            node.inputs == (previous,) and not node.references
+            for previous, node in itertools.pairwise(model.nodes)
         )
         return cls(
             tuple(dataclasses.replace(layer) for layer in model.layers) if straight else None,

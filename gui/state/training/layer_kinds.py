@@ -11,26 +11,12 @@ from pyconv import layers
 
 # Each is called with a name. The key is the stem of that name.
 KINDS: dict[str, tuple[str, Callable[..., layers.Layer]]] = {
-    "conv2d": ("Convolution", partial(layers.Conv2D, 32, 3, activation="relu")),
-    "max_pooling2d": ("Max pooling", partial(layers.MaxPooling2D, 2)),
-    "average_pooling2d": ("Average pooling", partial(layers.AveragePooling2D, 2)),
-    "dense": ("Dense", partial(layers.Dense, 64, activation="relu")),
-    "dropout": ("Dropout", partial(layers.Dropout, 0.5)),
-    "batch_normalization": ("Batch normalization", layers.BatchNormalization),
-    "activation": ("Activation", partial(layers.Activation, "relu")),
-    "flatten": ("Flatten", layers.Flatten),
-    "global_average_pooling2d": ("Global average pooling", layers.GlobalAveragePooling2D),
-    "global_max_pooling2d": ("Global max pooling", layers.GlobalMaxPooling2D),
-    "conv2d_transpose": (
-        "Transposed convolution",
-        partial(layers.Conv2DTranspose, 16, 2, strides=2, activation="relu"),
-    ),
-    "up_sampling2d": ("Upsampling", partial(layers.UpSampling2D, 2)),
-    "zero_padding2d": ("Zero padding", partial(layers.ZeroPadding2D, 1)),
-    "cropping2d": ("Cropping", partial(layers.Cropping2D, 1)),
+    kind.default_name(): (kind.preset.title, partial(kind, **kind.preset.settings))
+    for kind in layers.REGISTRY.values()
+    if kind.preset
 }
 CHOICES = {
-    "activation": ("relu", "leaky_relu", "sigmoid", "tanh", "softmax", "linear"),
+    "activation": (*layers.ACTIVATIONS[1:], "linear"),
     "interpolation": ("nearest", "bilinear"),
     "padding": ("valid", "same", "1", "2"),
 }

@@ -15,8 +15,8 @@ def copy_of(model: Model, *, to_train: bool = True) -> Model:
     The optimizer's state is three times the weights, and is left out if it is unused or still zero.
     """
     with model.lock:
-        needed = to_train and model.trainer.steps
-        return copy.deepcopy(model, {} if needed else {id(model.trainer): type(model.trainer)()})
+        needed = to_train and model.schedule_step
+        return copy.deepcopy(model) if needed else model.copy_without_optimizer_state()
 
 
 def footprint(model: Model) -> int:

@@ -1,16 +1,22 @@
 """Convolution and its transpose."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..builder import Builder
 from ..convolver import Convolver
-from ..shapes import Geometry, Plane
+from ..onnx_graph import OnnxGraph, flat_pads
+from ..shapes import Plane
 from ..storage import Floats, Weight, stored, zeros
 from ..tasks import Buffer
-from .base import Gradients, Step
+from ..windows import Axes, sliding_geometry, transposed_geometry
+from .base import Gradients, Step, TapRule, Taps, ValuesOf
 from .elementwise import is_relu, through_activation
 from .pooling import is_plain_pool
 from .scaling import BatchNorm, Coefficients, Scale
+from .sliding import Sliding, Stamping
 
 
 class Linear(Step):
@@ -41,13 +47,31 @@ class Linear(Step):
             builder.pointwise("bias_gradient", self.plane, None, 2, dy=dy, dbias=dbias)
         return dy
 
+    def weighted_taps(
+        self, kernel: Floats, positions: Callable[[int, int], tuple[ArrayLike, ArrayLike]]
+    ) -> TapRule:
+        """The taps of a kernel whose last axes are the input's channels and the output's."""
+        kernel, bias, channels = (
+            kernel.copy(),
+            self.bias_values().copy(),
+            np.arange(kernel.shape[-2]),
+        )
+        return lambda r, c, k: Taps(
+            "sum", *positions(r, c), channels, kernel[..., k], float(bias[k])
+        )
 
-class Convolution(Linear):
+    def onnx_weights(self, graph: OnnxGraph, *axes: int) -> list[str]:
+        """Adds the kernel, with its axes in that order, and any bias."""
+        kernel = graph.floats("kernel", self.kernel.value.transpose(axes))
+        return [kernel, graph.floats("bias", self.bias.value)] if self.bias else [kernel]
+
+
+class Convolution(Sliding, Linear):
     """A convolution, which can also take over a fixed scaling and a 2×2 max pool."""
 
-    def __init__(self, x: Step, geometry: Geometry, kernel: Weight, bias: Weight | None) -> None:
-        super().__init__(x, geometry.output, kernel, bias)
-        self.geometry = geometry
+    def __init__(self, x: Step, axes: Axes, kernel: Weight, bias: Weight | None) -> None:
+        self.axes, self.geometry = axes, sliding_geometry(axes, x.plane, kernel.shape[-1])
+        super().__init__(x, self.geometry.output, kernel, bias)
         self.pooled = False
         self.folded: Coefficients | None = None
 
@@ -96,13 +120,20 @@ class Convolution(Linear):
         x = self.inputs[0].recompute(builder) if self.convolver.trains else None
         return [self.convolver.backward(x, dy, self.winners, input_gradient=wanted)]
 
+    def taps(self, values_of: ValuesOf) -> TapRule:
+        return self.weighted_taps(self.kernel.value, self.positions)
 
-class TransposedConvolution(Linear):
+    def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
+        operands = [*inputs, *self.onnx_weights(graph, 3, 2, 0, 1)]
+        return graph.add_window("Conv", operands, self.axes, self.geometry.input)[0]
+
+
+class TransposedConvolution(Stamping, Linear):
     """The transpose of the convolution `geometry`: its three products, with the roles swapped."""
 
-    def __init__(self, x: Step, geometry: Geometry, kernel: Weight, bias: Weight | None) -> None:
-        super().__init__(x, geometry.input, kernel, bias)
-        self.geometry = geometry
+    def __init__(self, x: Step, axes: Axes, kernel: Weight, bias: Weight | None) -> None:
+        self.axes, self.geometry = axes, transposed_geometry(axes, x.plane, kernel.shape[-2])
+        super().__init__(x, self.geometry.input, kernel, bias)
 
     def forward(self, builder: Builder) -> Buffer:
         kernel, channels = self.kernel, self.plane.channels
@@ -130,3 +161,23 @@ class TransposedConvolution(Linear):
         if not self.inputs[0].wants_gradient:
             return [None]
         return [self.convolver.forward(dy, zeros(self.geometry.out_c), False, False, None)]
+
+    def taps(self, values_of: ValuesOf) -> TapRule:
+        return self.weighted_taps(self.kernel.value.swapaxes(2, 3), self.positions)
+
+    def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
+        # Its padding is the same at every size, so one pixel stands for all.
+        axes = self.axes
+        pads = [axis.pads(axis.covered(1)) for axis in axes]
+        return graph.add(
+            "ConvTranspose",
+            graph.with_rank(inputs[0], 3),
+            *self.onnx_weights(graph, 3, 2, 0, 1),
+            kernel_shape=[axis.size for axis in axes],
+            strides=[axis.stride for axis in axes],
+            dilations=[axis.dilation for axis in axes],
+            pads=flat_pads(pads),
+            output_padding=[
+                a.covered(1) - a.span + sum(p) for a, p in zip(axes, pads, strict=True)
+            ],
+        )

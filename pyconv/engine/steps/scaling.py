@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..builder import Builder, Operand
+from ..onnx_graph import OnnxGraph
 from ..storage import Floats, Weight
 from ..tasks import Buffer, Task
-from .base import Gradients, Step
+from .base import Gradients, Pointwise, Step, TapRule, Taps, ValuesOf
 from .elementwise import is_relu
 from .pooling import is_plain_pool
 
@@ -41,7 +42,7 @@ class Coefficients(NamedTuple):
         )
 
 
-class _Scaling(Step):
+class _Scaling(Pointwise):
     """What the two kinds share: the scaling itself, and a ReLU and a pool fused after it."""
 
     coefficients: Operand
@@ -89,7 +90,7 @@ class _Scaling(Step):
 
 
 class Scale(_Scaling):
-    """Rescaling, Normalization, or BatchNorm on its running statistics."""
+    """With coefficients that no batch changes."""
 
     def __init__(self, x: Step, fixed: Coefficients) -> None:
         super().__init__(x)
@@ -102,22 +103,58 @@ class Scale(_Scaling):
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
         return self._input_gradient(builder, dy, None)
 
+    def taps(self, values_of: ValuesOf) -> TapRule:
+        center, scale, shift = self.fixed.rows(self.plane.channels)
+        shift = shift - center * scale
+        return lambda r, c, k: Taps("sum", [r], [c], [k], scale[k], float(shift[k]))
+
+    def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
+        (x,), (center, scale, shift) = inputs, self.fixed.rows(self.plane.channels)
+        if center.any():
+            x = graph.add("Sub", x, graph.per_channel("center", center, x))
+        x = graph.add("Mul", x, graph.per_channel("scale", scale, x))
+        return graph.add("Add", x, graph.per_channel("shift", shift, x)) if shift.any() else x
+
+
+class BatchNormParameters(NamedTuple):
+    """`earned`, from 0 to 1, is how much of the running mean and variance comes from data."""
+
+    gamma: Weight
+    beta: Weight
+    mean: Weight
+    variance: Weight
+    earned: Weight
+    momentum: float
+    epsilon: float
+
+
+class RunningBatchNorm(Scale):
+    """BatchNorm on its running statistics."""
+
+    def __init__(self, x: Step, parameters: BatchNormParameters) -> None:
+        gamma, beta, mean, variance, _, _, epsilon = self.parameters = parameters
+
+        def compute() -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+            deviation = np.sqrt(variance.value.astype(np.float64) + epsilon)
+            return mean.value, gamma.value / deviation, beta.value
+
+        super().__init__(x, Coefficients(parameters, parameters[:4], compute))
+
+    def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
+        weights = (graph.floats(weight.name, weight.value) for weight in self.parameters[:4])
+        epsilon, momentum = self.parameters.epsilon, self.parameters.momentum
+        return graph.add(
+            "BatchNormalization", *inputs, *weights, epsilon=epsilon, momentum=momentum
+        )
+
 
 class BatchNorm(_Scaling):
-    """BatchNorm in training. `running` is the mean, the variance and their earned weight."""
+    """BatchNorm in training, on the statistics of the whole batch, over all processes."""
 
-    def __init__(
-        self,
-        x: Step,
-        gamma: Weight,
-        beta: Weight,
-        running: tuple[Weight, Weight, Weight],
-        momentum: float,
-        epsilon: float,
-    ) -> None:
-        super().__init__(x, gamma, beta)
-        self.gamma, self.beta, self.running = gamma, beta, running
-        self.momentum, self.epsilon = momentum, epsilon
+    def __init__(self, x: Step, parameters: BatchNormParameters) -> None:
+        super().__init__(x, parameters.gamma, parameters.beta)
+        self.gamma, self.beta, self.running = parameters.gamma, parameters.beta, parameters[2:5]
+        self.momentum, self.epsilon = parameters.momentum, parameters.epsilon
 
     def forward(self, builder: Builder) -> Buffer:
         assert builder.state is not None
@@ -125,27 +162,26 @@ class BatchNorm(_Scaling):
         moments = Buffer(3 * channels, batched=False, partial=True)
         self.coefficients = Buffer(4 * channels, batched=False)
         builder.pointwise("batch_norm_measure", self.inputs[0].plane, x=self.x, moments=moments)
-        batch = {
-            "batch_mean": builder.whole_measurement(mean),
-            "batch_variance": builder.whole_measurement(variance),
-            "channels": channels,
-        }
-        settle = {
-            "moments": moments,
+        statistics = Buffer(2 * channels, batched=False)
+        finalize = {
+            **builder.parts_of_whole_batch(moments, "merge_moments"),
             "gamma": self.gamma.value,
             "beta": self.beta.value,
             "coefficients": self.coefficients,
             "epsilon": self.epsilon,
         }
-        builder.add(Task("finalize_stats", settle | batch | builder.parts_of(moments), channels))
-        remember = {
+        batch = {"statistics": statistics, "channels": channels}
+        builder.add(Task("finalize_stats", finalize | batch, channels))
+        builder.check_finite(statistics)
+        update = {
             "fault": builder.state.fault,
             "mean": mean.value,
             "variance": variance.value,
             "learned": learned.value,
             "momentum": self.momentum,
         }
-        builder.add(Task("update_running_stats", remember | batch, channels), builder.updating)
+        builder.add(Task("update_running_stats", update | batch, channels), builder.updating)
+        builder.updated += self.running
         return self._scale(builder)
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
@@ -154,11 +190,11 @@ class BatchNorm(_Scaling):
         corrections = Buffer(2 * channels, batched=False)
         self._add(builder, "batch_norm_sums", dy=dy, sums=sums)
         dgamma, dbeta = (
-            builder.whole_measurement(weight) if builder.trains(weight) else None
+            builder.whole_gradient(weight) if builder.trains(weight) else None
             for weight in (self.gamma, self.beta)
         )
         arguments = {
-            "sums": sums,
+            **builder.parts_of_whole_batch(sums),
             "coefficients": self.coefficients,
             "corrections": corrections,
             "dgamma": dgamma,
@@ -166,5 +202,5 @@ class BatchNorm(_Scaling):
             "channels": channels,
             "pixels": builder.batch * self.inputs[0].plane.pixels,
         }
-        builder.add(Task("batch_norm_correct", arguments | builder.parts_of(sums), channels))
+        builder.add(Task("batch_norm_correct", arguments, channels))
         return self._input_gradient(builder, dy, corrections)

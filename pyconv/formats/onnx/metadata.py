@@ -4,7 +4,7 @@ import json
 
 import onnx
 
-from ...models.model import Model
+from ...core.trainable import TrainableNetwork
 from ..limits import MAX_DESCRIPTION_BYTES, check_limit
 from ..metadata import as_json, describe_meaning, restore_meaning
 
@@ -15,7 +15,7 @@ _KEYS = {
 }
 
 
-def write_metadata(model: Model, proto: onnx.ModelProto) -> None:
+def write_metadata(model: TrainableNetwork, proto: onnx.ModelProto) -> None:
     """Stores what the model's input and output stand for."""
     meaning = describe_meaning(model)
     onnx.helper.set_model_props(proto, {_KEYS[key]: as_json(meaning[key]) for key in _KEYS})
@@ -26,7 +26,7 @@ def is_ours(proto: onnx.ModelProto) -> bool:
     return any(entry.key == _KEYS["recipe"] for entry in proto.metadata_props)
 
 
-def read_metadata(model: Model, proto: onnx.ModelProto) -> None:
+def read_metadata(model: TrainableNetwork, proto: onnx.ModelProto) -> None:
     """Gives the model what `write_metadata` stored, if it did."""
     if is_ours(proto):
         found = {entry.key: entry.value for entry in proto.metadata_props}

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from ...core.graph import Tensor
+from ...core.layer import Tensor
 from ...layers import Layer
 from ..limits import MAX_LAYERS, check_limit, check_tensors
 from .stored import Stored

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from ...core.graph import Input, Names, Tensor, ancestors
-from ...models.model import Model
+from ...core.layer import Input, Tensor, ancestors
+from ...support.names import Names
 from ..limits import MAX_LAYERS, MAX_ONNX_NODES, check_limit, check_tensors
+from ..records import Loaded, ModelFactory
 from .folding import FOLDERS, fold
 from .metadata import is_ours, read_metadata
 from .node import Constant, OnnxNode, Value
@@ -82,15 +83,13 @@ def _output_of(y: Value | None) -> Tensor:
     return y.tensor
 
 
-def _model_of(start: Tensor, end: Tensor) -> Model:
-    graph, names = ancestors(end), Names()
-    check_limit("The number of layers", len(graph) - 1, MAX_LAYERS)
-    for tensor in graph[1:]:  # layers that were merged into others left gaps in the numbering
-        assert tensor.layer is not None
-        stem, _, number = tensor.name.rpartition("_")
-        tensor.layer.name = names.unused(stem if number.isdigit() else tensor.name)
-        names.take(tensor.name)
-    return Model(start, end)
+def _renumbered(end: Tensor) -> Tensor:
+    tensors, names = ancestors(end), Names()
+    check_limit("The number of layers", len(tensors) - 1, MAX_LAYERS)
+    for tensor in tensors[1:]:  # layers that were merged into others left gaps in the numbering
+        tensor.name = tensor.layer.name = names.take(names.unused(tensor.layer.default_name()))
+        tensor.layer.keeps_name = False
+    return end
 
 
 class _Importer:
@@ -126,8 +125,8 @@ class _Importer:
         results = outputs if isinstance(outputs, list) else [outputs]
         values.update((name, x) for name, x in zip(proto.output, results, strict=False) if name)
 
-    def attempt(self, layout: str) -> Model:
-        """The model, if the input has this layout."""
+    def attempt(self, layout: str) -> tuple[Tensor, Tensor]:
+        """The first and the last tensor, if the input has this layout."""
         self.done = 0
         sides = dict(zip(layout, self.input_shape, strict=True))
         start = Input([*(sides[part] for part in "hw" if part in sides), sides.get("c", 1)])
@@ -141,9 +140,9 @@ class _Importer:
                 name = f" {proto.name!r:.80}" if proto.name else ""
                 raise ValueError(f"In its {proto.op_type} node{name}: {error}") from None
             self.done += 1
-        return _model_of(start, _output_of(values.get(self.stored.proto.graph.output[0].name)))
+        return start, _renumbered(_output_of(values.get(self.stored.proto.graph.output[0].name)))
 
-    def model(self) -> Model:
+    def ends(self) -> tuple[Tensor, Tensor]:
         """Tries each layout. If none works, the one that got furthest gives the error."""
         failures = []
         for layout in _layouts(self.input_shape, is_ours(self.stored.proto)):
@@ -154,12 +153,12 @@ class _Importer:
         raise ValueError(max(failures, key=lambda failure: failure[0])[1])
 
 
-def read(path: Path) -> Model:
+def read(path: Path, make: ModelFactory[Loaded]) -> Loaded:
     """The model in an ONNX file, with channels last at both ends."""
     stored = Stored(path)
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused when a layer takes it
-            model = _Importer(stored).model()
+            model = make(*_Importer(stored).ends(), None, False)
         read_metadata(model, stored.proto)
     except _MALFORMED as error:
         raise ValueError(f"{path} cannot be imported. {error!s:.600}") from None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.graph import Tensor
+from ...core.layer import Tensor
 from ...support.validation import Sides
 
 Part = str | int  # a letter, or how many times the values repeat

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .... import layers
-from ....core.graph import Tensor
+from ....core.layer import Tensor
 from ....support.validation import check_sides
 from ..folding import slices
 from ..node import Constant, OnnxNode

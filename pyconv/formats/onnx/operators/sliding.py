@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .... import layers
-from ....core.graph import Tensor
-from ....layers.sliding import Axis, axes_of
+from ....core.layer import Tensor
+from ....engine.windows import Axis, axes_of
 from ....support.validation import Pair, Sides, check_pair, check_sides
 from ..node import OnnxNode, Value
 from ..views import Bordered, View, Winners

@@ -1,0 +1,3 @@
+import pyconv._core as core
+
+__all__ = ["core"]

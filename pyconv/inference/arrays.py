@@ -1,0 +1,36 @@
+"""A model's outputs for a batch of samples."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.batches import batches_of
+from ..core.network import Network
+from ..engine.runner import Batch
+from ..engine.storage import Floats
+from .input_checks import check_depth, warn_of_scale
+
+
+def predict(model: Network, x: Any, batch_size: int | None = None, verbose: int = 0) -> Floats:
+    """The outputs for an array or a `Dataset`. `verbose` shows a progress bar."""
+    rows = getattr(x, "rows", None)
+    if rows is not None:
+        check_depth(x, model.recipe)
+        x = x.images
+    images = model.images_of(x)
+    warn_of_scale(images, model.input_range, stacklevel=3)
+    count = len(images if rows is None else rows)
+    shape = (count, *model.output_dims(images.shape[1:]))
+    if count == 1 and batch_size is None and not verbose:  # where microseconds show
+        with model.lock:
+            return model.runner.output(Batch(images, None, rows)).reshape(shape).copy()
+    outputs = np.empty(shape, np.float32)
+    batches = batches_of(images, rows, batch_size)
+    if verbose:
+        from ..support.terminal import tracked
+
+        batches = tracked(batches, "Predicting", count, lambda item: item[1].size)
+    for place, batch in batches:
+        with model.lock:
+            outputs[place].reshape(-1)[...] = model.runner.output(batch)
+    return outputs
