@@ -37,7 +37,14 @@ def comparable_runs(comm):
         [pyconv.Input((None, None, 2)), layers.Conv2D(3, 3, padding="same")], seed=seed
     )
     segmenter.compile("sgd", pyconv.losses.SparseCategoricalCrossentropy(ignore_class=2))
+    normalised = [layers.BatchNormalization(), layers.Dropout(0.3), layers.BatchNormalization()]
+    on_vectors = [layers.Flatten(), layers.Dense(5), layers.BatchNormalization()]
+    dice = pyconv.models.unet((None, None, 2), 3, width=2, depth=1, seed=seed)
+    dice.compile("sgd", "dice")
     return {
+        "batch norm": trained(classifier(seed, *normalised), comm, batch_size=5),
+        "one each": trained(classifier(seed, *on_vectors), comm, batch_size=3),
+        "dice": trained(dice, comm, MASKS, batch_size=5),
         "even": trained(classifier(seed), comm, batch_size=6),
         "uneven": trained(classifier(seed), comm, batch_size=7, class_weight="balanced"),
         "empty": trained(classifier(seed), comm, batch_size=1),

@@ -23,7 +23,9 @@ def alone():
     return mpi_ranks.comparable_runs(None)
 
 
-@pytest.mark.parametrize("run", ["even", "uneven", "empty", "augmented", "masks"])
+@pytest.mark.parametrize(
+    "run", ["even", "uneven", "empty", "augmented", "masks", "batch norm", "one each", "dice"]
+)
 def test_ranks_end_where_one_process_does(job, alone, run):
     result, expected = job[0][0][run], alone[run]
     assert result["step"] == expected["step"]

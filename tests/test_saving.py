@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from compare import assert_close, assert_same_arrays, chain
 from networks import classifier, stripes
-from saved import VERSION_1, assert_same_weights, every_layer, parts, samples
+from saved import VERSION_1, assert_same_weights, every_layer, parts, samples, write_parts
 
 import pyconv
 from pyconv import layers, losses, optimizers
@@ -204,6 +204,25 @@ def test_version_1_opens_for_ever(path):
         model(x[:2]), [[0.3139493, 0.4362777, 0.249773], [0.3270312, 0.4114984, 0.2614704]]
     )
     assert_close([model.train_on_batch(x, y) for _ in range(2)], [1.0903676, 1.0290238])
+
+
+def test_the_last_rate_in_an_older_file_is_not_gone_on_with(path):
+    description, arrays = parts(VERSION_1)
+    schedule = {"type": "UnsavedSchedule", "settings": {"name": "my_rates", "rate": 0.005}}
+    description["training"]["optimizer"]["settings"]["learning_rate"] = schedule
+    model = pyconv.load_model(write_parts(path, description, arrays))
+    with pytest.raises(ValueError, match="my_rates"):
+        model.fit(*samples(model), verbose=0)
+
+
+def test_each_moment_of_an_older_file_lands_on_its_own_weight():
+    model, (_, arrays) = pyconv.load_model(VERSION_1), parts(VERSION_1)
+    assert model.layers != [node.layer for node in model.nodes[1:]]
+    trained = [(x, w) for x in model.layers for w in x.weights if x.trainable and w.learned]
+    for layer, weight in trained:
+        for part, slots in (("first", model.state.first), ("second", model.state.second)):
+            kept = arrays[f"{part}_moment/{layer.name}/{weight.name}"]
+            np.testing.assert_array_equal(slots[weight], kept.ravel())
 
 
 def test_what_is_written_is_still_version_1(path):

@@ -158,10 +158,11 @@ def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
 
 def _enlarged(heat: Floats, axis: int, first: float, last: float, length: int) -> Floats:
     """Linear interpolation along one axis, whose ends lie at pixels `first` and `last`."""
-    count = heat.shape[axis]
-    if count == length:
+    if first > last:  # a layer has mirrored the image
+        heat, first, last = np.flip(heat, axis), last, first
+    if heat.shape[axis] == length:
         return heat
-    centres = np.linspace(first, last, count)
+    centres = np.linspace(first, last, heat.shape[axis])
     return np.apply_along_axis(lambda line: np.interp(np.arange(length), centres, line), axis, heat)
 
 

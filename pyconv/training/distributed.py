@@ -59,7 +59,7 @@ class Ranks(Team):
         self._comm, self._in_place = comm, MPI.IN_PLACE
         self.rank, self.size = comm.rank, comm.size
         host = comm.Split_type(MPI.COMM_TYPE_SHARED)
-        _divide_processors(host.allgather)
+        divide_processors(host.allgather)
         host.Free()
         if not isinstance(sys.excepthook, _AbortHook):
             sys.excepthook = _AbortHook(sys.excepthook, MPI.COMM_WORLD)
@@ -126,7 +126,8 @@ class _AbortHook:
             _abort(self._world)
 
 
-def _divide_processors(gather_on_host: Callable[[set[int]], list[set[int]]]) -> None:
+def divide_processors(gather_on_host: Callable[[set[int]], list[set[int]]]) -> None:
+    """Lowers this rank's threads to its share of the processors that others use too."""
     # Threads that outnumber the processors spin against each other, and a step takes 40× as long.
     mine = usable_processors()
     sharers = sum(bool(mine & theirs) for theirs in gather_on_host(mine))
