@@ -216,7 +216,8 @@ def test_the_last_rate_in_an_older_file_is_not_gone_on_with(path):
 
 
 def test_each_moment_of_an_older_file_lands_on_its_own_weight():
-    model, (_, arrays) = pyconv.load_model(VERSION_1), parts(VERSION_1)
+    file = VERSION_1.with_name("version-1-branches.pyconv")  # its moments lie in running order
+    model, (_, arrays) = pyconv.load_model(file), parts(file)
     assert model.layers != [node.layer for node in model.nodes[1:]]
     trained = [(x, w) for x in model.layers for w in x.weights if x.trainable and w.learned]
     for layer, weight in trained:
