@@ -1,8 +1,8 @@
 """Picks each convolution's algorithm from its shapes, by a model of its cost in cycles.
 
-The model counts a core that starts two vector multiply-adds a cycle. Its factors are a
-least-squares fit to the times of some hundreds of random layers. Nothing is timed at run
-time, so the same model always takes the same path.
+Nothing is timed at run time, so the same model always takes the same path.
+`python -m benchmarks cost-model` fits the factors to the times of random layers, and says how
+often the model picks a slower algorithm.
 """
 
 from typing import NamedTuple
@@ -11,12 +11,80 @@ from .options import Options
 from .shapes import Geometry, ceil_div, round_up
 
 _TILES_BY_TAPS = {3: (2, 4, 6), 5: (2, 4), 7: (2, 4)}
-_TRANSFORM_CYCLES = {4: 65, 6: 155, 8: 325, 10: 610}  # for a vector of a tile, by its side
 _MAX_PHASES = 4
+
+# Sizes for an L2 cache of 1 MiB. They also shape the work, so they are chosen and not fitted.
 CACHED_WEIGHTS = 1 << 17  # more floats than this are read from beyond the L2 cache in every pass
 _FAR_WEIGHTS = 1 << 20  # and more than this from main memory
-_CACHED_FLOATS = 150_000  # what the L2 cache holds of a Winograd layer, beside its images
 _BLOCK_FLOATS = 1 << 16  # transformed tiles that are in use together
+_DIRECT_BLOCK = 256  # pixels that share one reading of the weights
+
+
+class CostFactors(NamedTuple):
+    """The cost model's factors, in cycles for one vector unless a comment gives another unit."""
+
+    multiply_add: float  # defines the cycle, so it is not fitted
+
+    # The direct product
+    store: float  # of the forward pass's output
+    sparse_multiply_add: float  # of a pooled kernel gradient, which visits only the winners
+    input_gradient_multiply_add: float
+    scatter: float  # adding a patch's gradient to the input's
+    unpool: float  # spreading a pooled gradient to the winners
+    copy: float  # one pass over the input
+    sparse_copies: float  # passes over the input, for a pooled kernel gradient
+    input_gradient_copies: float  # passes over the input, for its gradient
+
+    # Winograd's algorithm
+    winograd_multiply_add: float
+    min_depth: float  # channels; with fewer, storing the sums takes longer than making them
+    transform_4: float  # of a whole tile with that side
+    transform_6: float
+    transform_8: float
+    transform_10: float
+    input_gradient_transforms: float  # the input gradient's transform, in input transforms
+    accumulate: float  # adding a block's share to the kernel's gradient
+    cached_floats: float  # floats of a layer that the L2 cache holds, beside its images
+    spilled_multiply_add: float  # the extra for operands that do not fit there
+    spill_rate: float  # floats a cycle, for transformed tiles that do not fit there
+
+    # The weights, in cycles for one float
+    read_near: float  # from the L2 cache
+    read_middle: float  # where they take over half of CACHED_WEIGHTS
+    read_far: float  # from main memory
+    overlap: float  # the reading that is hidden by a vector's worth of pixels or tiles
+    pack: float
+
+
+# Fitted on one core of an AMD EPYC (Zen 5, AVX-512, 1 MiB L2), which starts two vector
+# multiply-adds a cycle. Every processor uses them.
+COST_FACTORS = CostFactors(
+    multiply_add=0.5,
+    store=1.2,
+    sparse_multiply_add=0.25,
+    input_gradient_multiply_add=0.45,
+    scatter=3,
+    unpool=5,
+    copy=10,
+    sparse_copies=1.4,
+    input_gradient_copies=2,
+    winograd_multiply_add=0.45,
+    min_depth=6,
+    transform_4=65,
+    transform_6=155,
+    transform_8=325,
+    transform_10=610,
+    input_gradient_transforms=1.2,
+    accumulate=3,
+    cached_floats=150_000,
+    spilled_multiply_add=0.12,
+    spill_rate=3,
+    read_near=0.06,
+    read_middle=0.15,
+    read_far=0.6,
+    overlap=0.25,
+    pack=1.2,
+)
 
 
 class Work(NamedTuple):
@@ -51,29 +119,38 @@ def run_taps(g: Geometry) -> int:
     return g.kernel_w if g.dilation_w == 1 else 1
 
 
-def direct(g: Geometry, batch: int, work: Work, lanes: int) -> Algorithm:
+def direct(
+    g: Geometry, batch: int, work: Work, lanes: int, cost: CostFactors = COST_FACTORS
+) -> Algorithm:
     """The direct product, which runs any convolution."""
     pixels, out_vectors = g.out_h * g.out_w, ceil_div(g.out_c, lanes)
     runs = g.kernel_h * g.kernel_w // run_taps(g)
     patch_vectors = runs * ceil_div(run_taps(g) * g.in_c, lanes)
     paired = work.forward and work.pooled and 2 * g.out_c <= lanes and g.stride_w < run_taps(g)
     share = (1 + g.stride_w / g.kernel_w) / 2 if paired else 1
+    gradient_product = cost.sparse_multiply_add if work.pooled else cost.multiply_add
+    per_patch_vector = g.out_c * cost.input_gradient_multiply_add + cost.scatter
     per_pixel = (
-        work.forward * out_vectors * (share * g.patch / 2 + 1.2)
-        + work.kernel_gradient * out_vectors * g.patch / (4 if work.pooled else 2)
+        work.forward * out_vectors * (share * g.patch * cost.multiply_add + cost.store)
+        + work.kernel_gradient * out_vectors * g.patch * gradient_product
         + work.input_gradient
-        * (patch_vectors * (g.out_c * 0.45 + 3) + out_vectors * 5 * work.pooled)
+        * (patch_vectors * per_patch_vector + out_vectors * cost.unpool * work.pooled)
     )
     copies = (
-        work.forward + work.kernel_gradient * (1.4 if work.pooled else 1) + 2 * work.input_gradient
+        work.forward
+        + work.kernel_gradient * (cost.sparse_copies if work.pooled else 1)
+        + cost.input_gradient_copies * work.input_gradient
     )
-    cycles = batch * (pixels * per_pixel + 10 * copies * g.input.size / lanes)
+    cycles = batch * (pixels * per_pixel + cost.copy * copies * g.input.size / lanes)
     weights = g.patch * out_vectors * lanes
-    cycles += _weight_cycles(weights, min(256, batch * pixels), batch * pixels, work, lanes)
+    at_once = min(_DIRECT_BLOCK, batch * pixels)
+    cycles += _weight_cycles(weights, at_once, batch * pixels, work, lanes, cost)
     return Algorithm(0, 0, cycles, pixels, weights, paired=paired)
 
 
-def winograd(g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: int) -> Algorithm:
+def winograd(
+    g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: int, cost: CostFactors
+) -> Algorithm:
     """Winograd's algorithm. Each phase of a stride counts as further input channels."""
     side, phases = tile + taps - 1, g.stride_h * g.stride_w
     places, depth = side * side, phases * g.in_c
@@ -89,45 +166,65 @@ def winograd(g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: i
     in_use += work.kernel_gradient * (
         places * min(2 * lanes, g.in_c) * 2 * lanes + g.patch * g.out_c
     )
-    spilled = max(0.0, 1 - _CACHED_FLOATS / in_use)
-    inputs = in_vectors * (work.forward + work.kernel_gradient + 1.2 * work.input_gradient)
-    # With very few channels, storing the sums takes longer than making them.
-    products = (work.forward + work.kernel_gradient) * out_vectors * max(depth, 6)
-    products += work.input_gradient * in_vectors * max(g.out_c, 6)
+    spilled = max(0.0, 1 - cost.cached_floats / in_use)
+    inputs = in_vectors * (
+        work.forward + work.kernel_gradient + cost.input_gradient_transforms * work.input_gradient
+    )
+    products = (work.forward + work.kernel_gradient) * out_vectors * max(depth, cost.min_depth)
+    products += work.input_gradient * in_vectors * max(g.out_c, cost.min_depth)
     live_places = (side - (ceil_div(g.kernel_h, g.stride_h) < taps)) * (
         side - (ceil_div(g.kernel_w, g.stride_w) < taps)
     )
+    transforms = {
+        4: cost.transform_4,
+        6: cost.transform_6,
+        8: cost.transform_8,
+        10: cost.transform_10,
+    }
     per_tile = (
-        (0.45 + 0.12 * spilled) * live_places * products
-        + _TRANSFORM_CYCLES[side] * (inputs + out_vectors * (1 + tile / side) / 2)
-        + spilled * places * (inputs + out_vectors) * lanes / 3
+        (cost.winograd_multiply_add + cost.spilled_multiply_add * spilled) * live_places * products
+        + transforms[side] * (inputs + out_vectors * (1 + tile / side) / 2)
+        + spilled * places * (inputs + out_vectors) * lanes / cost.spill_rate
     )
-    cycles = batch * tiles * per_tile + _weight_cycles(weights, at_once, batch * tiles, work, lanes)
+    cycles = batch * tiles * per_tile
+    cycles += _weight_cycles(weights, at_once, batch * tiles, work, lanes, cost)
     blocks = max(min(4, batch), batch * tiles / block)
-    cycles += work.kernel_gradient * 3 * blocks * depth * out_vectors * places
+    cycles += work.kernel_gradient * cost.accumulate * blocks * depth * out_vectors * places
     return Algorithm(tile, taps, cycles, tiles, weights, block)
 
 
-def _weight_cycles(weights: int, at_once: int, items: int, work: Work, lanes: int) -> float:
+def _weight_cycles(
+    weights: int, at_once: int, items: int, work: Work, lanes: int, cost: CostFactors
+) -> float:
     """For packing the weights, and for waiting on them where few products hide their reading."""
     if not (work.forward or work.input_gradient):
         return 0
-    reading = 0.6 if weights > _FAR_WEIGHTS else 0.15 if weights > CACHED_WEIGHTS / 2 else 0.06
-    waiting = max(0.0, reading - at_once / lanes / 4)
-    return weights * (waiting * items / at_once + 1.2 * work.packs)
+    if weights > _FAR_WEIGHTS:
+        reading = cost.read_far
+    else:
+        reading = cost.read_middle if weights > CACHED_WEIGHTS / 2 else cost.read_near
+    waiting = max(0.0, reading - at_once / lanes * cost.overlap)
+    return weights * (waiting * items / at_once + cost.pack * work.packs)
 
 
-def choose(g: Geometry, batch: int, work: Work, options: Options) -> Algorithm:
-    """The cheapest algorithm, or the forced one."""
-    lanes = options.lanes
-    candidates = {"direct": direct(g, batch, work, lanes)}
+def candidates(
+    g: Geometry, batch: int, work: Work, lanes: int, cost: CostFactors = COST_FACTORS
+) -> dict[str, Algorithm]:
+    """The algorithms that can run a convolution, by the names that `forced` takes."""
+    found = {"direct": direct(g, batch, work, lanes, cost)}
     needed = max(ceil_div(g.kernel_h, g.stride_h), ceil_div(g.kernel_w, g.stride_w))
     taps = min((taps for taps in _TILES_BY_TAPS if taps >= needed), default=0)
     strides_fit = g.stride_h <= g.kernel_h and g.stride_w <= g.kernel_w
     strides_fit = strides_fit and g.stride_h * g.stride_w <= _MAX_PHASES
     if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == 1:
         for tile in _TILES_BY_TAPS[taps]:
-            candidates[f"winograd{tile}"] = winograd(g, batch, work, lanes, tile, taps)
+            found[f"winograd{tile}"] = winograd(g, batch, work, lanes, tile, taps, cost)
+    return found
+
+
+def choose(g: Geometry, batch: int, work: Work, options: Options) -> Algorithm:
+    """The cheapest algorithm, or the forced one."""
+    found = candidates(g, batch, work, options.lanes)
     if options.algorithm:
-        return candidates.get(options.algorithm, candidates["direct"])
-    return min(candidates.values(), key=lambda algorithm: algorithm.cycles)
+        return found.get(options.algorithm, found["direct"])
+    return min(found.values(), key=lambda algorithm: algorithm.cycles)
