@@ -6,7 +6,7 @@ NATIVE := $(shell find csrc -name '*.cpp' -o -name '*.h')
 CYTHON := $(wildcard pyconv/*.pyx)
 MAX_WHEEL_BYTES := 10000000
 
-.PHONY: run test check format benchmark wheel variants clean system
+.PHONY: run test test-slow check format benchmark wheel variants clean system
 
 # Open the app. With no display, it trains in the terminal.
 run: .venv/has-test
@@ -14,6 +14,10 @@ run: .venv/has-test
 
 test: .venv/has-test
 	$(BIN)/pytest
+
+# Kills a run 50 times, and convolves an image that needs 10 GB of memory.
+test-slow: .venv/has-test
+	$(BIN)/pytest -m slow -rsP tests/slow
 
 check: .venv/has-dev
 	$(BIN)/ruff check
@@ -28,7 +32,7 @@ format: .venv/has-dev
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(NATIVE)
 
-# For example: make benchmark ARGS="train --peers torch"
+# For example: make benchmark ARGS="train --peers torch". ARGS=--help lists the suites.
 benchmark: .venv/has-test
 	$(BIN)/python -m benchmarks $(ARGS)
 

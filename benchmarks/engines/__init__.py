@@ -1,22 +1,37 @@
-"""One adapter for each engine. Each is imported only in that engine's process."""
+"""The table of engines. To add one, subclass `base.Engine` in a new file and give it a row.
+
+An adapter is imported only in its engine's process.
+"""
 
 import importlib
-from typing import cast
+from collections.abc import Mapping
+from typing import NamedTuple, cast
 
 from .base import Engine
 
-_ADAPTERS = {
-    "pyconv": ("for_pyconv", "Pyconv"),
-    "torch": ("for_torch", "Eager"),
-    "torch-compile": ("for_torch", "Compiled"),
-    "tensorflow": ("for_tensorflow", "TensorFlow"),
-    "jax": ("for_jax", "Jax"),
-    "onnxruntime": ("for_onnxruntime", "OnnxRuntime"),
+
+class EngineEntry(NamedTuple):
+    """An adapter as `module:class`, the tasks that it races at, and its environment variables."""
+
+    adapter: str
+    tasks: tuple[str, ...]
+    variables: Mapping[str, str] = {}
+
+
+ENGINES = {
+    "pyconv": EngineEntry("for_pyconv:Pyconv", ("train", "predict", "fit")),
+    "torch": EngineEntry("for_torch:Eager", ("train", "predict")),
+    "torch-compile": EngineEntry("for_torch:Compiled", ("train", "predict")),
+    "tensorflow": EngineEntry(
+        "for_tensorflow:TensorFlow", ("train",), {"KERAS_BACKEND": "tensorflow"}
+    ),
+    "jax": EngineEntry("for_jax:Jax", ("train",), {"KERAS_BACKEND": "jax"}),
+    "onnxruntime": EngineEntry("for_onnxruntime:OnnxRuntime", ("predict",)),
 }
-PEERS = tuple(name for name in _ADAPTERS if name != "pyconv")
+PEERS = tuple(name for name in ENGINES if name != "pyconv")
 
 
 def engine_class(name: str) -> type[Engine]:
     """Import an engine and return its adapter."""
-    module, adapter = _ADAPTERS[name]
+    module, adapter = ENGINES[name].adapter.split(":")
     return cast("type[Engine]", getattr(importlib.import_module(f".{module}", __name__), adapter))

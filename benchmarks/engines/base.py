@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ..network import Array, Network
+from .workload import Array, Workload
 
 
 class Engine:
@@ -15,8 +15,8 @@ class Engine:
 
     version: ClassVar[str]
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
 
     def images(self, x: Array) -> Any:
         """Convert float32 channels-last images."""

@@ -7,8 +7,8 @@ import jax
 import keras
 import numpy as np
 
-from ..network import Array
 from .keras_style import KerasEngine
+from .workload import Array
 
 
 class Jax(KerasEngine):

@@ -8,9 +8,9 @@ import numpy as np
 import onnxruntime
 import torch
 
-from ..network import Array
 from .base import Engine
 from .for_torch import net_for
+from .workload import Array
 
 
 class OnnxRuntime(Engine):
@@ -22,9 +22,9 @@ class OnnxRuntime(Engine):
         return np.ascontiguousarray(x.transpose(0, 3, 1, 2))
 
     def predictor(self) -> Callable[[Any], Array]:
-        net = net_for(self.network)
+        net = net_for(self.workload)
         net.for_inference()
-        example = torch.from_numpy(self.images(self.network.batches(1)[0][0]))
+        example = torch.from_numpy(self.images(self.workload.batches(1)[0][0]))
         exported = io.BytesIO()
         torch.onnx.export(net, (example,), exported, input_names=["x"], dynamo=False)
         session = onnxruntime.InferenceSession(

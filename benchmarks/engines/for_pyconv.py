@@ -2,28 +2,29 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyconv
 
-from ..network import Array, Network
-from ..published import Published
 from .base import Engine
 from .keras_style import build
+from .workload import Array, Pretrained, Workload
 
 
 class Pyconv(Engine):
     """The engine that is measured against the others."""
 
-    version = str(pyconv.info()).removeprefix("pyconv ")
+    # Two builds can have the same number, so the folder shows which one ran.
+    version = f"{str(pyconv.info()).removeprefix('pyconv ')} in {Path(pyconv.__file__).parent}"
 
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        if isinstance(network, Published):
-            self.model = getattr(pyconv.models, network.words)(weights=network.file)
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        if isinstance(workload, Pretrained):
+            self.model = getattr(pyconv.models, workload.words)(weights=workload.file)
             return
-        self.model = build(pyconv, network, "sigmoid" if network.binary else "softmax", seed=0)
-        self.model.set_weights(network.weights())
+        self.model = build(pyconv, workload, "sigmoid" if workload.binary else "softmax", seed=0)
+        self.model.set_weights(workload.weights())
 
     def trainer(self, learning_rate: float) -> Callable[[Any, Any], float]:
         self.model.compile(pyconv.optimizers.Adam(learning_rate))
@@ -34,7 +35,7 @@ class Pyconv(Engine):
 
     def fitter(self, learning_rate: float) -> Callable[[Any, Any], object]:
         self.model.compile(pyconv.optimizers.Adam(learning_rate))
-        return partial(self.model.fit, epochs=1, batch_size=self.network.batch)
+        return partial(self.model.fit, epochs=1, batch_size=self.workload.batch)
 
     def loss_and_gradients(self, x: Any, y: Any) -> tuple[float, list[Array]]:
         loss, gradients = self.model.loss_and_gradients(x, y)

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ..network import Array
 from .keras_style import KerasEngine
+from .workload import Array
 
 
 class TensorFlow(KerasEngine):

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..network import BATCH_NORM_EPSILON, Array, Layer, Network
-from ..published import Published
 from .base import Engine
-from .published_torch import published_net
+from .pretrained_torch import pretrained_net
+from .workload import BATCH_NORM_EPSILON, Array, Layer, Pretrained, Workload
 
 # Before the first parallel region, so that the threads inherit it.
 torch.set_flush_denormal(True)
@@ -22,13 +21,13 @@ _AXES = {1: (0,), 2: (1, 0), 4: (3, 2, 0, 1)}
 class Net(nn.Module):  # type: ignore[misc]
     """Maps `(n, c, h, w)` images to channels-last logits, or to probabilities in eval mode."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, workload: Workload) -> None:
         super().__init__()
-        self.binary = network.binary
-        self.kinds = [layer.kind for layer in network.layers]
-        self.blocks = nn.ModuleList(nn.Sequential(*_parts(layer)) for layer in network.layers)
+        self.binary = workload.binary
+        self.kinds = [layer.kind for layer in workload.layers]
+        self.blocks = nn.ModuleList(nn.Sequential(*_parts(layer)) for layer in workload.layers)
         tensors = [tensor for tensor in self.state_dict().values() if tensor.is_floating_point()]
-        for tensor, weight in zip(tensors, network.weights(), strict=True):
+        for tensor, weight in zip(tensors, workload.weights(), strict=True):
             tensor.copy_(torch.from_numpy(weight.transpose(_AXES[weight.ndim])))
         self.to(memory_format=torch.channels_last)
 
@@ -58,9 +57,9 @@ class Net(nn.Module):  # type: ignore[misc]
         self.to(memory_format=torch.channels_last)
 
 
-def net_for(network: Network) -> Any:
+def net_for(workload: Workload) -> Any:
     """Return a module with the network's weights, and a `for_inference` method."""
-    return published_net(network) if isinstance(network, Published) else Net(network)
+    return pretrained_net(workload) if isinstance(workload, Pretrained) else Net(workload)
 
 
 class Eager(Engine):
@@ -68,15 +67,15 @@ class Eager(Engine):
 
     version = str(torch.__version__)
 
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        self.net = net_for(network)
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        self.net = net_for(workload)
 
     def images(self, x: Array) -> Any:
         return torch.from_numpy(x).permute(0, 3, 1, 2)
 
     def labels(self, y: Array) -> Any:
-        return torch.from_numpy(y.astype(np.float32 if self.network.binary else np.int64))
+        return torch.from_numpy(y.astype(np.float32 if self.workload.binary else np.int64))
 
     def trainer(self, learning_rate: float) -> Callable[[Any, Any], float]:
         optimizer = torch.optim.Adam(self.net.parameters(), learning_rate, fused=True)

@@ -2,21 +2,21 @@
 
 from typing import Any, ClassVar
 
-from ..network import BATCH_NORM_EPSILON, Array, Layer, Network
 from .base import Engine
+from .workload import BATCH_NORM_EPSILON, Array, Layer, Workload
 
 
-def build(library: Any, network: Network, head: str = "linear", **options: Any) -> Any:
+def build(library: Any, workload: Workload, head: str = "linear", **options: Any) -> Any:
     """Return a model of `keras` or `pyconv`, whose last layer has the activation `head`."""
-    x = inputs = library.Input(network.input_dims)
+    x = inputs = library.Input(workload.input_dims)
     kept = []
-    for layer in network.layers:
+    for layer in workload.layers:
         if layer.kind == "keep":
             kept.append(x)
         elif layer.kind == "join":
             x = library.layers.Concatenate()([x, kept.pop()])
         else:
-            activation = head if layer is network.layers[-1] else layer.activation
+            activation = head if layer is workload.layers[-1] else layer.activation
             for part in _parts(library, layer, activation):
                 x = part(x)
     return library.Model(inputs, x, **options)
@@ -27,21 +27,21 @@ class KerasEngine(Engine):
 
     library: ClassVar[Any]
 
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        self.model = build(self.library, network)
-        self.model.set_weights(network.weights())
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        self.model = build(self.library, workload)
+        self.model.set_weights(workload.weights())
 
     def images(self, x: Array) -> Any:
         return self.library.ops.convert_to_tensor(x)
 
     def labels(self, y: Array) -> Any:
-        y = y[..., None].astype("float32") if self.network.binary else y.astype("int32")
+        y = y[..., None].astype("float32") if self.workload.binary else y.astype("int32")
         return self.library.ops.convert_to_tensor(y)
 
     def compile(self, learning_rate: float) -> None:
         """Make the model ready for `train_step`, with no metric to slow it."""
-        losses, binary = self.library.losses, self.network.binary
+        losses, binary = self.library.losses, self.workload.binary
         loss = losses.BinaryCrossentropy if binary else losses.SparseCategoricalCrossentropy
         self.model.compile(self.library.optimizers.Adam(learning_rate), loss(from_logits=True))
         self.model.optimizer.build(self.model.trainable_variables)
@@ -49,7 +49,7 @@ class KerasEngine(Engine):
     def probabilities(self, x: Any) -> Any:
         """Run the model and its head."""
         ops = self.library.ops
-        return (ops.sigmoid if self.network.binary else ops.softmax)(self.model(x, training=False))
+        return (ops.sigmoid if self.workload.binary else ops.softmax)(self.model(x, training=False))
 
 
 def _parts(library: Any, layer: Layer, activation: str) -> list[Any]:

@@ -4,17 +4,20 @@ import itertools
 from dataclasses import replace
 from random import Random
 
-from .network import Network
+from ..engines.workload import Workload
 
-MNIST_CONVNET = Network("mnist-convnet", (28, 28, 1), 128, "c32 P c64 P d10")
-STANDARD = (
-    Network("lenet5", (28, 28, 1), 64, "c6k5s P c16k5 P d120 d84 d10"),
-    MNIST_CONVNET,
-    Network("rgb60", (60, 60, 3), 32, "c32 P c64 P c128 P d256 d1"),
-    Network("tiny-vgg", (64, 64, 3), 32, "c10 c10 P c10 c10 P d10"),
-    Network("cifar-vgg", (32, 32, 3), 64, "c32sb c32sb P c64sb c64sb P c128sb c128sb P d128 d10"),
+MNIST_CONVNET = Workload("mnist-convnet", (28, 28, 1), 128, "c32 P c64 P d10")
+CIFAR_VGG = Workload(
+    "cifar-vgg", (32, 32, 3), 64, "c32sb c32sb P c64sb c64sb P c128sb c128sb P d128 d10"
 )
-UNET = Network(
+STANDARD = (
+    Workload("lenet5", (28, 28, 1), 64, "c6k5s P c16k5 P d120 d84 d10"),
+    MNIST_CONVNET,
+    Workload("rgb60", (60, 60, 3), 32, "c32 P c64 P c128 P d256 d1"),
+    Workload("tiny-vgg", (64, 64, 3), 32, "c10 c10 P c10 c10 P d10"),
+    CIFAR_VGG,
+)
+UNET = Workload(
     "unet",
     (128, 128, 1),
     4,
@@ -29,7 +32,7 @@ _KERNELS = (1, 2, 3, 3, 3, 3, 3, 3, 4, 5, 5, 6, 7, 7)
 _GFLOP = (0.1, 10)
 
 
-def random_networks(seed: int, count: int) -> list[Network]:
+def random_networks(seed: int, count: int) -> list[Workload]:
     """Draw networks that nobody tuned for.
 
     They have odd channel counts, kernels from 1×1 to 7×7, strides, tanh, BatchNorm and each kind
@@ -41,14 +44,14 @@ def random_networks(seed: int, count: int) -> list[Network]:
     networks = []
     for index in range(count):
         dims = (*next(sides), rng.choice((1, 3, 3, 4)))
-        empty = Network(f"random-{seed}-{index}", dims, next(batches), "")
+        empty = Workload(f"random-{seed}-{index}", dims, next(batches), "")
         drawn = (_draw_layers(empty, rng) for _ in itertools.count())
         networks.append(next(net for net in drawn if _GFLOP[0] <= net.gflop <= _GFLOP[1]))
     return networks
 
 
-def _draw_layers(network: Network, rng: Random) -> Network:
-    def extended(word: str) -> Network:
+def _draw_layers(network: Workload, rng: Random) -> Workload:
+    def extended(word: str) -> Workload:
         """Add a layer, unless it would leave a map under 2×2."""
         longer = replace(network, words=f"{network.words} {word}".strip())
         return longer if min(longer.output_dims[:-1], default=2) >= 2 else network

@@ -1,29 +1,32 @@
-"""Times every part at one size in one engine, and prints `{part: ms}` as JSON."""
+"""Race each layer's forward and backward pass, each loss and each optimizer against PyTorch."""
 
-import json
 import math
-import statistics
-import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from .parts import LAYERS, LOSSES, OPTIMIZERS, SIZES
+from ..harness.options import Options
+from ..harness.results import Result, Row
+from ..harness.timing import median_ms
+from .part_table import LAYERS, LOSSES, OPTIMIZERS, SIZES
 
-_SECONDS = 0.05
 Shape = tuple[int, int, int, int]
 
 
-def median_ms(call: Callable[[], object], seconds: float = _SECONDS) -> float:
-    """Return the median time of a call, after one to warm up."""
-    call()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times)
+def parts(options: Options) -> Iterator[Result]:
+    """Time every part at every size, in one process for each contender and size."""
+    launchers, rows = options.contenders("train", among=["torch"]), []
+    for size, shape in SIZES.items():
+        times = {each.name: each.run(_time_parts, each.engine, shape) for each in launchers}
+        rows += [
+            Row.compared(f"{part}, {size}", {name: ms[part] for name, ms in times.items()})
+            for part in times["pyconv"]
+        ]
+    yield Result("parts", "Each part, forward and backward, ms", rows)
+
+
+def _time_parts(engine: str, shape: Shape) -> dict[str, float]:
+    return dict((_ours if engine == "pyconv" else _theirs)(shape))
 
 
 def _ours(shape: Shape) -> Iterator[tuple[str, float]]:
@@ -81,8 +84,3 @@ def _theirs(shape: Shape) -> Iterator[tuple[str, float]]:
     rows.grad = torch.randn_like(rows)
     for name, (_, settings) in OPTIMIZERS.items():
         yield name, median_ms(getattr(torch.optim, name)([rows], 1e-3, **settings).step)
-
-
-if __name__ == "__main__":
-    engine, size = sys.argv[1:]
-    print(json.dumps(dict((_ours if engine == "pyconv" else _theirs)(SIZES[size]))))

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from ..published import Published
+from .workload import Pretrained
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -89,12 +89,12 @@ class _Resnet18(_Classifier):
         return self.fc(self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3)))
 
 
-def published_net(network: Published) -> Any:
+def pretrained_net(workload: Pretrained) -> Any:
     """Load the weights with no second copy, as a user short of memory would."""
     with torch.device("meta"):
-        net = {"vgg16": _Vgg16, "resnet18": _Resnet18}[network.words]()
+        net = {"vgg16": _Vgg16, "resnet18": _Resnet18}[workload.words]()
     shapes = {name: tensor.shape for name, tensor in net.state_dict().items()}
-    tensors = {name: tensor.view(shapes[name]) for name, tensor in load_file(network.file).items()}
+    tensors = {name: tensor.view(shapes[name]) for name, tensor in load_file(workload.file).items()}
     net.load_state_dict(tensors, assign=True)
     mean, deviation = torch.tensor([_MEAN, _DEVIATION]).view(2, 3, 1, 1)
     net.scale, net.shift = 1 / (255 * deviation), -mean / deviation

@@ -1,6 +1,6 @@
-"""Measure the app against its targets: `python -m benchmarks.app`, on Linux, with a display.
+"""Measure the app against its targets. It takes about a minute, and needs a display.
 
-Without one, use `xvfb-run -a -s "-screen 0 1280x720x24"`. It takes about a minute.
+Without one, use `xvfb-run -a -s "-screen 0 1280x720x24"`. No other benchmark imports the app.
 """
 
 import os
@@ -9,21 +9,25 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
-from rich.console import Console
-from rich.table import Table
 
 import pyconv
 from pyconv_gui import application
 from pyconv_gui.state import catalogue
 from pyconv_gui.state.frame import Mode
-from pyconv_gui.state.run import Run
 from pyconv_gui.state.session import Session
 from pyconv_gui.window import MainWindow
+
+from ..harness.machine import resident_megabytes
+from ..harness.options import PYCONV, Options
+from ..harness.process import BenchmarkError
+from ..harness.results import Result, Row, Target
+from ..harness.timing import time_call
 
 # The real command, which leaves as soon as it has drawn the maps of a network.
 _FIRST_FRAME = """
@@ -60,7 +64,7 @@ class Watch(QObject):
         return False
 
     @property
-    def run(self) -> Run:
+    def run(self) -> Any:
         """The session's run."""
         assert self.session.run
         return self.session.run
@@ -103,12 +107,8 @@ class Watch(QObject):
 
 def first_frame() -> float:
     """Seconds from starting the process to the first picture of the network."""
-    times = []
-    for _ in range(_ROUNDS):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", _FIRST_FRAME], check=True, timeout=60)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    command = partial(subprocess.run, [sys.executable, "-c", _FIRST_FRAME], check=True, timeout=60)
+    return statistics.median(time_call(command) for _ in range(_ROUNDS))
 
 
 def training_rgb60(watch: Watch) -> tuple[float, float]:
@@ -143,8 +143,7 @@ def memory_growth(watch: Watch) -> tuple[float, int]:
         step, peak = watch.run.step, 0.0
         for _ in range(_MEMORY_SECONDS):
             watch.wait(0.5)
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            peak = max(peak, pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+            peak = max(peak, resident_megabytes())
         marks.append(peak)
     return marks[1] - marks[0], watch.run.step - step
 
@@ -168,36 +167,38 @@ def exploring_vgg16(watch: Watch) -> None:
     watch.do(session.step)
 
 
-def main() -> int:
-    """Print each figure beside its target. Return 1 if one is missed."""
-    with tempfile.TemporaryDirectory() as settings:
-        os.environ["XDG_CONFIG_HOME"] = settings  # neither uses nor changes the user's layout
-        start = first_frame()
-        _app, window = application.start(Session())
-        watch = Watch(window)
-        watch.wait(0.5)
-        watch.longest_pause = 0
-        rate, share = training_rgb60(watch)
-        pause, watch.longest_pause = watch.longest_pause, 0
-        growth, batches = memory_growth(watch)
-        watch.longest_pause = 0
-        exploring_vgg16(watch)
-        deep = watch.longest_pause
-        window.discard_and_close()
-    rows = (
-        ("First frame", f"{start:.2f} s", "1.5 s", start <= 1.5),
-        ("New frames while rgb60 trains at full pace", f"{rate:.1f} /s", "30 /s", rate >= 30),
-        ("Throughput, against fit", f"{share:.0%}", "60%", share >= 0.6),
-        ("Longest pause, rgb60", f"{pause * 1e3:.0f} ms", "100 ms", pause <= 0.1),
-        ("Longest pause, VGG-16", f"{deep * 1e3:.0f} ms", "100 ms", deep <= 0.1),
-        (f"Peak memory, over {batches:,} more batches", f"{growth:+.0f} MB", "flat", growth < 20),
+def app(options: Options) -> Iterator[Result]:
+    """Give each figure beside its target."""
+    if not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise BenchmarkError("It needs a display. Without one, run it under xvfb-run.")
+    # A folder of its own, so that it neither uses nor changes the user's layout.
+    with tempfile.TemporaryDirectory() as folder:
+        rows = PYCONV.with_variables(XDG_CONFIG_HOME=folder).run(_measure)
+    yield Result("app", "The app", rows)
+
+
+def _measure() -> list[Row]:
+    start = first_frame()
+    _app, window = application.start(Session())
+    watch = Watch(window)
+    watch.wait(0.5)
+    watch.longest_pause = 0
+    rate, share = training_rgb60(watch)
+    pause, watch.longest_pause = watch.longest_pause, 0
+    growth, batches = memory_growth(watch)
+    watch.longest_pause = 0
+    exploring_vgg16(watch)
+    deep = watch.longest_pause
+    window.discard_and_close()
+    figures = (
+        ("First frame, s", start, "at most 1.5", start <= 1.5),
+        ("New frames a second while rgb60 trains at full pace", rate, "at least 30", rate >= 30),
+        ("Throughput, % of fit's", 100 * share, "at least 60", share >= 0.6),
+        ("Longest pause with rgb60, ms", 1e3 * pause, "at most 100", pause <= 0.1),
+        ("Longest pause with VGG-16, ms", 1e3 * deep, "at most 100", deep <= 0.1),
+        (f"Growth of peak memory over {batches:,} batches, MB", growth, "under 20", growth < 20),
     )
-    table = Table("The app", "Measured", "Target", "")
-    for *texts, met in rows:
-        table.add_row(*texts, "" if met else "missed")
-    Console().print(table)
-    return int(not all(met for *_, met in rows))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return [
+        Row(name, {"measured": value}, target=Target(text, met))
+        for name, value, text, met in figures
+    ]

@@ -16,9 +16,9 @@ The last layer gives logits: for a sigmoid if it has one output, and else for a 
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,8 +72,8 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Network:
-    """A workload: an image shape, a batch size and layers in the notation above."""
+class Workload:
+    """An image shape, a batch size and layers in the notation above."""
 
     name: str
     input_dims: Dims
@@ -108,6 +108,10 @@ class Network:
         costs = [layer.multiply_adds for layer in self.layers]
         return 2 * self.batch * (3 * sum(costs) - costs[0]) / 1e9
 
+    def at_batch(self, batch: int) -> Self:
+        """Return the same network at another batch size, which its name then gives."""
+        return replace(self, name=f"{self.name}, batch {batch}", batch=batch)
+
     def weights(self) -> list[Array]:
         """Draw the weights that every engine starts from, in Keras's order and layout."""
         rng = np.random.default_rng(0)
@@ -135,6 +139,19 @@ class Network:
         ]
 
 
+@dataclass(frozen=True)
+class Pretrained(Workload):
+    """`words` names the architecture, `file` has its weights, and `images` are 8-bit photos."""
+
+    file: str
+    images: Array = field(compare=False, repr=False)
+
+    def batches(self, count: int) -> list[tuple[Array, Array]]:
+        """Take the images in turn, from 0 to 255. The labels mean nothing."""
+        rows = np.arange(count * self.batch).reshape(count, -1) % len(self.images)
+        return [(self.images[batch].astype(np.float32), batch) for batch in rows]
+
+
 def _parse(word: str, dims: Dims, kept: list[Dims]) -> Layer:
     kind = _KINDS[word[0]]
     *sides, channels = dims
@@ -149,7 +166,7 @@ def _parse(word: str, dims: Dims, kept: list[Dims]) -> Layer:
         case "max_pool" | "average_pool":
             return Layer(kind, dims, (*(side // 2 for side in sides), channels), 2, 2)
     if not (parts := _WEIGHTED.fullmatch(word)):
-        raise ValueError(f"{word!r} is not a layer; see benchmarks/network.py.")
+        raise ValueError(f"{word!r} is not a layer; see benchmarks/engines/workload.py.")
     width, kernel, stride = int(parts[1]), int(parts[2] or 3), int(parts[3] or 1)
     activation = "tanh" if parts[6] else "relu"
     if kind == "dense":

@@ -1,23 +1,23 @@
-"""Draw pyconv's speed-ups from a file of results. Needs matplotlib.
+"""Draw pyconv's speed-ups from the file of results."""
 
-python -m benchmarks.chart .benchmark_cache/results.json docs/images/speed.png
-"""
-
-import argparse
-import json
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import matplotlib.pyplot as plt
 
+from ..engines import PEERS
+from ..harness.options import Options
+from ..harness.process import BenchmarkError
+from ..harness.results import Result, read_results
+
 _OURS, _THEIRS = "#0072b2", "#b4b9bf"
 
 
-def draw(axes: Any, race: dict[str, Any]) -> None:
+def _draw(axes: Any, race: dict[str, Any]) -> None:
     """Draw one race: for each workload, pyconv's speed above that of its fastest peer."""
     rows = [row for row in race["rows"] if row["ratio"]]
     for position, row in enumerate(rows):
-        peers = {name: ms for name, ms in row["values"].items() if name != "pyconv" and ms}
+        peers = {name: ms for name, ms in row["values"].items() if name in PEERS and ms}
         fastest = min(peers, key=peers.__getitem__)
         ours = f"{row['ratio']:.1f}×  pyconv, {row['values']['pyconv']:.3g} ms"
         for offset, speed, colour, label in (
@@ -33,18 +33,18 @@ def draw(axes: Any, race: dict[str, Any]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def main() -> None:
-    """Write the chart, with one panel for each race."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("image", type=Path)
-    parser.add_argument("--races", nargs="+", default=["train"], help="races against the peers")
-    arguments = parser.parse_args()
-    results = json.loads(arguments.results.read_bytes())
-    for name in arguments.races:
-        if name not in results or not any(row["ratio"] for row in results[name]["rows"]):
-            parser.error(f"{arguments.results} has no {name} race against a peer; run one first")
-    races = [results[name] for name in arguments.races]
+def chart(options: Options) -> Iterator[Result]:
+    """Write the chart, with one panel for each race. It measures nothing, so it has no table."""
+    results = read_results(options.json)
+    if not options.panels:
+        raise BenchmarkError("--panels must name a race.")
+    for name in options.panels:
+        rows = results[name]["rows"] if name in results else []
+        if not any(row["ratio"] and row["values"].keys() & PEERS for row in rows):
+            raise BenchmarkError(
+                f"{options.json} has no {name} race against a peer; run one first."
+            )
+    races = [results[name] for name in options.panels]
     heights = [0.5 * len(race["rows"]) + 0.5 for race in races]
     figure, panels = plt.subplots(
         len(races),
@@ -54,10 +54,8 @@ def main() -> None:
         layout="constrained",
     )
     for axes, race in zip(panels.flat, races, strict=True):
-        draw(axes, race)
+        _draw(axes, race)
     figure.supxlabel(f"Speed, as a multiple of the fastest peer's ({races[0]['machine']})", size=9)
-    figure.savefig(arguments.image, dpi=130)
-
-
-if __name__ == "__main__":
-    main()
+    figure.savefig(options.image, dpi=130)
+    print(f"Wrote {options.image}")
+    return iter(())

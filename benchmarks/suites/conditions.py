@@ -1,18 +1,13 @@
-"""pyconv where conditions are not ideal: crowded cores, long runs, more data, a cold start.
-
-Run `python -m benchmarks.conditions` on Linux, with two cores and nothing else running.
-"""
+"""pyconv where conditions are not ideal: crowded cores, long runs, more data, a cold start."""
 
 import os
 import statistics
 import subprocess
 import sys
-import time
 import tracemalloc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +15,49 @@ import numpy as np
 import pyconv
 from pyconv import explain
 
-from .engines.for_pyconv import Pyconv
-from .environment import proc_field
-from .parts_worker import median_ms
-from .results import Result, Row
-from .workloads import STANDARD
+from ..engines.for_pyconv import Pyconv
+from ..engines.workload import Workload
+from ..harness.machine import resident_megabytes
+from ..harness.options import PYCONV, Options
+from ..harness.results import BASELINE, Result, Row
+from ..harness.step_timer import endless_calls
+from ..harness.timing import mean_ms, median_ms
+from .networks import STANDARD
 
 
-@contextmanager
-def _usual() -> Iterator[None]:
-    yield
+def conditions(options: Options) -> Iterator[Result]:
+    """All four measurements."""
+    for suite in (crowding, importing, long_run, growth):
+        yield from suite(options)
+
+
+def crowding(options: Options) -> Iterator[Result]:
+    """A training step's mean time when the cores are not all its own."""
+    # A mean needs longer than a median does to settle.
+    rows = PYCONV.run(_crowded_steps, options.select(STANDARD), 2 * options.seconds)
+    title = "Training step on crowded cores, ms"
+    yield Result("crowding", title, rows, "busy / usual", summarised=False)
+
+
+def importing(options: Options) -> Iterator[Result]:
+    """`import pyconv`, which includes NumPy, against NumPy alone."""
+    times = {build.name: build.run(_import_ms, "pyconv") for build in options.builds()}
+    times["numpy"] = PYCONV.run(_import_ms, "numpy")
+    row = Row("import", times, times["pyconv"] / times["numpy"])
+    if BASELINE in times:
+        row.baseline_ratio = times[BASELINE] / times["pyconv"]
+    yield Result("import", "Importing, ms", [row], "pyconv / numpy")
+
+
+def long_run(options: Options) -> Iterator[Result]:
+    """Resident memory early and late in 100,000 steps."""
+    rows = [Row(build.name, build.run(_long_run_megabytes)) for build in options.builds()]
+    yield Result("long-run", "Memory over a long run of lenet5, MB", rows)
+
+
+def growth(options: Options) -> Iterator[Result]:
+    """Each operation on some data, and on ten times as much."""
+    yield Result("growth", "Ten times the data", PYCONV.run(_growth), "time", summarised=False)
 
 
 @contextmanager
@@ -66,64 +94,40 @@ def _eight_threads() -> Iterator[None]:
         pyconv.set_num_threads(None)
 
 
-def _mean_ms(call: Callable[[], object], seconds: float = 0.5) -> float:
-    """The mean, since a median would hide the steps that lose their core for a while."""
-    call()
-    calls, start = 0, time.perf_counter()
-    while time.perf_counter() < start + seconds:
-        call()
-        calls += 1
-    return 1e3 * (time.perf_counter() - start) / calls
-
-
-def crowding() -> Result:
-    """A training step's mean time when the cores are not all its own."""
-    conditions = {
-        "usual": _usual,
+def _crowded_steps(workloads: Sequence[Workload], seconds: float) -> list[Row]:
+    settings: dict[str, Callable[[], AbstractContextManager[None]]] = {
+        "usual": nullcontext,
         "busy core": _busy_core,
         "one core": _one_core,
         "8 threads": _eight_threads,
     }
     rows = []
-    for network in STANDARD:
-        step, batches = Pyconv(network).trainer(1e-5), cycle(network.batches(4))
-        times = {}
-        for name, condition in conditions.items():
-            with condition():
-                times[name] = _mean_ms(lambda: step(*next(batches)))  # noqa: B023
-        rows.append(Row(network.name, {**times}, times["busy core"] / times["usual"]))
-    return Result("Training step on crowded cores, ms", rows, "busy / usual", summarised=False)
+    for workload in workloads:
+        steps, times = endless_calls(Pyconv(workload), "train"), {}
+        for name, setting in settings.items():
+            with setting():
+                times[name] = mean_ms(steps, seconds)
+        rows.append(Row(workload.name, times, times["busy core"] / times["usual"]))
+    return rows
 
 
-def _seconds_to_import(module: str) -> float:
+def _import_ms(module: str) -> float:
     code = f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
     runs = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(9))
-    return statistics.median(map(float, runs))
+    return 1e3 * statistics.median(map(float, runs))
 
 
-def importing() -> Result:
-    """`import pyconv`, which includes NumPy, against NumPy alone."""
-    ours, numpy = (1e3 * _seconds_to_import(module) for module in ("pyconv", "numpy"))
-    return Result(
-        "Importing, ms", [Row("import", {"pyconv": ours, "numpy": numpy}, ours / numpy)], "ratio"
-    )
-
-
-def long_run() -> Result:
-    """Resident memory early and late in 100,000 steps."""
+def _long_run_megabytes() -> dict[str, float]:
     digits = pyconv.data.load("digits")
     model = pyconv.models.lenet5(digits.image_shape, 10, seed=0)
-    megabytes: dict[str, float | None] = {}
+    megabytes = {}
     for record in model.fit_steps(digits, epochs=200, batch_size=8, validation_split=0.2):
         if record.step in (5_000, 100_000):
-            megabytes[f"step {record.step:,}"] = (
-                int(proc_field("self/status", "VmRSS").split()[0]) / 1e3
-            )
-    return Result("Memory over a long run, MB", [Row("lenet5", megabytes)])
+            megabytes[f"step {record.step:,}"] = resident_megabytes()
+    return megabytes
 
 
-def growth() -> Result:
-    """Each operation on some data, and on ten times as much."""
+def _growth() -> list[Row]:
     random = np.random.default_rng(0)
 
     def operations(scale: int) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -153,10 +157,4 @@ def growth() -> Result:
         memory = {"MB": peak_megabytes(small), "MB at 10×": peak_megabytes(large)}
         times = {"ms": median_ms(small), "ms at 10×": median_ms(large)}
         rows.append(Row(name, {**times, **memory}, times["ms at 10×"] / times["ms"]))
-    return Result("Ten times the data", rows, "time", summarised=False)
-
-
-if __name__ == "__main__":
-    for measure in (crowding, importing, long_run, growth):
-        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            measure().show()
+    return rows

@@ -1,0 +1,1 @@
+"""What every suite shares: options, worker processes, timing and results."""
