@@ -23,7 +23,7 @@ def fuse(steps: Sequence[Step], kept: Collection[Step], builder: Builder) -> dic
         (leader,) = step.inputs
         if not leader.absorb(step, builder):
             return step
-        leader.names += [name for name in step.names if name not in leader.names]
+        leader.names += step.names
         readers[leader] = readers[step]
         return leader
 
@@ -42,6 +42,8 @@ def fuse(steps: Sequence[Step], kept: Collection[Step], builder: Builder) -> dic
         pool.inputs, pool.birth, step.birth = step.inputs, step.birth, pool.birth
         step.inputs, step.plane = [attach(pool)], pool.plane
         successors[step] = successors[pool] = attach(step)
+    for step in steps:
+        step.names = list(dict.fromkeys(step.names))
     return successors
 
 

@@ -1,13 +1,26 @@
-"""Places buffers, so that those that are never alive together share memory."""
+"""Places buffers, so that those that are never alive together share memory.
 
-from bisect import insort
+In order of birth, each buffer takes the lowest free offset. Take four buffers in four stages:
+
+    buffer  floats  stages  offset
+    a       320     0-1     0
+    b       160     1-2     320     a is still alive
+    c       160     2-3     0       a has died, and left a gap of 320
+    d       320     3       160     the rest of that gap, joined with b's
+
+The arena needs 480 floats in place of 960. Each thread's own area is packed in the same way, with
+lives counted in tasks.
+"""
+
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from itertools import accumulate
 from typing import NamedTuple
 
 from .schedule import Stage
+from .storage import LINE
 from .tasks import Buffer
 
 
@@ -35,19 +48,61 @@ class _Block:
     offset: int = 0
 
 
+class _Gaps:
+    """The free parts of a range. Each operation takes time logarithmic in the range's length."""
+
+    def __init__(self, length: int) -> None:
+        # A sparse binary tree over the offsets. Node n has the children 2n and 2n + 1, and holds
+        # the length of the longest gap that starts below it.
+        self._first_leaf = 1 << length.bit_length()
+        self._longest: dict[int, int] = {}
+        self._start_by_end: dict[int, int] = {}
+        self.release(0, length)
+
+    def take(self, length: int) -> int:
+        """Takes the start of the first gap that is long enough, and returns its offset."""
+        node = 1
+        while node < self._first_leaf:
+            node = 2 * node + (self._longest.get(2 * node, 0) < length)
+        start = node - self._first_leaf
+        end = start + self._longest[node]
+        if start + length < end:
+            self._start_by_end[end] = start + length
+            self._set(start + length, end - start - length)
+        else:
+            del self._start_by_end[end]
+        self._set(start, 0)
+        return start
+
+    def release(self, start: int, length: int) -> None:
+        """Frees a part, and joins it with the gaps on either side."""
+        end = start + length
+        start = self._start_by_end.pop(start, start)
+        following = self._longest.get(self._first_leaf + end, 0)
+        self._start_by_end[end + following] = start
+        self._set(start, end + following - start)
+        self._set(end, 0)
+
+    def _set(self, start: int, length: int) -> None:
+        node, longest = self._first_leaf + start, self._longest
+        while node and longest.get(node, 0) != length:
+            longest[node] = length
+            length = max(length, longest.get(node ^ 1, 0))
+            node //= 2
+
+
 def _pack(blocks: Sequence[_Block]) -> int:
     """Gives each block, in order of birth, the lowest free offset; returns the total size."""
-    alive: list[_Block] = []
-    total = 0
+    gaps = _Gaps(sum(block.size for block in blocks) // LINE)  # sizes are whole cache lines
+    alive: list[tuple[int, int, int]] = []  # a heap of (last use, first line, lines)
     for block in blocks:
-        alive = [other for other in alive if other.last >= block.first]
-        for other in alive:
-            if block.offset + block.size <= other.offset:
-                break
-            block.offset = other.offset + other.size
-        insort(alive, block, key=lambda other: other.offset)
-        total = max(total, block.offset + block.size)
-    return total
+        while alive and alive[0][0] < block.first:
+            gaps.release(*heappop(alive)[1:])
+        lines = block.size // LINE
+        start = gaps.take(lines)
+        block.offset = start * LINE
+        heappush(alive, (block.last, start, lines))
+    return max((block.offset + block.size for block in blocks), default=0)
 
 
 def place(stages: Sequence[Stage], batch: int) -> Placement:
@@ -55,8 +110,8 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
 
     A buffer that one chain of tasks both writes and reads is local: it holds only the chunk of
     images in flight, so it stays in the thread's cache. Its life is counted in tasks. A setup's
-    result is local too, and lives to the end of its stage. The others
-    live for whole stages, since threads pass through a stage's tasks at different times.
+    result is local too, and lives to the end of its stage. The others live for whole stages, since
+    threads pass through a stage's tasks at different times.
     """
     uses: dict[Buffer, list[tuple[int, int]]] = defaultdict(list)
     tasks = [(number, task) for number, stage in enumerate(stages) for task in stage.calls]
@@ -64,6 +119,7 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
         for buffer in task.buffers():
             uses[buffer].append((number, index))
     ends = list(accumulate(len(stage.calls) for stage in stages))
+    setups = {task.setup for _, task in tasks}
     chunks = [stage.chunk(batch) for stage in stages]
 
     blocks: dict[Buffer, _Block] = {}
@@ -71,7 +127,7 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
         last_stage, last_task = uses[buffer][-1]
         stage, (_, writer) = stages[first_stage], tasks[first_task]
         passing = buffer.batched and not buffer.partial and not buffer.kept
-        if any(writer is task.setup for task in stage.tasks):
+        if writer in setups:
             block = _Block(True, buffer.stride(1), first_task, ends[first_stage] - 1)
         elif passing and first_stage == last_stage and stage.chains_images:
             block = _Block(True, buffer.stride(chunks[first_stage]), first_task, last_task)
