@@ -122,12 +122,12 @@ class Case:
             results += [ours, our_loss, *our_gradients]
         return results
 
-    def check_threads(self, instruction_set=INSTRUCTION_SETS[0]):
-        """Compare with the twin on one thread, and expect the same bits on two and three."""
+    def check_threads(self, instruction_set=INSTRUCTION_SETS[0], counts=(2, 3)):
+        """Compare with the twin on one thread, and expect the same bits on more."""
         with running_on(instruction_set, threads=1):
             model = self.model()
             alone = self.check(model)
-            for threads in (2, 3):
+            for threads in counts:
                 pyconv.set_num_threads(threads)
                 assert_same_arrays(self.check(model), alone)
 

@@ -25,7 +25,8 @@ def nested_skips(x, depth):
     """Each skip outlives a narrower tensor, which leaves a gap that few others fit."""
     skips = []
     for _ in range(depth // 3):
-        skips.append(x := conv()(layers.BatchNormalization()(conv(2)(x))))
+        x = conv()(layers.BatchNormalization()(conv(2)(x)))
+        skips.append(x)
     for skip in reversed(skips):
         x = layers.Add()([conv()(x), skip])
     return x

@@ -7,9 +7,12 @@ from networks import graph, residual, u_shaped, unpooling
 from reference import Twin
 from reference.windows import Winners
 
-from pyconv import layers
-from pyconv.engine import forced, schedule
+from pyconv import layers, optimizers
+from pyconv.engine import forced
+from pyconv.engine.loss import Criterion
+from pyconv.engine.runner import Batch
 from pyconv.engine.steps import scaling
+from pyconv.training.step import Share, train_step
 
 ALGORITHMS = ["direct", "winograd2", "winograd4", "winograd6"]
 SPLITS = ["images", "rows", "channels"]
@@ -223,23 +226,57 @@ def test_frozen_layers_have_no_gradients_and_keep_their_weights(frozen):
     check_each_plan(Case(build))
 
 
-@pytest.mark.parametrize("slices", [4, 8, 16])
+def check_on_processors(case, processors):
+    with forced(processors=processors):
+        case.check_threads(counts=(2, processors))
+        case.check_step()
+
+
+@pytest.mark.parametrize("processors", [2, 6, 12, 16])
 @pytest.mark.parametrize("batch", [1, 3, 6, 35])
-def test_the_slices_of_larger_and_smaller_machines(monkeypatch, slices, batch):
+def test_plans_for_larger_and_smaller_machines(processors, batch):
     def connect(x):
         x = conv("tanh", 24, padding="same")(x)
         x = layers.Add()([x, norm()(conv(None, 24, 5, padding="same")(x))])
         x = conv("tanh", 136, strides=2)(conv("tanh", 128)(layers.AveragePooling2D()(x)))
         return layers.Dense(3)(layers.Dense(70, activation="tanh")(layers.Flatten()(x)))
 
-    monkeypatch.setattr(schedule, "SLICES", slices)
-    Case(lambda: graph((22, 16, 3), connect), batches=(batch,)).check_threads()
+    check_on_processors(Case(lambda: graph((22, 16, 3), connect), batches=(batch,)), processors)
+
+
+@pytest.mark.parametrize("processors", [6, 12, 16])
+@pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped, unpooling])
+def test_whole_networks_on_larger_machines(connect, processors):
+    check_on_processors(Case(lambda: graph((10, 14, 3), connect), batches=(17, 8, 2)), processors)
 
 
 @pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped, both_sides_of_a_fusion])
 def test_scaling_again_for_the_backward_pass(monkeypatch, connect):
     monkeypatch.setattr(scaling, "_RECOMPUTED_FLOATS", 1)
     check_each_plan(Case(lambda: graph((10, 14, 3), connect), batches=(5,)), [None, *SPLITS])
+
+
+@pytest.mark.parametrize("split", [None, *SPLITS])
+@pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped])
+def test_a_step_in_segments_as_under_mpi(connect, split):
+    """Two processes with the same samples take the step that one would."""
+
+    def gather(local, gathered):
+        gathered.reshape(2, -1)[:] = local
+
+    def add_up(measured):
+        measured *= 2
+
+    case = Case(lambda: graph((10, 14, 3), connect), batches=(5,))
+    x, y, *_ = case.batches[0]
+    with forced(split=split):
+        alone, shared = (case.model(optimizers.SGD(0.5)) for _ in range(2))
+    criterion, terms = Criterion("squared_error", False), y[..., 0].size
+    share = Share(0.5, 0, 2, gather, add_up)
+    expected = train_step(alone, Batch(x, y), criterion, terms)
+    assert_close(train_step(shared, Batch(x, y), criterion, 2 * terms, share=share)[0], expected[0])
+    for ours, theirs in zip(shared.get_weights(), alone.get_weights(), strict=True):
+        assert_close(ours, theirs, floor=0.1)
 
 
 def test_unpooling_a_flat_background_does_not_depend_on_the_batch():

@@ -1,5 +1,6 @@
 """The choices that the planner makes by rule, and a way to force them in tests and benchmarks."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
@@ -7,6 +8,8 @@ from typing import Literal, NamedTuple
 from .extension import core
 
 Split = Literal["images", "rows", "channels", "none"]
+
+_PROCESSORS = os.cpu_count() or 1
 
 
 class Options(NamedTuple):
@@ -16,6 +19,7 @@ class Options(NamedTuple):
     algorithm: str | None = None
     fusion: bool = True
     split: Split | None = None
+    processors: int = _PROCESSORS
 
     @property
     def lanes(self) -> int:
@@ -33,14 +37,19 @@ def current_options() -> Options:
 
 @contextmanager
 def forced(
-    *, algorithm: str | None = None, fusion: bool = True, split: Split | None = None
+    *,
+    algorithm: str | None = None,
+    fusion: bool = True,
+    split: Split | None = None,
+    processors: int = _PROCESSORS,
 ) -> Iterator[None]:
     """Overrides the planner's rules for the models that first run inside the block.
 
     `algorithm` is "direct", or "winograd" and a tile side (2, 4 or 6); a layer for which that
-    does not exist runs direct. `split` says how the work is cut into slices.
+    does not exist runs direct. `split` says how the work is cut into slices, and `processors`
+    what size of machine it is cut for.
     """
-    _forced.append(Options("", algorithm, fusion, split))
+    _forced.append(Options("", algorithm, fusion, split, processors))
     try:
         yield
     finally:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .extension import core
-from .memory import place
+from .memory import Placement, place
 from .options import Options
-from .schedule import schedule
+from .schedule import Stage, schedule
 from .storage import Floats, allocate
 from .tasks import Buffer, Task, fields_of
 from .threads import thread_count
@@ -41,6 +41,11 @@ class Workspace:
         """The memory that all threads share."""
         return self._memory.arena
 
+    @property
+    def thread_areas(self) -> Floats:
+        """Each thread's own memory, one after another."""
+        return self._memory.threads
+
     def fit(self, arena_floats: int, thread_floats: int) -> core.Workspace:
         """The native workspace, with at least that many floats of each kind."""
         arena, threads, _ = self._memory
@@ -63,26 +68,32 @@ class Program:
         source_sizes: Sequence[int] = (0, 0),
     ) -> None:
         self.batch = batch
+        self._instruction_set, self._source_sizes = options.instruction_set, source_sizes
         cycles = sum(task.cycles for segment in segments for task in segment)
         self._parallel = cycles >= _MIN_PARALLEL_CYCLES or options.split is not None
+        split = options.split if self._parallel else "none"
         self.segment_starts = [0]
-        stages = []
+        self.stages: list[Stage] = []
         for segment in segments:
-            stages += schedule(segment, batch, options.split if self._parallel else "none")
-            self.segment_starts.append(len(stages))
-        self.tasks = [task for stage in stages for task in stage.calls]  # these own the arrays
-        self._places, self._arena, local = place(stages, batch)
+            self.stages += schedule(segment, batch, options.processors, split)
+            self.segment_starts.append(len(self.stages))
+        self.tasks = [task for stage in self.stages for task in stage.calls]  # these own the arrays
+        self.assemble(place(self.stages, batch))
+
+    def assemble(self, placement: Placement) -> None:
+        """Makes the native program, with the buffers in those places."""
+        self.placement, (_, arena, local) = placement, placement
         self._native = core.Program(
-            options.instruction_set, batch, source_sizes, self._arena, local
+            self._instruction_set, self.batch, self._source_sizes, arena, local
         )
         for task in self.tasks:
             self._add_call(task)
-        allocate(self._arena)  # fails now, and not after listing the jobs of an impossible size
+        allocate(arena)  # fails now, and not after listing the jobs of an impossible size
         first = 0
-        for stage in stages:
-            self._native.add_stage(stage.jobs(first, batch), stage.chains_images)
+        for stage in self.stages:
+            self._native.add_stage(stage.jobs(first, self.batch), stage.chains_images)
             first += len(stage.calls)
-        self._thread_floats = self._native.thread_floats
+        self.thread_floats = self._native.thread_floats
 
     def _add_call(self, task: Task) -> None:
         slots: list[int] = []
@@ -90,7 +101,7 @@ class Program:
         for kind, name in fields_of(task.kernel):
             value = task.arguments[name]
             if isinstance(value, Buffer):
-                local, offset = self._places[value]
+                local, offset = self.placement.places[value]
                 per_image = value.size if value.batched and not local else 0
                 per_part = value.stride(self.batch) if value.partial and kind == "Out" else 0
                 bindings.append(
@@ -112,7 +123,7 @@ class Program:
     ) -> None:
         """Runs segments [begin, end), or all. The rest goes to the native `run`."""
         threads = self.threads()
-        native = workspace.fit(self._arena, threads * self._thread_floats)
+        native = workspace.fit(self.placement.arena, threads * self.thread_floats)
         starts = self.segment_starts
         self._native.run(native, starts[begin], starts[end], threads, *arguments, **named)
 
@@ -122,7 +133,7 @@ class Program:
 
     def read(self, workspace: Workspace, buffer: Buffer) -> Floats:
         """A view of a kept buffer, valid until the workspace's next run."""
-        offset = self._places[buffer].offset
+        offset = self.placement.places[buffer].offset
         return workspace.arena[offset : offset + self.batch * buffer.size]
 
 

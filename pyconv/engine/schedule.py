@@ -2,9 +2,20 @@
 
 Slices follow from the shapes and the machine, never from the number of threads. Partial sums
 belong to slices, so results are the same, bit for bit, on any number of threads.
+
+Take a convolution and a BatchNorm in training, on 32 small images and two processors:
+
+    stage  cut     tasks
+    0      Cut(4)  read_source, conv_forward, batch_norm_measure
+    1      None    finalize_stats
+    2      Cut(4)  scale_forward, ...
+
+Stage 0 has four jobs. Each takes eight images through all three tasks, and writes its own copy of
+the moments. `finalize_stats` reads all four copies, so it starts a stage, and every slice of
+`scale_forward` needs its result. A batch of one large image would be cut into bands of rows, as
+Cut(1, 4). A convolution reads its neighbours' rows, so it would then start a stage too.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -15,12 +26,10 @@ from .shapes import ceil_div
 from .tasks import Buffer, Task
 from .threads import MAX_USEFUL_THREADS
 
-# About two for each of the machine's processors: every slice costs a copy of the partial sums.
-SLICES = min(MAX_USEFUL_THREADS, max(4, 1 << (os.cpu_count() or 1).bit_length()))
 _MIN_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
-_CYCLES_A_PARTIAL_FLOAT = 3
-_CHAINED_BATCH = 4  # a smaller batch is cut into bands of rows too
-_BAND_FLOATS = 1 << 22  # larger images are always cut into bands, which bounds scratch memory
+_CYCLES_PER_PARTIAL_FLOAT = 3
+_MIN_CHAINED_BATCH = 4  # a smaller batch is cut into bands of rows too
+_MAX_BAND_FLOATS = 1 << 22  # larger images are always cut into bands, to bound scratch memory
 _CACHED_FLOATS = 1 << 16  # what a chunk of images may keep in the L2 cache, beside the weights
 _ALL = (0, 1 << 62)
 
@@ -52,41 +61,46 @@ def _shares(total: int, count: int, grain: int = 1) -> list[tuple[int, int]]:
     return list(pairwise(min(total, units * index // count * grain) for index in range(count + 1)))
 
 
-def _worthwhile_slices(task: Task) -> int:
+def _slice_count(processors: int) -> int:
+    """About two for each processor: every slice costs a copy of the partial sums."""
+    return min(MAX_USEFUL_THREADS, max(4, 1 << processors.bit_length()))
+
+
+def _worthwhile_slices(task: Task, slices: int) -> int:
     """A power of two, so that it divides evenly among the usual numbers of cores."""
-    return min(SLICES, 1 << max(0, int(task.cycles // _MIN_SLICE_CYCLES).bit_length() - 1))
+    return min(slices, 1 << max(0, int(task.cycles // _MIN_SLICE_CYCLES).bit_length() - 1))
 
 
-def _most_blocks(task: Task) -> int:
+def _max_blocks(task: Task) -> int:
     return ceil_div(task.channels, task.channel_grain)
 
 
-def _whole_blocks(task: Task) -> int:
-    return min(_most_blocks(task), _worthwhile_slices(task))
+def _block_count(task: Task, slices: int) -> int:
+    return min(_max_blocks(task), _worthwhile_slices(task, slices))
 
 
-def _cut(task: Task, rows: int, batch: int, split: Split | None) -> Cut:
+def _cut(task: Task, rows: int, batch: int, slices: int, split: Split | None) -> Cut:
     if split == "none":
         return Cut(1)
-    most_bands = ceil_div(rows, task.row_grain)
-    if split == "rows" and most_bands > 1:
-        return Cut(batch, min(3, most_bands))
+    max_bands = ceil_div(rows, task.row_grain)
+    if split == "rows" and max_bands > 1:
+        return Cut(batch, min(3, max_bands))
     if split:
-        return Cut(min(batch, 3), 1, min(3, _most_blocks(task)) if split == "channels" else 1)
+        return Cut(min(batch, 3), 1, min(3, _max_blocks(task)) if split == "channels" else 1)
     largest = max((buffer.size for buffer in task.buffers() if buffer.batched), default=0)
-    least_bands = min(most_bands, ceil_div(largest, _BAND_FLOATS))
+    min_bands = min(max_bands, ceil_div(largest, _MAX_BAND_FLOATS))
     # Heavy weights want many pixels in each slice, so channels make up the number of slices.
-    spatial, blocks = SLICES, 1
-    while spatial > max(1, task.max_slices) and 2 * blocks <= _most_blocks(task):
+    spatial, blocks = slices, 1
+    while spatial > max(1, task.max_slices) and 2 * blocks <= _max_blocks(task):
         spatial, blocks = spatial // 2, blocks * 2
-    if batch >= max(_CHAINED_BATCH, SLICES // 2) and least_bands <= 1:
+    if batch >= max(_MIN_CHAINED_BATCH, slices // 2) and min_bands <= 1:
         return Cut(min(batch, spatial), 1, blocks)
-    blocks = min(blocks, _worthwhile_slices(task))
-    spatial = min(spatial, _worthwhile_slices(task) // blocks)
-    bands = min(most_bands, max(least_bands, ceil_div(spatial, batch)))
+    blocks = min(blocks, _worthwhile_slices(task, slices))
+    spatial = min(spatial, _worthwhile_slices(task, slices) // blocks)
+    bands = min(max_bands, max(min_bands, ceil_div(spatial, batch)))
     if bands == 1:
         return Cut(min(batch, spatial) if blocks > 1 else batch, 1, blocks)
-    return Cut(batch, bands - bands % 2 if bands > max(2, least_bands) else bands, blocks)
+    return Cut(batch, bands - bands % 2 if bands > max(2, min_bands) else bands, blocks)
 
 
 @dataclass
@@ -98,6 +112,7 @@ class Stage:
     """
 
     cut: Cut | None
+    slices: int  # how many suit the machine
     tasks: list[Task] = field(default_factory=list)
     written: set[int] = field(default_factory=set)
 
@@ -136,11 +151,11 @@ class Stage:
             {b: b.size for task in self.tasks for b in task.buffers() if b.partial}.values()
         )
         cycles = sum(task.cycles for task in self.tasks)
-        least = max(task.min_chunk for task in self.tasks)
+        min_chunk = max(task.min_chunk for task in self.tasks)
         while self.cut and self.chains_images:
             groups = 2 * self.cut.groups
-            overhead = groups * (_CYCLES_A_PARTIAL_FLOAT * partial + _MIN_SLICE_CYCLES / 4)
-            if groups > min(4 * SLICES, batch // least) or overhead > cycles / 100:
+            overhead = groups * (_CYCLES_PER_PARTIAL_FLOAT * partial + _MIN_SLICE_CYCLES / 4)
+            if groups > min(4 * self.slices, batch // min_chunk) or overhead > cycles / 100:
                 break
             self.cut = Cut(groups)
 
@@ -153,15 +168,15 @@ class Stage:
             return group
         touched = {buffer for task in self.tasks for buffer in task.buffers() if buffer.batched}
         fitting = _CACHED_FLOATS // max(1, sum(buffer.size for buffer in touched))
-        least = max(task.min_chunk for task in self.tasks)
-        return ceil_div(group, max(1, min(group // least, ceil_div(group, max(1, fitting)))))
+        min_chunk = max(task.min_chunk for task in self.tasks)
+        return ceil_div(group, max(1, min(group // min_chunk, ceil_div(group, max(1, fitting)))))
 
     def jobs(self, first: int, batch: int) -> Iterator[Job]:
         """The slices, given the number of the stage's first call."""
         if self.cut is None:
             placed = []
             for index, task in enumerate(self.tasks, first):
-                blocks = _whole_blocks(task)
+                blocks = _block_count(task, self.slices)
                 for part, block in enumerate(_shares(task.channels, blocks, task.channel_grain)):
                     job = Job(index, index, index + 1, 0, batch, batch, _ALL, block, part)
                     placed.append(((part + 0.5) / blocks, job))
@@ -177,13 +192,16 @@ class Stage:
                 yield Job(first, last - len(self.tasks), last, *images, chunk, band, block, part)
 
 
-def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Stage]:
+def schedule(
+    tasks: Sequence[Task], batch: int, processors: int, split: Split | None
+) -> list[Stage]:
     """Groups tasks, in their order, into as few stages as their inputs allow."""
+    slices = _slice_count(processors)
     stages: list[Stage] = []
     for task in tasks:
-        cut = None if task.rows is None else _cut(task, task.rows, batch, split)
+        cut = None if task.rows is None else _cut(task, task.rows, batch, slices, split)
         if not stages or not stages[-1].admits(task, cut):
-            stages.append(Stage(cut))
+            stages.append(Stage(cut, slices))
         stages[-1].add(task)
     for stage in stages:
         if not split:
@@ -192,5 +210,5 @@ def schedule(tasks: Sequence[Task], batch: int, split: Split | None) -> list[Sta
             for output in task.writes():
                 if isinstance(output, Buffer) and output.partial:
                     cut = stage.cut
-                    output.parts = cut.groups * cut.bands if cut else _whole_blocks(task)
+                    output.parts = cut.groups * cut.bands if cut else _block_count(task, slices)
     return stages
