@@ -5,7 +5,7 @@ Vectors hold 4, 8 or 16 channels; a register tile is up to two of them by 6 or 1
 
 import pytest
 from compare import Case, behind_a_conv, chain
-from networks import graph
+from layer_examples import each_example, network_around
 
 from pyconv import layers
 from pyconv.engine import forced
@@ -13,7 +13,6 @@ from pyconv.engine import forced
 CHANNELS = [1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 65]
 FEW_CHANNELS = [1, 7, 16, 33]
 PIXELS = [1, 2, 5, 6, 7, 11, 12, 13, 23, 24, 25]
-ACTIVATIONS = ["linear", "relu", "leaky_relu", "sigmoid", "tanh", "softmax"]
 
 
 def check(shape, make, batch=3):
@@ -78,78 +77,27 @@ def test_dense(batch, inputs, units, split):
         case.check_everywhere()
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", layers.ACTIVATIONS)
 @pytest.mark.parametrize("layer", [layers.Conv2D, layers.Conv2DTranspose])
 def test_activation_of_a_convolution(layer, activation):
     check((4, 5, 3), lambda: layer(17, 2, activation=activation))
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", layers.ACTIVATIONS)
 @pytest.mark.parametrize("use_bias", [True, False])
 def test_dense_on_the_last_axis(activation, use_bias):
     check((2, 7, 5), lambda: layers.Dense(17, activation=activation, use_bias=use_bias))
 
 
-SIMPLE_LAYERS = {
-    "max pool": lambda: layers.MaxPooling2D(2),
-    "overlapping max pool": lambda: layers.MaxPooling2D(3, strides=2, padding="same"),
-    "average pool": lambda: layers.AveragePooling2D(2),
-    "overlapping average pool": lambda: layers.AveragePooling2D(3, strides=2, padding="same"),
-    "global max pool": layers.GlobalMaxPooling2D,
-    "global average pool": layers.GlobalAveragePooling2D,
-    "nearest": lambda: layers.UpSampling2D((2, 3)),
-    "bilinear": lambda: layers.UpSampling2D((3, 2), interpolation="bilinear"),
-    "zero padding": lambda: layers.ZeroPadding2D(((1, 0), (2, 3))),
-    "cropping": lambda: layers.Cropping2D(((0, 2), (1, 3))),
-    "flatten": layers.Flatten,
-    "batch norm": layers.BatchNormalization,
-    "frozen batch norm": lambda: layers.BatchNormalization(epsilon=0.1, trainable=False),
-    "batch norm without gamma": lambda: layers.BatchNormalization(scale=False),
-    "batch norm without beta": lambda: layers.BatchNormalization(center=False),
-    "rescaling": lambda: layers.Rescaling(-0.5, offset=2),
-    "ReLU": layers.ReLU,
-    "LeakyReLU": lambda: layers.LeakyReLU(0.1),
-    **{name: lambda name=name: layers.Activation(name) for name in ACTIVATIONS},
-}
-
-
 @pytest.mark.parametrize("channels", FEW_CHANNELS)
-@pytest.mark.parametrize("name", SIMPLE_LAYERS)
-def test_simple_layer(name, channels):
+@each_example
+def test_every_layer(name, example, channels):
     # The dense layer keeps a softmax from being the output, which losses treat apart.
-    def build():
-        return behind_a_conv((5, 7, channels), SIMPLE_LAYERS[name](), layers.Dense(3))
-
+    case = Case(lambda: network_around(name, example, (5, 7, channels), layers.Dense(3)))
     with forced(fusion=False):
-        Case(build).check_everywhere()
-
-
-@pytest.mark.parametrize("channels", FEW_CHANNELS)
-def test_normalization(channels):
-    mean, variance = list(range(channels)), list(range(1, channels + 1))
-    check((5, 7, channels), lambda: layers.Normalization(mean=mean, variance=variance))
+        case.check_everywhere()
+    case.check()
 
 
 def test_max_pool_with_more_than_256_places():
     check((17, 35, 5), lambda: layers.MaxPooling2D(17))
-
-
-@pytest.mark.parametrize("channels", FEW_CHANNELS)
-@pytest.mark.parametrize("merge", [layers.Add, layers.Concatenate])
-def test_merge(merge, channels):
-    def connect(x):
-        first, second = layers.Conv2D(channels, 1)(x), layers.Conv2D(channels, 1)(x)
-        return merge()([first, second, first])
-
-    Case(lambda: graph((5, 7, 3), connect)).check_everywhere()
-
-
-@pytest.mark.parametrize("channels", FEW_CHANNELS)
-@pytest.mark.parametrize("size", [2, 3])
-def test_max_unpooling(size, channels):
-    def connect(x):
-        pool = layers.MaxPooling2D(size)
-        x = layers.Conv2D(channels, 1)(pool(layers.Conv2D(channels, 1)(x)))
-        return layers.MaxUnpooling2D(pool)(x)
-
-    Case(lambda: graph((6, 7, 3), connect)).check_everywhere()

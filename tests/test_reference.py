@@ -2,37 +2,13 @@
 
 import numpy as np
 import pytest
-from compare import behind_a_conv, randomize
+from compare import randomize
+from layer_examples import each_example, network_around
 from networks import graph, residual, u_shaped, unpooling
 from reference import Twin, losses
-from reference.layers import BY_CLASS_NAME
+from reference.registry import EXAMPLES
 
 from pyconv import layers
-
-REGISTRY = [
-    layers.Conv2D(2, (2, 3), strides=(2, 3), padding="same", activation="tanh"),
-    layers.Conv2D(2, (3, 2), dilation_rate=(2, 3), padding=((1, 0), (2, 3)), activation="relu"),
-    layers.Conv2DTranspose(2, (3, 1), strides=2, activation="leaky_relu"),
-    layers.Conv2DTranspose(2, (3, 4), strides=(2, 3), padding="same", use_bias=False),
-    layers.MaxPooling2D(3, strides=2, padding="same"),
-    layers.AveragePooling2D((2, 3), strides=(1, 2), padding=1),
-    layers.GlobalAveragePooling2D(),
-    layers.GlobalMaxPooling2D(),
-    layers.UpSampling2D((2, 3)),
-    layers.UpSampling2D((3, 2), interpolation="bilinear"),
-    layers.ZeroPadding2D(((1, 0), (2, 3))),
-    layers.Cropping2D(((1, 0), (2, 1))),
-    layers.Flatten(),
-    layers.Dense(4, activation="softmax"),
-    layers.Dropout(0.25, name="dropout"),
-    layers.BatchNormalization(),
-    layers.BatchNormalization(trainable=False),
-    layers.Activation("sigmoid"),
-    layers.ReLU(),
-    layers.LeakyReLU(0.1),
-    layers.Rescaling(0.5, offset=2),
-    layers.Normalization(mean=[1, 2, 3], variance=[4, 5, 6]),
-]
 
 
 def assert_slope(function, array, gradient, rng):
@@ -51,17 +27,16 @@ def check_network(model):
     twin = Twin(randomize(model, rng))
     x = rng.normal(size=(2, *model.input_shape[1:]))
     y = rng.normal(size=(2, *model.output_shape[1:]))
-    kept = {"dropout": rng.random(y.shape) > 0.25}
-    _, gradients = twin.loss_and_gradients(x, y, kept=kept)
+    _, gradients = twin.loss_and_gradients(x, y)
     assert gradients["conv2d"]
     for name, parts in gradients.items():
         for weight, part in zip(twin.weights[name], parts, strict=False):
-            assert_slope(lambda: twin.loss_and_gradients(x, y, kept=kept)[0], weight, part, rng)
+            assert_slope(lambda: twin.loss_and_gradients(x, y)[0], weight, part, rng)
 
 
-@pytest.mark.parametrize("layer", REGISTRY, ids=lambda layer: type(layer).__name__)
-def test_layer(layer):
-    check_network(behind_a_conv((6, 7, 3), layer))
+@each_example
+def test_layer(name, example):
+    check_network(network_around(name, example))
 
 
 @pytest.mark.parametrize("connect", [residual, u_shaped, unpooling])
@@ -69,12 +44,19 @@ def test_graph(connect):
     check_network(graph((8, 4, 2), connect))
 
 
-def test_every_layer_has_a_twin():
+@pytest.mark.parametrize("name", layers.REGISTRY)
+def test_every_layer_has_a_twin_with_an_example(name):
+    assert EXAMPLES.get(name), f"Give {name} a @twin with an Example in reference/layers.py."
+    for example in EXAMPLES[name]:
+        assert layers.REGISTRY[name] in map(type, network_around(name, example).layers)
+
+
+def test_every_layer_is_registered():
     classes = [item for item in vars(layers).values() if isinstance(item, type)]
     concrete = {
         c.__name__ for c in classes if issubclass(c, layers.Layer) and not c.__subclasses__()
     }
-    assert concrete <= set(BY_CLASS_NAME)
+    assert concrete <= set(layers.REGISTRY)
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from . import layers, losses
+from . import dropout, layers, losses
+from .registry import TWINS
 
 
 class ForwardPass:
     """One forward pass, with what the backward pass needs of it."""
 
-    def __init__(self, graph, weights, x, training, kept):
-        self.graph, self.training, self.kept = graph, training, kept
+    def __init__(self, graph, weights, x, training, kept, seed):
+        self.graph, self.training, self.kept, self.seed = graph, training, kept, seed
         self.winners, self.statistics, self._backward = {}, {}, {}
         # How near the pass came to a ReLU's corner or a tie in a max pool, as a fraction of the
         # layer's largest value. Within rounding of one, float32 may rightly take the other branch.
@@ -20,12 +21,19 @@ class ForwardPass:
         for tensor in graph[1:]:
             layer = tensor.layer
             inputs = [self.values[source.name] for source in tensor.inputs]
-            forward = layers.BY_CLASS_NAME[type(layer).__name__]
+            forward = TWINS[type(layer).__name__]
             self.logits, through_layer = forward(self, layer, *inputs, *weights[tensor.name])
             activation = "linear" if forward is layers.rectify else _activation(layer)
             self.output, through_activation = layers.activate(self, activation, self.logits)
             self.values[tensor.name] = self.output
             self._backward[tensor.name] = through_activation, through_layer
+
+    def kept_by(self, layer, shape):
+        """A Dropout's mask: the one that was given, or else that of the model's first step."""
+        if self.kept:
+            return self.kept[layer.name]
+        position = [node.name for node in self.graph[1:]].index(layer.name)
+        return dropout.kept(shape, layer.rate, self.seed, step=1, salt=position)
 
     def note_kinks(self, distances, x):
         """Exact ties do not count: both sides settle them by the same rule."""
@@ -59,15 +67,15 @@ class Twin:
     """A model's graph with a float64 copy of its weights, as {layer name: arrays}."""
 
     def __init__(self, model):
-        self.graph, self.layers = model.nodes, model.layers
+        self.graph, self.layers, self.seed = model.nodes, model.layers, model.seed
         self.weights = {
             tensor.name: [np.array(weight, float) for weight in tensor.layer.get_weights()]
             for tensor in self.graph[1:]
         }
 
     def run(self, x, training=False, kept=None):
-        """`kept` maps each Dropout's name to its mask, for a training pass."""
-        return ForwardPass(self.graph, self.weights, x, training, kept)
+        """`kept` may map each Dropout's name to its mask, for a training pass."""
+        return ForwardPass(self.graph, self.weights, x, training, kept, self.seed)
 
     def predict(self, x):
         return self.run(x).output
