@@ -14,7 +14,19 @@ import pytest
 from pyconv.engine.extension import core
 
 TESTS = Path(__file__).parents[1] / "tests"
-TOPICS = ["kernels", "kernel_edges", "losses", "optimizers", "plans"]
+TOPICS = [
+    "kernels",
+    "kernel_edges",
+    "lone_kernels",
+    "warp",
+    "fingerprint",
+    "losses",
+    "optimizers",
+    "plans",
+    "checking",
+]
+# For each test. Only a hang takes this long, even under an emulator.
+TIMEOUT_SECONDS = 1800
 
 
 @dataclass(eq=False)
@@ -48,6 +60,7 @@ def main() -> int:
     # A sanitizer reports on the real standard error. The project's settings need pytest-qt.
     arguments = ["--quiet", "--capture=sys", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
     arguments += [f"--config-file={os.devnull}", f"--rootdir={TESTS}", "-Werror"]
+    arguments += ["-p", "pytest_timeout", f"--timeout={TIMEOUT_SECONDS}", "--timeout-method=thread"]
     files = [str(TESTS / f"test_{topic}.py") for topic in topics]
     return pytest.main([*arguments, *files], plugins=[Sample(options.every)])
 

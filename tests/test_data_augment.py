@@ -4,8 +4,6 @@ from image_files import noise
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pyconv.data import Augment
-from pyconv.engine import forced
-from pyconv.engine.warp import warp
 
 EVERYTHING = Augment(flip="both", shift=0.2, degrees=40, zoom=0.3, brightness=0.2, crop=(20, 24))
 
@@ -18,22 +16,6 @@ def apply(augment, images, labels=None, rows=None, seed=0, **options):
 
 def copies(image, count=64):
     return np.repeat(image[None], count, axis=0)
-
-
-@pytest.mark.parametrize("split", [None, "images", "rows"])
-@pytest.mark.parametrize("channels", [1, 3, 5])
-def test_the_warp_matches_bilinear_sampling_with_mirrored_borders(channels, split):
-    images, rows = noise(4, 9, 13, channels), np.array([3, 0, 3])
-    maps = np.random.default_rng(0).uniform(-1.5, 1.5, (3, 7))
-    with forced(split=split):
-        result = warp(images, rows, maps, (7, 11))
-    r, c = np.indices((7, 11))
-    for image, m, got in zip(images[rows], maps, result, strict=True):
-        padded = np.pad(image, ((40, 40), (40, 40), (0, 0)), mode="symmetric")
-        y, x = m[0] * r + m[1] * c + m[2] + 40, m[3] * r + m[4] * c + m[5] + 40
-        down, right = (np.maximum(0, 1 - abs(z[..., None] - np.arange(89))) for z in (y, x))
-        expected = np.einsum("rcy,rcx,yxk->rck", down, right, padded[:, :89], optimize=True)
-        assert_allclose(got, m[6] * expected, atol=0.15)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i2", ">f4", "f8", "?"])
