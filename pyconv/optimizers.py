@@ -61,6 +61,11 @@ class CosineDecay:
 
 
 @dataclass(frozen=True)
+class PlannedDecay(CosineDecay):
+    """A curve that pyconv chose for one run. Training that outlasts it gets it laid out anew."""
+
+
+@dataclass(frozen=True)
 class StepDecay:
     """Multiplies the rate by `decay_rate` after every `decay_steps` updates."""
 
@@ -92,6 +97,11 @@ class UnsavedSchedule:
         )
 
 
+def rate_of(rate: float | Schedule, step: int) -> float:
+    """A fixed rate, or a schedule's after that many updates."""
+    return check_float("The scheduled learning rate", rate(step), 0) if callable(rate) else rate
+
+
 @dataclass
 class Optimizer:
     """The base of all optimizers. Each step first shrinks a weight by `weight_decay` × the rate."""
@@ -119,10 +129,7 @@ class Optimizer:
 
     def rate_at(self, step: int) -> float:
         """The learning rate after that many updates."""
-        rate = self.learning_rate
-        if callable(rate):
-            rate = check_float("The scheduled learning rate", rate(step), 0)
-        return rate
+        return rate_of(self.learning_rate, step)
 
     def rule(self) -> UpdateRule:
         """The settings, as the kernels take them."""

@@ -36,10 +36,10 @@ _CROP, _PIXELS_IN_A_BATCH, _SEGMENTATION_STEPS = 128, 1 << 16, 900
 _GENTLE = Augment(shift=0.1, zoom=0.15, degrees=10)
 
 
-def schedule(peak: float, steps: int) -> optimizers.CosineDecay:
+def schedule(peak: float, steps: int) -> optimizers.PlannedDecay:
     """A learning rate that climbs to `peak` in a short warm-up, and falls to 0 over `steps`."""
     warmup = min(steps // 10, 200)
-    return optimizers.CosineDecay(
+    return optimizers.PlannedDecay(
         peak / 10, steps - warmup, warmup_target=peak, warmup_steps=warmup
     )
 

@@ -97,7 +97,9 @@ def main() -> None:
         environment.open_app()
         if options.torch:
             environment.install(f"--constraint={ROOT}/benchmarks/requirements.txt", "torch")
-            environment.run("python", str(ROOT / "benchmarks" / "beside_torch.py"), "--seconds=0")
+            suite = ["beside-torch", "--seconds=0", f"--python={environment.bin / 'python'}"]
+            command = [sys.executable, "-m", "benchmarks", *suite, f"--json={folder}/results.json"]
+            subprocess.run(command, cwd=ROOT, env=environment.variables, check=True)
 
 
 if __name__ == "__main__":

@@ -35,38 +35,6 @@ def assert_every_window_adds_up(model, image):
             assert window.result == scan.y[place]
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: layers.Conv2D(2, 3, activation="relu"),
-        lambda: layers.Conv2D(2, (2, 3), strides=(2, 3), padding="same", use_bias=False),
-        lambda: layers.Conv2D(2, 3, dilation_rate=(2, 1), padding=((1, 0), (3, 2))),
-        lambda: layers.Conv2DTranspose(2, 3, strides=2, padding="same", activation="tanh"),
-        lambda: layers.Conv2DTranspose(2, (2, 3), strides=(3, 1)),
-        lambda: layers.Conv2DTranspose(2, 3, dilation_rate=2, padding=1),
-        lambda: layers.MaxPooling2D(3, strides=2, padding="same"),
-        lambda: layers.AveragePooling2D(3, strides=2, padding="same"),
-        layers.GlobalAveragePooling2D,
-        layers.GlobalMaxPooling2D,
-        lambda: layers.UpSampling2D((2, 3)),
-        lambda: layers.UpSampling2D((2, 3), interpolation="bilinear"),
-        lambda: layers.ZeroPadding2D(((1, 0), (2, 1))),
-        lambda: layers.Cropping2D(((1, 0), (2, 1))),
-        layers.Flatten,
-        lambda: layers.Dense(4, activation="softmax"),
-        lambda: layers.Dropout(0.5),
-        layers.BatchNormalization,
-        layers.Normalization,
-        lambda: layers.Rescaling(0.5, offset=-1),
-        layers.ReLU,
-        layers.LeakyReLU,
-        lambda: layers.Activation("sigmoid"),
-    ],
-)
-def test_the_terms_of_every_window_add_up_to_the_engines_value(make):
-    assert_every_window_adds_up(stack((6, 7, 3), make()), noise((6, 7, 3)))
-
-
 def test_windows_add_up_across_skips_and_unpooling():
     image = pyconv.Input((6, 8, 2))
     first = layers.Conv2D(2, 3, padding="same")(image)

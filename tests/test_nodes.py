@@ -108,6 +108,11 @@ def test_a_layer_can_be_renamed():
     model.predict(X)
     model.layers[0].name = "edges"
     assert list(explain.activations(model, X[0])) == ["input", "edges"]
+    inner = chain((6, 6, 4), conv())
+    outer = chain((6, 6, 4), conv(), inner)
+    for layer in outer.layers:
+        layer.name = f"my_{layer.name}"
+    assert (names(outer), names(inner)) == (["my_conv2d", "my_conv2d_1"], ["conv2d"])
 
 
 def shortcut_first(x):

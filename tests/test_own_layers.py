@@ -82,6 +82,18 @@ def test_grad_cam_lies_on_the_image_and_not_on_its_mirror():
         assert not heat[:, 4:].any()
 
 
+@pytest.mark.parametrize("padding", ["same", "valid"])
+def test_grad_cam_follows_a_roll(padding):
+    roll = lowering_to(lambda x: steps.Resample(x, axis_map(24, 0), axis_map(24, -3)))
+    model = chain(
+        (24, 24, 1), roll, layers.Conv2D(1, 3, padding=padding), layers.GlobalAveragePooling2D()
+    )
+    model.set_weights([np.ones((3, 3, 1, 1)), [0]])
+    image = np.zeros((24, 24, 1))
+    image[5, 4] = 1
+    assert np.argwhere(explain.grad_cam(model, image, 1) > 0.5).mean(axis=0).tolist() == [5, 4]
+
+
 @pytest.mark.parametrize("shape", [X.shape[1:], (None, None, 2)])
 def test_mirror_exports(shape, tmp_path):
     assert_close(exported(chain(shape, Mirror()), tmp_path, X), X[:, :, ::-1])

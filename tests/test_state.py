@@ -227,7 +227,7 @@ def test_every_epoch_of_a_further_fit_learns(done, tmp_path):
     model = pyconv.load_model(tmp_path / "model.pyconv")
     records = (r for r in model.fit_steps(data, epochs=4, batch_size=size) if r.ends_epoch)
     assert [moves(model, lambda: next(records)) for _ in range(4)] == [True] * 4
-    assert model.optimizer.rate_at(model.schedule_step) == 0
+    assert model.learning_rate == 0
 
 
 def test_single_batches_learn_after_a_schedule_has_run_out():
@@ -236,14 +236,37 @@ def test_single_batches_learn_after_a_schedule_has_run_out():
     assert moves(model, lambda: model.train_on_batch(*data.arrays()))
 
 
+def test_a_file_from_the_released_command_trains_on(tmp_path):
+    model, data, size = planned(epochs=3)
+    model.fit(data, epochs=2, batch_size=size, verbose=0)
+    model.notes["pyconv train"] = {"settings": {"learning_rate": model.schedule.warmup_target}}
+    model.optimizer.learning_rate = optimizers.CosineDecay(**vars(model.schedule))
+    model.save(tmp_path / "model.pyconv")
+    assert type(pyconv.load_model(tmp_path / "model.pyconv").schedule) is optimizers.PlannedDecay
+
+
+def test_a_spent_schedule_starts_again_for_one_model_alone(tmp_path):
+    (x, y), optimizer = stripes(), optimizers.Adam(schedule := optimizers.CosineDecay(0.01, 4))
+    model = classifier()
+    model.compile(optimizer)
+    model.fit(x, y, epochs=2, verbose=0)
+    records = model.fit_steps(x, y, epochs=9)
+    assert moves(model, lambda: next(records))
+    assert optimizer.learning_rate is schedule
+    model.save(tmp_path / "model.pyconv")
+    assert pyconv.load_model(tmp_path / "model.pyconv").learning_rate == model.learning_rate > 0.009
+    optimizer.learning_rate = 0.5
+    assert model.learning_rate == 0.5
+
+
 def test_a_schedule_is_followed_within_the_training_that_it_was_made_for():
     (x, y), schedule = stripes(), optimizers.CosineDecay(0.01, 4)
     whole, halves, batches = classifier(), classifier(), classifier()
     for model in (whole, halves, batches):
         model.compile(optimizers.Adam(schedule))
     whole.fit(x, y, epochs=9, batch_size=48, shuffle=False, verbose=0)
-    for _ in range(2):
-        halves.fit(x, y, epochs=2, batch_size=48, shuffle=False, verbose=0)
+    for epochs in (2, 7):
+        halves.fit(x, y, epochs=epochs, batch_size=48, shuffle=False, verbose=0)
     for _ in range(9):
         batches.train_on_batch(x, y)
     assert_same_arrays(halves.get_weights(), whole.get_weights())
@@ -279,3 +302,15 @@ def test_balancing_classes_takes_no_copy_of_the_masks(ignored):
         assert tracemalloc.get_traced_memory()[1] < masks.nbytes / 2
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("loss", ["mse", "categorical_crossentropy"])
+def test_tiles_count_each_pixel_once_for_any_targets(loss):
+    rng = np.random.default_rng(0)
+    x, y = rng.random((3, 37, 21, 1)), rng.dirichlet([1, 1], (3, 37, 21))
+    tiled, whole = (chain(shape, layers.Conv2D(2, 1)) for shape in ((16, 16, 1), (37, 21, 1)))
+    for model in (tiled, whole):
+        model.compile(optimizers.SGD(0), loss)
+    expected = whole.evaluate(x, y)
+    assert tiled.evaluate(x, y).logs() == pytest.approx(expected.logs(), rel=1e-5)
+    assert tiled.fit(x, y, verbose=0).history["loss"] == [pytest.approx(expected.loss, rel=1e-5)]

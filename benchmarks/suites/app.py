@@ -18,9 +18,10 @@ from PyQt6.QtCore import QEvent, QEventLoop, QObject, Qt, QTimer
 
 import pyconv
 from pyconv_gui import application
-from pyconv_gui.state import catalogue
-from pyconv_gui.state.frame import Mode
+from pyconv_gui.state import open_actions, train_actions
+from pyconv_gui.state.inspection.frame import Mode
 from pyconv_gui.state.session import Session
+from pyconv_gui.state.training import catalogue
 from pyconv_gui.window import MainWindow
 
 from ..harness.machine import resident_megabytes
@@ -32,7 +33,7 @@ from ..harness.timing import time_call
 # The real command, which leaves as soon as it has drawn the maps of a network.
 _FIRST_FRAME = """
 import os
-from pyconv_gui.__main__ import main
+from pyconv_gui.command import main
 from pyconv_gui.views.network_canvas import NetworkCanvas
 
 def paint(canvas, event, paint=NetworkCanvas.paintEvent):
@@ -101,8 +102,12 @@ class Watch(QObject):
     def open_endless(self, load: Callable[[], catalogue.Data]) -> None:
         """Open built-in data, paused, at full pace and with more epochs than will ever pass."""
         self.session.untouched, self.session.pace = True, None
-        self.do(lambda: self.session.open_data("", lambda job: load()))
-        self.do(lambda: self.session.configure(replace(self.run.plan.settings, epochs=100_000)))
+        self.do(lambda: open_actions.open_data(self.session, "", lambda job: load()))
+        self.do(
+            lambda: train_actions.configure(
+                self.session, replace(self.run.config.settings, epochs=100_000)
+            )
+        )
 
 
 def first_frame() -> float:
@@ -116,7 +121,7 @@ def training_rgb60(watch: Watch) -> tuple[float, float]:
     watch.open_endless(catalogue.two_shapes)
     run = watch.run
     model, data = run.plan.initial_model(), run.plan.data
-    arguments = {**run.plan.settings.fit_arguments(data), "verbose": 0}
+    arguments = {**run.config.settings.fit_arguments(data), "verbose": 0}
     model.fit(data.train, **{**arguments, "epochs": 1})
     rates, shares = [], []
     for _ in range(_ROUNDS):
@@ -152,9 +157,9 @@ def exploring_vgg16(watch: Watch) -> None:
     """Open VGG-16 at 224×224, look at it in every way, and train a batch."""
     session, canvas = watch.session, watch.window.network.canvas
     data = catalogue.Data.of("shapes", pyconv.data.shapes(10, size=224), "")
-    network = catalogue.Network("VGG-16", lambda: pyconv.models.vgg16((224, 224, 3), 3), "")
+    network = catalogue.ModelSource("VGG-16", lambda: pyconv.models.vgg16((224, 224, 3), 3), "")
     session.untouched = True
-    watch.do(lambda: session.open("Opening", lambda job: (data, network)))
+    watch.do(lambda: open_actions.open_run(session, "Opening", lambda job: (data, network)))
     assert session.frame
     names = list(session.frame.outline.nodes)
     for name in (names[2], names[3], names[-8], names[-2]):
@@ -164,7 +169,7 @@ def exploring_vgg16(watch: Watch) -> None:
     canvas.opened = None
     for mode in reversed(Mode):
         watch.do(lambda mode=mode: session.see(mode=mode))  # type: ignore[misc]
-    watch.do(session.step)
+    watch.do(lambda: train_actions.step(session))
 
 
 def app(options: Options) -> Iterator[Result]:

@@ -7,8 +7,8 @@ namespace pyconv::PYCONV_ISA {
 namespace {
 
 // `targets` has a row for each row of x or, with `sparse`, one label. Rows whose label is
-// `ignored` (NaN for none) count for nothing. `class_weights` is null or has a float for each
-// label. `sums` and `batch_sums` are for Dice alone.
+// `ignored` (NaN for none) count for nothing, as then do whole rows of NaN. `class_weights` is null
+// or has a float for each label. `sums` and `batch_sums` are for Dice alone.
 PYCONV_ARGUMENTS(Arguments, In x, targets, class_weights, batch_sums; Out dx, totals, sums;
                  Plane plane; Index sparse; Real ignored;);
 
@@ -67,6 +67,8 @@ class Loss {
         }
       } else {
         target.read(a.targets + row * width, count);
+        if (a.ignored == a.ignored)
+          counted = select(any_nan(target[0], target[0]), zero(), counted);
       }
       visit(Range{row, row + count}, greater(counted, zero()), weight);
     }

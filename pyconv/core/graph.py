@@ -30,7 +30,7 @@ class Node:
 
 
 def _wanted_name(tensor: Tensor) -> str:
-    return str(tensor.layer.name) if tensor.layer.keeps_name else tensor.name
+    return tensor.given_name or (str(tensor.layer.name) if tensor.layer.keeps_name else tensor.name)
 
 
 class Graph:

@@ -68,6 +68,7 @@ class Tensor:
     ) -> None:
         self.name, self.dims, self.layer = name, dims, layer
         self.inputs, self.references = tuple(inputs), tuple(references)
+        self.given_name: str | None = None  # by renaming an alias
         self.ends: NestedCall | None = None  # the call of a model whose output it is
         self.scope: _Scope = inputs[0].scope if inputs else _Scope()
         self.order = self.scope.tensors  # inputs always come earlier
@@ -135,7 +136,10 @@ class Layer:
         if name == "name":
             if value is not None and (not isinstance(value, str) or value in ("", INPUT)):
                 raise ValueError(f"name is {value!r}; expected some text other than {INPUT!r}.")
-            self.keeps_name = value is not None  # else a model may number it
+            if self.original is self:
+                self.keeps_name = value is not None  # else a model may number it
+            else:
+                self.output.given_name = value
         super().__setattr__(name, value)
         if name == "name":
             Layer.clock = object()
@@ -237,7 +241,7 @@ class Layer:
         """This layer as a model shows it whose node has another name. All else is shared."""
         alias = copy.copy(self)
         own = {"name": name, "keeps_name": False, "_output": output, "_original": self.original}
-        vars(alias).update(own, _fixed=self._fixed | {"name"})
+        vars(alias).update(own)
         return alias
 
     def _build(self, dims: Dims) -> None:

@@ -13,6 +13,7 @@ from .layer import INPUT, Dims, Lowering, known
 
 # A side that can vary is lowered at the first of these that the layer takes.
 _STAND_IN_SIDES = (61, 1021, 65_521)
+_SIZE_CHOICES = (0, 3, 4041)  # added to it, to tell what depends on the size
 
 
 def before_activation(name: str) -> Hashable:
@@ -51,6 +52,8 @@ def _source(name: str, dims: Dims) -> Source:
 
 def _lower(node: Node, lowering: Lowering, inputs: Sequence[Step]) -> Lowered:
     output = node.layer.lower(lowering, *inputs)
+    if not isinstance(output, Step):
+        raise TypeError(f"The lower method of layer {node.name} gave {output!r}; expected a step.")
     pending = [output]
     while pending:
         if not (step := pending.pop()).names:
@@ -117,7 +120,7 @@ class LoneNodes:
         # Where branches join, one that can vary takes the size of one that cannot.
         fixed = [max(side or 0 for side in sides) for sides in zip(*given, strict=False)]
         for stand_in in _STAND_IN_SIDES:
-            free = stand_in + 3 * self._size_choice**2
+            free = stand_in + _SIZE_CHOICES[self._size_choice]
             tried: list[Dims] = [
                 tuple(side or other or free for side, other in zip(dims, fixed, strict=False))
                 for dims in given

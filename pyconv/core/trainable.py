@@ -34,6 +34,7 @@ class TrainableNetwork(Network):
         self._optimizer: optimizers.Optimizer = optimizers.Adam()
         self._loss: losses.Loss | None = None
         self.state = self._state_without_slots(Counts())
+        self._renewed: tuple[Any, Any] = None, None  # a schedule, and the one that stands in for it
         self._state_made_for: tuple[Any, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -52,6 +53,32 @@ class TrainableNetwork(Network):
     def schedule_step(self) -> int:
         """Where a schedule stands: the updates since `compile`."""
         return self.state.counters.item(1)
+
+    @property
+    def schedule(self) -> float | optimizers.Schedule:
+        """The optimizer's `learning_rate`, or the curve that `renew_schedule` put in its place."""
+        rate, (spent, renewed) = self._optimizer.learning_rate, self._renewed
+        return renewed if rate is spent else rate
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate of the next update."""
+        return optimizers.rate_of(self.schedule, self.schedule_step)
+
+    def renew_schedule(self, steps: int | None = None, last_epoch_at: int = 0) -> None:
+        """Starts a cosine again over the `steps` of a new `fit`, if that would run at a rate of 0.
+
+        A user's own has to be spent already. One that pyconv planned has only to end before that
+        fit's last epoch, and is also renewed, at its own length, for a step outside any fit.
+        """
+        curve, done = self.schedule, self.schedule_step
+        planned = isinstance(curve, optimizers.PlannedDecay)
+        if not (done and isinstance(curve, optimizers.CosineDecay) and (steps or planned)):
+            return
+        if curve.is_spent(done + planned * last_epoch_at):
+            with self.lock:  # The optimizer stays as it is, since other models may have it too.
+                self._renewed = self._optimizer.learning_rate, curve.over(steps) if steps else curve
+                self.state.set_counts(schedule_step=0)
 
     @property
     def epoch(self) -> int:
@@ -84,6 +111,7 @@ class TrainableNetwork(Network):
     ) -> None:
         """Takes these settings, and starts the optimizer and its schedule afresh."""
         with self.lock:
+            self._renewed = None, None
             state = self._state_without_slots(Counts(self.step))
             vars(self).update(
                 _optimizer=optimizer, _loss=loss, metrics=metrics, state=state, _state_made_for=()

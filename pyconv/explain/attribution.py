@@ -117,10 +117,8 @@ def grad_cam(
         gradient = _carry_back(model, images, {layer: layer}, target, where)[layer]
         (maps,) = values_of(model, images, layer, layer)
     heat = np.maximum((maps * gradient.mean(axis=(0, 1))).sum(axis=-1), 0)
-    fields, (height, width) = ReceptiveFields(model, images.shape[1:]), heat.shape
-    first, last = fields.centre(layer, 0, 0), fields.centre(layer, height - 1, width - 1)
-    for axis in (0, 1):
-        heat = _enlarged(heat, axis, first[axis], last[axis], images.shape[1 + axis])
+    for axis, centres in enumerate(ReceptiveFields(model, images.shape[1:]).centres(layer)):
+        heat = _enlarged(heat, axis, centres, images.shape[1 + axis])
     return _up_to_one(heat)
 
 
@@ -156,14 +154,15 @@ def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
     return min(names, key=lambda name: areas.get(name, 0)) if per_pixel else names[0]
 
 
-def _enlarged(heat: Floats, axis: int, first: float, last: float, length: int) -> Floats:
-    """Linear interpolation along one axis, whose ends lie at pixels `first` and `last`."""
-    if first > last:  # a layer has mirrored the image
-        heat, first, last = np.flip(heat, axis), last, first
-    if heat.shape[axis] == length:
+def _enlarged(heat: Floats, axis: int, centres: NDArray[np.float64], length: int) -> Floats:
+    """Linear interpolation along one axis, whose values lie at the pixels `centres`."""
+    if len(centres) == length and np.abs(centres - np.arange(length)).max() <= 1:
         return heat
-    centres = np.linspace(first, last, heat.shape[axis])
-    return np.apply_along_axis(lambda line: np.interp(np.arange(length), centres, line), axis, heat)
+    order = np.argsort(centres)[: np.count_nonzero(~np.isnan(centres))]
+    pixels = np.arange(length)
+    return np.apply_along_axis(
+        lambda line: np.interp(pixels, centres[order], line[order]), axis, heat
+    )
 
 
 def _up_to_one(heat: NDArray[Any]) -> Floats:

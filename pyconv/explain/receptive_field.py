@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..core.layer import INPUT, known
 from ..core.lowering import LoneNodes
 from ..core.network import Network
-from ..engine.steps import Step, ancestors
+from ..engine.steps import Resample, Step, ancestors
 from .places import indices, layer_name
 
 Dims = tuple[int, ...]
@@ -50,6 +53,19 @@ class ReceptiveFields:
         self._dims_of(layer)
         rows, columns = self._trace(layer, row, column, clip=False)[INPUT]
         return sum(rows) / 2, sum(columns) / 2
+
+    def centres(self, layer: str) -> list[NDArray[np.float64]]:
+        """The `centre` of each row and column of a layer; NaN where it sees far-apart places."""
+        sides = _sides(self._dims_of(layer))
+        steps = (step for node in self._nodes for step in ancestors([self._alone[node].output]))
+        if not any(type(step) is Resample for step in steps):  # then they are evenly spaced
+            ends = self.centre(layer, 0, 0), self.centre(layer, sides[0] - 1, sides[1] - 1)
+            return list(map(np.linspace, *ends, sides))
+        places = ((min(i, sides[0] - 1), min(i, sides[1] - 1)) for i in range(max(sides)))
+        boxes = np.array([self._trace(layer, *place, clip=False)[INPUT] for place in places])
+        lengths = np.ptp(boxes, axis=2) + 1
+        middles = np.where(lengths > 2 * np.median(lengths, axis=0), np.nan, boxes.mean(axis=2))
+        return [middles[:side, axis] for axis, side in enumerate(sides)]
 
     def region(self, layer: str, row: int, column: int) -> Region:
         """The part of the image that one pixel of `layer` sees."""

@@ -31,6 +31,7 @@ def print_summary(model: Network) -> None:
             [
                 node.name,
                 type(layer).__name__
+                + ("" if layer in distinct else " (shared)")
                 + ("" if layer.trainable or not layer.weights else " (frozen)"),
                 "" if sources == (previous,) else ", ".join(source.name for source in sources),
                 format_shape(node.dims),

@@ -144,8 +144,8 @@ def read(path: Path, make: ModelFactory[Loaded]) -> Loaded:
             seed = check_int("seed", training["seed"], 0, 2**63 - 1)
             model = build_model(description["graph"], arrays, seed, make)
             restore_meaning(model, description)
-            restore_training(model, training, arrays)
             model.notes = expect("notes", description["notes"], dict)
+            restore_training(model, training, arrays)
             if arrays:
                 raise ValueError(f"The array {min(arrays)!r:.80} belongs to nothing in the model.")
             if crc != description["crc32"]:

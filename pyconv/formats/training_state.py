@@ -17,7 +17,12 @@ from .records import Record, by_name, expect, made_from, record_of
 _OPTIMIZERS = by_name(optimizers.BY_NAME.values())
 _LOSSES = by_name(losses.BY_NAME.values())
 _SCHEDULES: dict[str, Any] = by_name(
-    [optimizers.CosineDecay, optimizers.StepDecay, optimizers.UnsavedSchedule]
+    [
+        optimizers.CosineDecay,
+        optimizers.PlannedDecay,
+        optimizers.StepDecay,
+        optimizers.UnsavedSchedule,
+    ]
 )
 _MAX_STEPS = 2**62
 _KEYS = "training/sample_keys"
@@ -32,9 +37,9 @@ def _slots(model: TrainableNetwork, state: TrainingState) -> Iterator[tuple[str,
                     yield key_of(part, layer, weight), slots[weight].reshape(weight.shape)
 
 
-def _describe_optimizer(optimizer: optimizers.Optimizer) -> Record:
-    record = record_of(optimizer, optimizers.BY_NAME[optimizer.name])
-    rate = optimizer.learning_rate
+def _describe_optimizer(model: TrainableNetwork) -> Record:
+    record = record_of(model.optimizer, optimizers.BY_NAME[model.optimizer.name])
+    rate = model.schedule
     if callable(rate):
         if type(rate) not in _SCHEDULES.values():
             name = getattr(rate, "__name__", type(rate).__name__)
@@ -55,7 +60,7 @@ def describe_training(model: TrainableNetwork, arrays: Arrays) -> Record:
     return {
         "seed": model.seed,
         **counts._asdict(),
-        "optimizer": _describe_optimizer(model.optimizer),
+        "optimizer": _describe_optimizer(model),
         "loss": loss and record_of(loss, losses.BY_NAME[loss.name]),
         "history": {
             key: [float(x) if math.isfinite(x) else str(float(x)) for x in scores]
@@ -78,6 +83,15 @@ def history_in(training: Record) -> dict[str, list[float]]:
     return history
 
 
+def _planned_by_command(model: TrainableNetwork, curve: Record) -> bool:
+    """Whether it is the curve of a `pyconv train` from before such curves had their own type."""
+    try:
+        peak = model.notes["pyconv train"]["settings"]["learning_rate"]
+        return bool(curve["settings"]["warmup_target"] == peak)
+    except (KeyError, TypeError):
+        return False
+
+
 def restore_training(model: TrainableNetwork, training: Record, arrays: Arrays) -> None:
     """Puts a new model where `training` says. The arrays that it uses are removed."""
     record, others = expect("optimizer", training["optimizer"], dict), {}
@@ -85,6 +99,8 @@ def restore_training(model: TrainableNetwork, training: Record, arrays: Arrays) 
     if isinstance(rate, dict):
         if rate.get("type") == "UnsavedSchedule":  # its last rate, which no run may go on with
             expect("settings", rate["settings"], dict).pop("rate", None)
+        if rate.get("type") == "CosineDecay" and _planned_by_command(model, rate):
+            rate["type"] = "PlannedDecay"
         others["learning_rate"] = made_from("the schedule", rate, _SCHEDULES)
     # Not `compile`: layers may have been added since, and the next `fit` checks the loss anyway.
     model.optimizer = made_from("the optimizer", record, _OPTIMIZERS, **others)

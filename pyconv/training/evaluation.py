@@ -58,8 +58,9 @@ def evaluate(
         assert batch.targets is not None
         targets = batch.targets[batch.samples]
         true = (targets.astype(np.int64) if sparse else classes_of(targets)).ravel()
+        counted = targets != ignored if sparse else ~np.isnan(targets[..., 0])
         cells = true * classes + predicted
-        np.add.at(counts.reshape(-1), cells if ignored is None else cells[true != ignored], 1)
+        np.add.at(counts.reshape(-1), cells if ignored is None else cells[counted.ravel()], 1)
     team.add_up(sums)
     if counts is not None:
         team.add_up(counts)

@@ -13,12 +13,12 @@ from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
 from ..inference.input_checks import check_depth, warn_of_scale
 from ..optimizers import UnsavedSchedule
+from .adaptation import adapt_normalizations
 from .distributed import team_of
 from .evaluation import evaluate
 from .feed import feed_for
 from .objective import check_metrics
 from .options import FitOptions
-from .preparation import adapt_normalizations, renew_schedule
 from .samples import (
     as_dataset,
     given_validation,
@@ -131,7 +131,7 @@ class Fit:
                 if self._agree_to_stop():
                     break
                 if epoch == 0:
-                    renew_schedule(model, (self.epochs - 1) * batches, self.epochs * batches)
+                    model.renew_schedule(self.epochs * batches, (self.epochs - 1) * batches)
                     keys = np.sort(np.concatenate([model.trained_keys, self.training.keys()]))
                     model.trained_keys = keys[np.r_[True, keys[1:] != keys[:-1]]]
                 self._tell("on_epoch_begin", epoch, {})

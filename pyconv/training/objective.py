@@ -35,6 +35,8 @@ class Objective(NamedTuple):
             return sum(
                 int(np.count_nonzero(block != ignored)) for _, block in blocks(targets, rows)
             )
+        if ignored is not None:  # tiles, which hold NaN outside their cores
+            return sum(int(np.sum(~np.isnan(block[..., 0]))) for _, block in blocks(targets, rows))
         each = targets.size // len(targets) // (1 if sparse else targets.shape[-1])
         return int(each * len(targets if rows is None else rows))
 

@@ -37,16 +37,15 @@ class Samples(NamedTuple):
         return (self.rows[:, None] * count + np.arange(count)).ravel() if count else self.rows
 
     def cut(self, pieces: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Those tiles' images and targets. A label outside a tile's core is the ignored one."""
-        targets, ignored = self.objective.targets, self.objective.criterion.ignored
+        """Those tiles' images and targets. The targets outside a tile's core are ignored."""
+        targets, (_, sparse, ignored, _) = self.objective.targets, self.objective.criterion
         images, masks = [], []
         for row, number in (divmod(piece, len(self.tiles)) for piece in pieces.tolist()):
             tile = self.tiles[number]
             images.append(tile.cut(self.images[row]))
-            masks.append(mask := tile.cut(targets[row]))
-            if ignored is not None:
-                masks[-1] = np.full(mask.shape, ignored, np.int32)
-                masks[-1][0][tile.core] = mask[0][tile.core]
+            mask = tile.cut(targets[row])
+            masks.append(np.full(mask.shape, ignored if sparse else np.nan, np.float32))
+            masks[-1][0][tile.core] = mask[0][tile.core]
         return np.concatenate(images), np.concatenate(masks)
 
 
@@ -140,7 +139,7 @@ def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> 
 def _tile_for(model: TrainableNetwork, data: Dataset) -> tuple[int, int] | None:
     """The size at which the model labels these images' pixels, unless it takes them whole."""
     size = data.image_shape[:2]
-    if not model.layers or data.labels.shape[1:] not in (size, (*size, 1)) or len(size) < 2:
+    if not model.layers or data.labels.shape[1:3] != size or len(size) < 2:
         return None
     tile = tile_size(model, size)
     return None if tile == size else tile
@@ -183,7 +182,7 @@ def training_samples(
         return _checked(model, data, class_names, class_weight, crop)
     samples = _checked(model, data, class_names, class_weight, (*size, data.image_shape[2]))
     objective, criterion = samples.objective, samples.objective.criterion
-    if criterion.sparse and criterion.ignored is None:
+    if criterion.ignored is None:
         objective = objective._replace(criterion=criterion._replace(ignored=-1))
     return samples._replace(objective=objective, tiles=tiles_over(data.image_shape, size))
 
@@ -193,10 +192,8 @@ def scored_samples(
 ) -> Samples:
     """Checked samples to score. Masks count whole; a classifier sees the centre `crop`."""
     if _tile_for(model, data):
-        samples = training_samples(model, data, class_names)
-        if samples.objective.criterion.sparse:
-            return samples
-    elif crop and not labels_pixels(model) and None not in model.input.dims:
+        return training_samples(model, data, class_names)
+    if crop and not labels_pixels(model) and None not in model.input.dims:
         images = centres(data.images, crop)[data.rows]
         data = Dataset(images, data.labels[data.rows], class_names=data.class_names)
     return _checked(model, data, class_names)

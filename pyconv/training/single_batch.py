@@ -12,8 +12,8 @@ from ..engine.runner import Batch
 from ..engine.storage import Floats
 from ..inference.input_checks import warn_of_scale
 from ..support.arrays import value_range
+from .adaptation import adapt_normalizations
 from .objective import objective_for
-from .preparation import adapt_normalizations, renew_schedule
 from .step import train_step
 
 _MAX_REMEMBERED = 512  # labels in a batch; beyond this, the full check is as quick
@@ -25,7 +25,6 @@ class BatchTrainer:
     def __init__(self) -> None:
         self._seen: tuple[tuple[Any, ...], set[Any], tuple[Criterion, int]]
         self._seen = (), set(), (Criterion("", False), 0)
-        self._next_step: int | None = None  # where its own last update left the model
 
     def train(self, model: TrainableNetwork, x: Any, y: Any, class_weight: Any) -> float:
         """One update. Returns the loss before it."""
@@ -37,9 +36,8 @@ class BatchTrainer:
                 span = value_range(images, None, "x")
                 adapt_normalizations(model, np.arange(len(images)), images.__getitem__)
                 model.input_range = model.input_range or span
-            elif model.step != self._next_step:
-                renew_schedule(model, 0)
-            self._next_step = model.step + 1
+            elif callable(model.optimizer.learning_rate):
+                model.renew_schedule()
             return train_step(model, Batch(images, targets), criterion, terms).loss
 
     def loss_and_gradients(

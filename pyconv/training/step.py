@@ -51,10 +51,10 @@ def train_step(
         state, runner = model.training_state(), model.runner
         plan = runner.training_plan(batch, criterion, state, share.ranks if share else 1)
         run, workspace = plan.program.run, runner.workspace
-        step, schedule_step, optimizer_step = state.counters.tolist()
+        step, _, optimizer_step = state.counters.tolist()
         # The dropout's seed follows the model's own count, which no `compile` resets.
         seed = (model.seed + step * _SEED_STRIDE) % 2**64
-        rate = model.optimizer.rate_at(schedule_step) if update else 0
+        rate = model.learning_rate if update else 0
         controls = (*batch, optimizer_step + 1, seed, rate, 1 / max(1, terms))
         state.fault[0] = 0
         if not update:

@@ -11,6 +11,7 @@ import pyconv
 from pyconv import explain, layers, models
 from pyconv.data import Dataset, shapes
 from pyconv_gui.state.inspection.frame import Mode
+from pyconv_gui.state.training.design import Design
 
 
 def block_of(canvas, name):
@@ -200,3 +201,11 @@ def test_the_theme_and_the_text_size_are_remembered(launch):
     window = launch().window
     assert window.network.canvas.em > 1.5 * usual
     assert window.palette().window().color().lightness() < 64
+
+
+def test_any_call_of_a_shared_layer_freezes_it():
+    x, shared = pyconv.Input((8, 8, 1)), layers.Conv2D(1, 3, name="shared")
+    model = pyconv.Model(x, shared(shared(x)))
+    design = Design.of(model).toggled("shared_1")
+    assert design.frozen == {"shared", "shared_1"}
+    assert not design.build(model, keep_weights=True).trainable

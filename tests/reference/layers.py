@@ -87,7 +87,7 @@ def dense(run, layer, x, kernel, bias=None):
 @twin("MaxPooling2D", Example(2), Example(3, strides=2, padding="same"))
 def max_pool(run, layer, x):
     winners = windows.Winners(x, layer.pool_size, layer.strides, layer.padding)
-    run.winners[layer.name] = winners
+    run.winners[run.node.name] = winners
     run.note_kinks(winners.leads, x)
     return winners.largest, lambda dy: [winners.place(dy)]
 
@@ -102,7 +102,7 @@ def _behind_a_pool(size):
 
 @twin("MaxUnpooling2D", Example(connect=_behind_a_pool(2)), Example(connect=_behind_a_pool(3)))
 def max_unpool(run, layer, x):
-    winners = run.winners[layer.pool_layer.name]
+    winners = run.winners[run.node.references[0].name]
     return winners.place(x), lambda dy: [winners.pick(dy)]
 
 

@@ -19,7 +19,7 @@ class ForwardPass:
         self.margin = np.inf
         self.values = {graph[0].name: np.asarray(x, float)}
         for tensor in graph[1:]:
-            layer = tensor.layer
+            self.node, layer = tensor, tensor.layer
             inputs = [self.values[source.name] for source in tensor.inputs]
             forward = TWINS[type(layer).__name__]
             self.logits, through_layer = forward(self, layer, *inputs, *weights[tensor.name])

@@ -1,6 +1,7 @@
 """Extreme sizes and values. `python -m benchmarks extremes` times the same cases."""
 
 import os
+import resource
 import sys
 
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 import pyconv
 from pyconv import layers
 
-resource = pytest.importorskip("resource")  # Windows lacks it.
 pytestmark = pytest.mark.slow
 
 SIDE, CHANNELS = 4200, 32

@@ -80,7 +80,7 @@ def with_saved_model(
     if callable(model.optimizer.learning_rate):
         rate = _MIN_RATE
         with suppress(ValueError):
-            rate = max(rate, model.optimizer.rate_at(model.schedule_step))
+            rate = max(rate, model.learning_rate)
         model.optimizer.learning_rate = float(f"{rate:.2g}")
         remarks.append(f"Here it trains on at the fixed learning rate {rate:.2g}.")
     data = None if source is None else _data_for(model, source, kept.split, job)

@@ -224,6 +224,6 @@ def _kernels(model: Model) -> dict[str, Floats]:
         str(layer.name): np.take(
             layer.get_weights()[0], 0, axis=2 if isinstance(layer, layers.Conv2D) else 3
         )
-        for layer in model.layers
+        for layer in (node.layer for node in model.nodes)
         if isinstance(layer, layers.Conv2D | layers.Conv2DTranspose)
     }

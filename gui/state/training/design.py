@@ -21,6 +21,7 @@ class Design:
 
     stack: tuple[layers.Layer, ...] | None
     frozen: frozenset[str]
+    shared: tuple[frozenset[str], ...] = ()  # the names of the calls of each shared layer
 
     @classmethod
     def of(cls, model: Model) -> "Design":
@@ -29,9 +30,13 @@ class Design:
             node.inputs == (previous,) and not node.references
             for previous, node in itertools.pairwise(model.nodes)
         )
+        calls: dict[layers.Layer, set[str]] = {}
+        for node in model.nodes[1:]:
+            calls.setdefault(node.layer.original, set()).add(node.name)
         return cls(
             tuple(dataclasses.replace(layer) for layer in model.layers) if straight else None,
-            frozenset(str(layer.name) for layer in model.layers if not layer.trainable),
+            frozenset(node.name for node in model.nodes if not node.layer.trainable),
+            tuple(frozenset(names) for names in calls.values() if len(names) > 1),
         )
 
     def spliced(self, start: int, stop: int, *new: layers.Layer) -> "Design":
@@ -41,7 +46,8 @@ class Design:
 
     def toggled(self, name: str) -> "Design":
         """The design with one layer frozen if it was not, and the other way round."""
-        return Design(self.stack, self.frozen ^ {name})
+        calls = next((names for names in self.shared if name in names), frozenset([name]))
+        return dataclasses.replace(self, frozen=self.frozen ^ calls)
 
     def free_name(self, stem: str) -> str:
         """The first of `stem`, `stem_1`, `stem_2`… that no layer has."""

@@ -57,7 +57,7 @@ class TrainingRun:
         except ValueError as error:
             self.training_error = f"This network cannot train on {config.data.name}. {error}"
         self.optimizer = type(model.optimizer).__name__
-        self._rate = model.optimizer.rate_at(model.schedule_step)
+        self._rate = model.learning_rate
         self.learning_rate: float = learning_rate or self._rate
         fixed = () if callable(model.optimizer.learning_rate) else ((self.step, self._rate),)
         self.fit_calls = (*past, fit_log.FitCall(config, self.step, compiled, fixed))

@@ -1,4 +1,4 @@
-"""What a model needs before its first step on some data."""
+"""Measures the training data for the Normalization layers that were left unset."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import layers, optimizers
+from .. import layers
 from ..core.trainable import TrainableNetwork
 from ..engine.program import readable
 from ..engine.runner import Batch
@@ -35,19 +35,3 @@ def adapt_normalizations(
             if isinstance(node.layer, layers.Normalization) and node.layer.is_unset:
                 name = node.inputs[0].name
                 node.layer.adapt_to(model.runner.values(batch, [name])[name] for batch in batches())
-
-
-def renew_schedule(model: TrainableNetwork, ahead: int, steps: int | None = None) -> None:
-    """Starts a schedule from earlier training again, if it will be at 0 for good `ahead` steps on.
-
-    It is then laid over `steps` steps, or else keeps its length.
-    """
-    with model.lock:
-        schedule, done = model.optimizer.learning_rate, model.schedule_step
-        if (
-            done
-            and isinstance(schedule, optimizers.CosineDecay)
-            and schedule.is_spent(done + ahead)
-        ):
-            model.optimizer.learning_rate = schedule.over(steps) if steps else schedule
-            model.state.set_counts(schedule_step=0)
