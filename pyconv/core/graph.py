@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from ..support.names import Names
-from .layer import INPUT, Dims, Layer, Tensor, ancestors
+from .layer import INPUT, Dims, Layer, Tensor, ancestors, known
 from .layer_order import keras_order
 
 
@@ -70,6 +71,7 @@ class Graph:
                 tensor,
             )
         self.nodes = list(nodes.values())
+        self.input_dims = start.dims
         self.by_name = {node.name: node for node in self.nodes}
         first = {node.layer.original: node.layer for node in reversed(self.nodes)}
         self.layers = [first[layer] for layer in keras_order(end)]
@@ -85,3 +87,9 @@ class Graph:
             sources = [(x.name, dims[x.name]) for x in node.inputs + node.references]
             dims[node.name] = node.layer.dims_after(sources)
         return dims
+
+    def output_dims(self, input_dims: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of one sample's output."""
+        if input_dims == self.input_dims:  # then every size is fixed
+            return cast("tuple[int, ...]", self.nodes[-1].tensor.dims)
+        return known(self.dims_for(input_dims)[self.nodes[-1].name])

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import partial
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,11 +17,11 @@ from ..support.arrays import ValueRange
 from ..support.validation import check_bool, check_int
 from .batches import as_images
 from .graph import Graph, Node
-from .layer import Dims, Layer, NestedCall, Tensor, known
+from .layer import Dims, Layer, NestedCall, Tensor
 from .lowering import lower_graph
 
 
-class _Built(NamedTuple):
+class Built(NamedTuple):
     """What changes together when a network gets another graph."""
 
     graph: Graph
@@ -45,7 +45,7 @@ class Network:
         self.input_range: ValueRange | None = None
         self.recipe: Recipe | None = None
         self._own_lock = new_lock()
-        self._built: _Built | None = None
+        self._built: Built | None = None
         self._names_checked_at: object = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -75,14 +75,15 @@ class Network:
                 if initializer := weight.initializer:
                     with weight.editing() as values:
                         initializer(values, np.random.default_rng([self.seed, 0, position]))
-        self._built = _Built(graph, joined(locks), Runner(partial(lower_graph, graph)))
+        self._built = Built(graph, joined(locks), Runner(partial(lower_graph, graph)))
 
     @property
     def built(self) -> bool:
         """Whether it has a graph yet."""
         return self._built is not None
 
-    def _current(self) -> _Built:
+    def current(self) -> Built:
+        """Its graph, lock and runner in one call, for where microseconds show."""
         if self._built is None:
             raise ValueError("The model has no input shape yet. Start it with pyconv.Input(shape).")
         if (now := Layer.clock) is not self._names_checked_at:
@@ -101,17 +102,17 @@ class Network:
     @property
     def runner(self) -> Runner:
         """The engine behind this model. Hold `lock` while using it."""
-        return self._current().runner
+        return self.current().runner
 
     @property
     def graph(self) -> Graph:
         """Its nodes and layers."""
-        return self._current().graph
+        return self.current().graph
 
     @property
     def nodes(self) -> list[Node]:
         """The input and each call of a layer, in running order."""
-        return self._current().graph.nodes
+        return self.current().graph.nodes
 
     @property
     def layers(self) -> list[Layer]:
@@ -165,10 +166,7 @@ class Network:
 
     def output_dims(self, input_dims: tuple[int, ...]) -> tuple[int, ...]:
         """The shape of one sample's output."""
-        nodes = self.nodes
-        if input_dims == nodes[0].tensor.dims:  # then every size is fixed
-            return cast("tuple[int, ...]", nodes[-1].tensor.dims)
-        return known(self.dims_for(input_dims)[nodes[-1].name])
+        return self.graph.output_dims(input_dims)
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
         """The layer of that name, or at that place in `layers`."""
@@ -202,7 +200,7 @@ class Network:
 
     def images_of(self, x: Any) -> NDArray[Any]:
         """`x` as a batch for this model, or an error that says why it is none."""
-        return as_images(x, self.nodes[0].tensor.dims)
+        return as_images(x, self.graph.input_dims)
 
     def continued(self, x: Tensor) -> Tensor:
         """Calls its layers on another graph's tensor. Both graphs then share their weights."""

@@ -135,7 +135,7 @@ class TrainableNetwork(Network):
 
     def training_state(self) -> TrainingState:
         """The state for the optimizer and the trainable layers of this moment. Hold `lock`."""
-        rule, (graph, _, runner) = self._optimizer.rule(), self._current()
+        rule, (graph, _, runner) = self._optimizer.rule(), self.current()
         wanted = (rule, graph, *[layer.trainable for layer in graph.layers])
         if wanted != self._state_made_for:
             if not (weights := self._learning_weights()):

@@ -34,10 +34,9 @@ class Plan:
     def refresh(self) -> None:
         """Brings packed weights and other derived arrays up to date."""
         now = Weight.clock
-        if self.clock is not now:
-            for derived in self.derived:
-                derived.refresh()
-            self.clock = now
+        for derived in self.derived:
+            derived.refresh()
+        self.clock = now
 
 
 def _forward(

@@ -48,12 +48,13 @@ class Workspace:
 
     def fit(self, arena_floats: int, thread_floats: int) -> core.Workspace:
         """The native workspace, with at least that many floats of each kind."""
-        arena, threads, _ = self._memory
-        if arena_floats > len(arena) or thread_floats > len(threads):
-            self._hold(
-                arena if arena_floats <= len(arena) else allocate(arena_floats),
-                threads if thread_floats <= len(threads) else allocate(thread_floats),
-            )
+        arena, threads, native = self._memory
+        if arena_floats <= len(arena) and thread_floats <= len(threads):
+            return native
+        self._hold(
+            arena if arena_floats <= len(arena) else allocate(arena_floats),
+            threads if thread_floats <= len(threads) else allocate(thread_floats),
+        )
         return self._memory.native
 
 

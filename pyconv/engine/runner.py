@@ -15,7 +15,7 @@ from .planner import Plan
 from .program import Workspace
 from .state import TrainingState
 from .steps import Step
-from .storage import Derived, Floats
+from .storage import Derived, Floats, Weight
 
 _MAX_PLANS = 8
 OUTPUT = None  # the key of the graph's last step
@@ -59,8 +59,9 @@ class Runner:
         ranks: int = 1,
         plain: bool = False,
     ) -> Plan:
-        dims = batch.images.shape[1:]
-        key = (purpose, batch.size, dims, state, ranks, plain)
+        images, _, samples = batch
+        dims = images.shape[1:]
+        key = (purpose, len(images if samples is None else samples), dims, state, ranks, plain)
         plan = self._plans.get(key)
         if plan is None:
             options = self._options
@@ -71,7 +72,8 @@ class Runner:
             if len(self._plans) > _MAX_PLANS:
                 self._plans.popitem(last=False)
         self._plans.move_to_end(key)
-        plan.refresh()
+        if plan.clock is not Weight.clock:
+            plan.refresh()
         return plan
 
     def _results(self, plan: Plan, batch: Batch, **controls: Any) -> dict[Hashable, Floats]:

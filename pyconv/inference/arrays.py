@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.batches import batches_of
+from ..core.batches import as_images, batches_of
 from ..core.network import Network
 from ..engine.runner import Batch
 from ..engine.storage import Floats
@@ -17,13 +17,18 @@ def predict(model: Network, x: Any, batch_size: int | None = None, verbose: int 
     if rows is not None:
         check_depth(x, model.recipe)
         x = x.images
-    images = model.images_of(x)
+    try:
+        graph, lock, runner = model.current()
+    except ValueError:
+        model.images_of(x)  # which builds a Sequential that waits for its first data
+        graph, lock, runner = model.current()
+    images = as_images(x, graph.input_dims)
     warn_of_scale(images, model.input_range, stacklevel=3)
     count = len(images if rows is None else rows)
-    shape = (count, *model.output_dims(images.shape[1:]))
+    shape = (count, *graph.output_dims(images.shape[1:]))
     if count == 1 and batch_size is None and not verbose:  # where microseconds show
-        with model.lock:
-            return model.runner.output(Batch(images, None, rows)).reshape(shape).copy()
+        with lock:
+            return runner.output(Batch(images, None, rows)).reshape(shape).copy()
     outputs = np.empty(shape, np.float32)
     batches = batches_of(images, rows, batch_size)
     if verbose:
@@ -31,6 +36,6 @@ def predict(model: Network, x: Any, batch_size: int | None = None, verbose: int 
 
         batches = tracked(batches, "Predicting", count, lambda item: item[1].size)
     for place, batch in batches:
-        with model.lock:
-            outputs[place].reshape(-1)[...] = model.runner.output(batch)
+        with lock:
+            outputs[place].reshape(-1)[...] = runner.output(batch)
     return outputs

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..builder import Builder, Operand
 from ..onnx_graph import OnnxGraph
-from ..storage import Floats, Weight
+from ..storage import Floats, Weight, zeros
 from ..tasks import Buffer, Task
 from .base import Gradients, Pointwise, Step, TapRule, Taps, ValuesOf
 from .elementwise import is_relu
@@ -162,7 +162,7 @@ class BatchNorm(_Scaling):
         moments = Buffer(3 * channels, batched=False, partial=True)
         self.coefficients = Buffer(4 * channels, batched=False)
         builder.pointwise("batch_norm_measure", self.inputs[0].plane, x=self.x, moments=moments)
-        statistics = Buffer(2 * channels, batched=False)
+        statistics = zeros(2 * channels)  # not in the arena, which it would split until the update
         finalize = {
             **builder.parts_of_whole_batch(moments, "merge_moments"),
             "gamma": self.gamma.value,
