@@ -27,7 +27,7 @@
 #define PYCONV_INLINE inline __attribute__((always_inline))
 // A function with a register allocation of its own, and all that it calls inlined.
 #define PYCONV_LOOP_BODY __attribute__((noinline, flatten))
-#define PYCONV_UNROLL _Pragma("GCC unroll 16")
+#define PYCONV_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace pyconv::PYCONV_ISA {
@@ -276,6 +276,14 @@ PYCONV_INLINE Pointer opaque(Pointer p) {
   asm("" : "+r"(p));
 #endif
   return p;
+}
+
+// Has a value loaded once. Otherwise a compiler folds the load into each of its uses.
+PYCONV_INLINE Vec in_register(Vec a) {
+#if defined(PYCONV_X86) && !defined(_MSC_VER)
+  asm("" : "+v"(a.v));
+#endif
+  return a;
 }
 
 // Asks for a cache line that will be read soon. The address need not be valid.

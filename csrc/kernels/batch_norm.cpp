@@ -1,9 +1,11 @@
-// Per-channel scaling, y = (x - center) * scale + shift, with ReLU and a 2×2 max pool fused in.
-// BatchNorm is this with coefficients from the batch. The backward pass recomputes the ReLU and the
-// pool from x, so nothing else is stored.
+// Per-channel scaling, y = (x - center) * scale + shift, with an activation and a 2×2 max pool
+// fused in. The pool goes only with a `Clip`.
+// BatchNorm is this with coefficients from the batch. The backward pass recomputes both
+// from x, so nothing else is stored.
 //
 // `coefficients` has the rows center, scale, shift and 1/deviation; `corrections` has the rows
 // offset and slope, which carry the statistics' own gradients.
+#include "activation.h"
 #include "columns.h"
 #include "epilogue.h"
 
@@ -112,9 +114,9 @@ struct Cell {
   static constexpr int kSize = Pool ? 4 : 1;
   Index at[kSize];
   Vec centered[kSize];
-  Pooled y;  // before the ReLU
+  Pooled y;  // before the activation
 
-  // The gradient that reaches element k, given the one that passed the ReLU.
+  // The gradient that reaches element k, given the one that passed the activation.
   PYCONV_INLINE Vec gradient(int k, Vec passed) const {
     return Pool ? if_won(y.winner, k, passed) : passed;
   }
@@ -127,7 +129,6 @@ class Walk {
   template <class Arguments>
   Walk(const Arguments& a, Index first, Index c)
       : scale(load(a.coefficients + a.plane.channels + c)),
-        floor(relu_floor(a.relu)),
         x_(a.x),
         input_(a.input),
         at_(first * input_.channels + c),
@@ -141,7 +142,7 @@ class Walk {
           c;
   }
 
-  const Vec scale, floor;
+  const Vec scale;
 
   PYCONV_INLINE Cell<Pool> next() {
     Cell<Pool> cell;
@@ -162,10 +163,6 @@ class Walk {
     return cell;
   }
 
-  PYCONV_INLINE Vec through_relu(const Cell<Pool>& cell, const float* dy) const {
-    return select(greater(cell.y.value, floor), load(dy), zero());
-  }
-
  private:
   // The pool drops an odd last column and row.
   PYCONV_INLINE void next_row() {
@@ -181,28 +178,31 @@ class Walk {
   Vec center_, shift_;
 };
 
-PYCONV_ARGUMENTS(Forward, In x, coefficients; Out y; Plane input, plane; Index relu, pooled;);
+PYCONV_ARGUMENTS(Forward, In x, coefficients; Out y; Plane input, plane; Fused activation;
+                 Index pooled;);
 
-template <bool Pool>
-PYCONV_LOOP_BODY void forward(const Forward a, const Slice& slice) {
+template <bool Pool, class Activation>
+PYCONV_LOOP_BODY void forward(const Forward a, const Slice& slice, const Activation activation) {
   const Index channels = a.plane.channels;
   for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
     Walk<Pool> walk(a, pixels.begin, c);
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel)
-      store(a.y + pixel * channels + c, max(walk.floor, walk.next().y.value), channels - c);
+      store(a.y + pixel * channels + c, activation(walk.next().y.value), channels - c);
   });
 }
 
 void scale_forward(const Forward& a, const Slice& slice) {
-  (a.pooled ? forward<true> : forward<false>)(a, slice);
+  if (a.pooled) return forward<true>(a, slice, Clip(a.activation));
+  with_activation(a.activation, [&](auto activation) { forward<false>(a, slice, activation); });
 }
 
 // `sums` is a partial result with the rows Σ g and Σ g (x - center), where g is the gradient of
-// the scaled value.
-PYCONV_ARGUMENTS(Sums, In x, coefficients, dy; Out sums; Plane input, plane; Index relu, pooled;);
+// the scaled value. A smooth activation is dear, so then g is kept in `passed`, which may be dy.
+PYCONV_ARGUMENTS(Sums, In x, coefficients, dy; Out sums, passed; Plane input, plane;
+                 Fused activation; Index pooled;);
 
-template <bool Pool>
-PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice) {
+template <bool Pool, class Activation>
+PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice, const Activation activation) {
   const Index channels = a.plane.channels;
   if (slice.fresh) clear(a.sums, 2 * channels);
   for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
@@ -210,7 +210,8 @@ PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice) {
     Vec sums[2];
     sum_over(pixels, sums, [&](Vec(&sum)[2], Index pixel) {
       const Cell<Pool> cell = walk.next();
-      const Vec passed = walk.through_relu(cell, a.dy + pixel * channels + c);
+      const Vec passed = activation.backward(cell.y.value, load(a.dy + pixel * channels + c));
+      if (a.passed) store(a.passed + pixel * channels + c, passed, channels - c);
       Vec centered = cell.centered[0];
       PYCONV_UNROLL for (int k = 1; k < Cell<Pool>::kSize; ++k) {
         centered = select(same_bits(cell.y.winner, splat_bits(k)), cell.centered[k], centered);
@@ -224,7 +225,9 @@ PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice) {
 }
 
 void batch_norm_sums(const Sums& a, const Slice& slice) {
-  (a.pooled ? gradient_sums<true> : gradient_sums<false>)(a, slice);
+  if (a.pooled) return gradient_sums<true>(a, slice, Clip(a.activation));
+  with_activation(a.activation,
+                  [&](auto activation) { gradient_sums<false>(a, slice, activation); });
 }
 
 // Adds up `count` partial sums of the whole batch, of which this process has `pixels` pixels.
@@ -251,10 +254,10 @@ void batch_norm_correct(const Correct& a, const Slice& slice) {
 
 // dx = g * scale + offset + slope * (x - center). `corrections` is null for fixed coefficients.
 PYCONV_ARGUMENTS(Backward, In x, coefficients, corrections, dy; Out dx; Plane input, plane;
-                 Index relu, pooled;);
+                 Fused activation; Index pooled;);
 
-template <bool Pool>
-PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice) {
+template <bool Pool, class Activation>
+PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice, const Activation activation) {
   const Index channels = a.plane.channels;
   for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
     Walk<Pool> walk(a, pixels.begin, c);
@@ -262,7 +265,7 @@ PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice) {
     const Vec slope = a.corrections ? load(a.corrections + channels + c) : zero();
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
       const Cell<Pool> cell = walk.next();
-      const Vec passed = walk.through_relu(cell, a.dy + pixel * channels + c);
+      const Vec passed = activation.backward(cell.y.value, load(a.dy + pixel * channels + c));
       PYCONV_UNROLL for (int k = 0; k < Cell<Pool>::kSize; ++k) {
         const Vec dx =
             fma(cell.gradient(k, passed), walk.scale, fma(cell.centered[k], slope, offset));
@@ -296,7 +299,8 @@ void dropped_pixels(const Backward& a, const Slice& slice) {
 
 void scale_backward(const Backward& a, const Slice& slice) {
   if (a.pooled) dropped_pixels(a, slice);
-  (a.pooled ? backward<true> : backward<false>)(a, slice);
+  if (a.pooled) return backward<true>(a, slice, Clip(a.activation));
+  with_activation(a.activation, [&](auto activation) { backward<false>(a, slice, activation); });
 }
 
 }  // namespace

@@ -35,4 +35,29 @@ PYCONV_INLINE void add_to(float* sums, Vec value, Index count) {
   store(sums, load(sums) + value, count);
 }
 
+// The first `count` lanes, and zeros in the others.
+PYCONV_INLINE Vec first_lanes(Vec value, Index count) {
+  static constexpr float kPlaces[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return select(greater(splat(float(count)), load(kPlaces)), value, zero());
+}
+
+// The sum of the lanes, in each of them.
+PYCONV_INLINE Vec sum_of_lanes(Vec value) {
+  PYCONV_UNROLL for (int round = 1; round < kLanes; round *= 2) {
+    Vec low, high;
+    zip(value, value, low, high);
+    value = low + high;
+  }
+  return value;
+}
+
+// Σ value(c) over the vectors of some channels, in each lane.
+template <class Value>
+PYCONV_INLINE Vec sum_of_channels(Index channels, Value value) {
+  Vec sum = zero();
+  Index c = 0;
+  for (; c + kLanes <= channels; c += kLanes) sum = sum + value(c);
+  return sum_of_lanes(c < channels ? sum + first_lanes(value(c), channels - c) : sum);
+}
+
 }  // namespace pyconv::PYCONV_ISA

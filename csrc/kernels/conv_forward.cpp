@@ -1,4 +1,5 @@
-// Direct convolution: x (n, in_h, in_w, in_c) to y (n, out_h, out_w, out_c), with bias and ReLU.
+// Direct convolution: x (n, in_h, in_w, in_c) to y (n, out_h, out_w, out_c), with bias, ReLU
+// and a `ceiling`.
 // With `pooled`, y is the 2×2 max pool of that, and the full-size map is never written.
 // With `paired` too, a few filters fill only half a vector, and the other half computes the pixel
 // to the right: `packed` then comes from pack_pairs.
@@ -10,7 +11,7 @@ namespace pyconv::PYCONV_ISA {
 namespace {
 
 PYCONV_ARGUMENTS(Forward, In x, packed, bias; Out y, winners; Geometry geometry;
-                 Index relu, pooled, paired;);
+                 Index relu, pooled, paired; Real ceiling;);
 
 struct Activate {
   static constexpr int kRowMultiple = 1;
@@ -18,9 +19,10 @@ struct Activate {
   Index stride;
   const float* bias;
   Index relu;
+  float ceiling;
 
   PYCONV_INLINE Vec activate(Vec sum, int vector) const {
-    return max(relu_floor(relu), sum + load(bias + vector * kLanes));
+    return min(splat(ceiling), max(relu_floor(relu), sum + load(bias + vector * kLanes)));
   }
 
   template <int Rows, int Vectors>
@@ -84,7 +86,7 @@ class ConvForward {
       for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
         const Right right{a_.packed + c * depth, panel_width(out_c - c)};
         const Index at = (rows_.begin + line) * canvas_.line_width * out_c + c;
-        const Activate output{a_.y + at, out_c, a_.bias + c, a_.relu};
+        const Activate output{a_.y + at, out_c, a_.bias + c, a_.relu, float(a_.ceiling)};
         if (!a_.pooled) {
           Product<Patches, Activate>(count, out_c - c)(left, right, output);
         } else if (a_.paired) {

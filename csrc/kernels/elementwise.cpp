@@ -1,5 +1,6 @@
 // Kernels that work within each pixel: activations, dropout, sums and copies.
 // An output may be the same memory as an input.
+#include "activation.h"
 #include "columns.h"
 #include "epilogue.h"
 #include "rows.h"
@@ -15,41 +16,21 @@ PYCONV_INLINE void fill(float* y, Range floats, Value value) {
   if (i < floats.end) store_part(y + i, value(i), floats.end - i);
 }
 
-// `slope` is the leaky ReLU's, and is not negative.
-PYCONV_ARGUMENTS(Forward, In x; Out y; Plane plane; Real slope;);
-PYCONV_ARGUMENTS(Backward, In y, dy; Out dx; Plane plane; Real slope;);
-
-struct Relu {
-  static Vec forward(Vec x, Vec) { return max(zero(), x); }
-  static Vec backward(Vec y, Vec dy, Vec) { return select(greater(y, zero()), dy, zero()); }
-};
-struct LeakyRelu {
-  static Vec forward(Vec x, Vec slope) { return select(greater(x, zero()), x, x * slope); }
-  static Vec backward(Vec y, Vec dy, Vec slope) {
-    return select(greater(y, zero()), dy, dy * slope);
-  }
-};
-struct Sigmoid {
-  static Vec forward(Vec x, Vec) { return sigmoid(x); }
-  static Vec backward(Vec y, Vec dy, Vec) { return dy * y * (splat(1.0f) - y); }
-};
-struct Tanh {
-  static Vec forward(Vec x, Vec) { return tanh(x); }
-  static Vec backward(Vec y, Vec dy, Vec) { return dy * (splat(1.0f) - y * y); }
-};
+PYCONV_ARGUMENTS(Forward, In x; Out y; Plane plane; Real parameter;);
+PYCONV_ARGUMENTS(Backward, In y, dy; Out dx; Plane plane; Real parameter;);
 
 template <class Function>
 PYCONV_LOOP_BODY void forward(const Forward& a, const Slice& slice) {
-  fill(a.y, floats_of(slice, a.plane), [x = a.x, slope = splat(float(a.slope))](Index i) {
-    return Function::forward(load(x + i), slope);
+  fill(a.y, floats_of(slice, a.plane), [x = a.x, parameter = splat(float(a.parameter))](Index i) {
+    return Function::forward(load(x + i), parameter);
   });
 }
 
 template <class Function>
 PYCONV_LOOP_BODY void backward(const Backward& a, const Slice& slice) {
   fill(a.dx, floats_of(slice, a.plane),
-       [y = a.y, dy = a.dy, slope = splat(float(a.slope))](Index i) {
-         return Function::backward(load(y + i), load(dy + i), slope);
+       [y = a.y, dy = a.dy, parameter = splat(float(a.parameter))](Index i) {
+         return Function::backward(load(y + i), load(dy + i), parameter);
        });
 }
 
@@ -113,7 +94,7 @@ void add(const Add& a, const Slice& slice) {
 }
 
 // The mask is a hash of the seed, the step, the layer's `salt` and the element's place in the
-// batch. So the backward pass is the same call, and nothing is stored.
+// batch. So the backward pass is the same call, and nothing is stored. A null x is all ones.
 PYCONV_ARGUMENTS(Dropout, In x; Out y; Plane plane; Index salt; Real rate;);
 
 // The finaliser of SplitMix64.
@@ -135,7 +116,7 @@ void dropout(const Dropout& a, const Slice& slice) {
         mix(key, slice.controls->first_sample + slice.first_image + image);
     const std::uint32_t first_key = std::uint32_t(image_key),
                         second_key = std::uint32_t(image_key >> 32);
-    const float* x = a.x + image * a.plane.height * row;
+    const float* x = a.x ? a.x + image * a.plane.height * row : nullptr;
     float* y = a.y + image * a.plane.height * row;
     constexpr Index kBlock = 256;
     for (Index first = rows.begin * row; first < rows.end * row; first += kBlock) {
@@ -148,7 +129,8 @@ void dropout(const Dropout& a, const Slice& slice) {
         kept[i] = float(std::int32_t((hash ^ hash >> 16) >= threshold));
       }
       fill(y + first, {0, count}, [&](Index i) {
-        return select(greater(load(kept + i), zero()), load(x + first + i) * scale, zero());
+        return select(greater(load(kept + i), zero()), a.x ? load(x + first + i) * scale : scale,
+                      zero());
       });
     }
   }
@@ -195,15 +177,21 @@ PYCONV_LOOP_BODY void bias_gradient(const BiasGradient& a, const Slice& slice) {
 
 }  // namespace
 
+#define PYCONV_BOTH_PASSES(Function, name)             \
+  kernel<Forward, forward<Function>>(name "_forward"), \
+      kernel<Backward, backward<Function>>(name "_backward")
+
 extern constexpr Kernel elementwise_kernels[] = {
-    kernel<Forward, forward<Relu>>("relu_forward"),
-    kernel<Backward, backward<Relu>>("relu_backward"),
-    kernel<Forward, forward<LeakyRelu>>("leaky_relu_forward"),
-    kernel<Backward, backward<LeakyRelu>>("leaky_relu_backward"),
-    kernel<Forward, forward<Sigmoid>>("sigmoid_forward"),
-    kernel<Backward, backward<Sigmoid>>("sigmoid_backward"),
-    kernel<Forward, forward<Tanh>>("tanh_forward"),
-    kernel<Backward, backward<Tanh>>("tanh_backward"),
+    PYCONV_BOTH_PASSES(Relu, "relu"),
+    PYCONV_BOTH_PASSES(ClippedRelu, "clipped_relu"),
+    PYCONV_BOTH_PASSES(LeakyRelu, "leaky_relu"),
+    PYCONV_BOTH_PASSES(Elu, "elu"),
+    PYCONV_BOTH_PASSES(Sigmoid, "sigmoid"),
+    PYCONV_BOTH_PASSES(Tanh, "tanh"),
+    PYCONV_BOTH_PASSES(HardSigmoid, "hard_sigmoid"),
+    PYCONV_BOTH_PASSES(HardSilu, "hard_silu"),
+    PYCONV_BOTH_PASSES(Silu, "silu"),
+    PYCONV_BOTH_PASSES(Gelu, "gelu"),
     kernel<Forward, SoftmaxForward>("softmax_forward"),
     kernel<Backward, SoftmaxBackward>("softmax_backward"),
     kernel<Add, add>("add"),

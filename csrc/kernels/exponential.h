@@ -29,6 +29,16 @@ PYCONV_INLINE Vec exp(Vec x) {
   return fma(e.scale, e.rest, e.scale);
 }
 
+// e^-x as a power of two, in two thirds of the operations. Its error is about 1e-7 × (2 + |x|).
+PYCONV_INLINE Vec quick_exp_of_minus(Vec x) {
+  const Vec power = min(splat(126.0f), max(splat(-126.0f), x * splat(-1.44269504f)));
+  const Vec shifter = splat(12582912.0f + 127.0f), shifted = power + shifter;
+  const Vec r = power - (shifted - shifter);
+  Vec series = fma(fma(r, splat(0.00132186725f), splat(0.00967169794f)), r, splat(0.0555089295f));
+  series = fma(fma(fma(series, r, splat(0.24022238f)), r, splat(0.693146856f)), r, splat(1.0f));
+  return series * low_bits_as_exponent(shifted);
+}
+
 PYCONV_INLINE Vec sigmoid(Vec x) { return splat(1.0f) / (splat(1.0f) + exp(zero() - x)); }
 
 // Through e^2x - 1, which keeps its precision near zero.
