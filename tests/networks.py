@@ -59,3 +59,24 @@ def unpooling(x):
     x = inner(conv_block(x, 3))
     x = conv_block(layers.MaxUnpooling2D(inner)(layers.Conv2D(3, 1)(x)), 5)
     return layers.Conv2D(2, 3, padding="same")(layers.MaxUnpooling2D(outer)(x))
+
+
+def gated(x, channels=2):
+    """Squeeze and excitation."""
+    gate = layers.GlobalAveragePooling2D(keepdims=True)(x)
+    gate = layers.Conv2D(x.shape[-1], 1, activation="hard_sigmoid")(
+        layers.Conv2D(channels, 1)(gate)
+    )
+    return layers.Multiply()([x, gate])
+
+
+def inverted_residual(x, wide, strides=1, activation="relu6", trainable=True):
+    def normalized(x, layer, activation):
+        layer.trainable = trainable
+        x = layers.BatchNormalization(trainable=trainable)(layer(x))
+        return layers.Activation(activation)(x)
+
+    y = normalized(x, layers.Conv2D(wide, 1, use_bias=False), activation)
+    y = gated(normalized(y, layers.DepthwiseConv2D(3, strides, "same"), activation))
+    y = normalized(y, layers.Conv2D(x.shape[-1], 1, use_bias=False), "linear")
+    return layers.Add()([x, y]) if strides == 1 else y

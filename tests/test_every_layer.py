@@ -73,7 +73,7 @@ def test_the_terms_of_every_window_add_up_to_the_engines_value(model):
 
 def test_a_receptive_field_holds_every_input_with_a_gradient(model):
     dims = model.output_shape[1:]
-    sides = dims[:2] if len(dims) == 3 else (1, 1)
+    sides = (1, 1, *dims)[-3:-1]
     pixels = sides[0] * sides[1]
     # Sample n has a gradient at output pixel n alone.
     dy = (np.eye(pixels)[..., None] * weights(dims[-1])).reshape(pixels, *dims)

@@ -3,7 +3,7 @@
 from compare import INSTRUCTION_SETS, Case, behind_a_conv, running_on
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from networks import graph
+from networks import gated, graph, inverted_residual
 from reference.windows import spans
 
 from pyconv import layers
@@ -12,7 +12,7 @@ from pyconv.engine import forced
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 channels = st.sampled_from([1, 2, 3, 5, 8, 17, 33])
-activations = st.sampled_from(["linear", "relu", "leaky_relu", "tanh"])
+activations = st.sampled_from(["linear", "relu", "leaky_relu", "tanh", "relu6", "silu", "gelu"])
 plans = st.fixed_dictionaries(
     {
         "algorithm": st.sampled_from([None, "direct", "winograd2", "winograd4", "winograd6"]),
@@ -59,6 +59,20 @@ def test_convolution(data):
     check(
         draw,
         lambda: behind_a_conv(shape, layers.Conv2D(filters, size, use_bias=use_bias, **options)),
+    )
+
+
+@seeded
+@given(st.data())
+def test_grouped_convolution(data):
+    draw = data.draw
+    size, strides, dilation = draw(pairs(1, 7)), draw(pairs(1, 4)), draw(pairs(1, 3))
+    padding, groups = draw(paddings((4, 4))), draw(st.sampled_from([2, 3, 17]))
+    inputs, outputs = (groups * draw(st.sampled_from([1, 1, 1, 2, 5])) for _ in range(2))
+    shape = *image_for(draw, spans(size, dilation), padding)[:2], inputs
+    options = {"strides": strides, "padding": padding, "dilation_rate": dilation}
+    check(
+        draw, lambda: behind_a_conv(shape, layers.Conv2D(outputs, size, groups=groups, **options))
     )
 
 
@@ -129,15 +143,32 @@ STEPS = {
     ),
     "unpooled": unpooled,
     "rolled": rolled,
+    "depthwise": lambda x, *_: layers.DepthwiseConv2D(3, padding="same")(x),
+    "layer scale": lambda x, *_: layers.DepthwiseConv2D(1, trainable=False)(x),
+    "separable": lambda x, other, n: layers.SeparableConv2D(n, 3, 1, "same", activation="elu")(x),
+    "block": lambda x, other, n: inverted_residual(x, 2 * n, activation="hard_silu"),
+    "gate": lambda x, other, n: gated(x, n),
+    "multiply": lambda x, other, n: layers.Multiply()([x, like(x, other)]),
+    "layer norm": lambda x, *_: layers.LayerNormalization(epsilon=0.1)(x),
+    "group norm": lambda x, *_: layers.GroupNormalization(1)(x),
+    "clip": lambda x, *_: layers.ReLU(0.7)(x),
+    "silu": lambda x, *_: layers.Activation("silu")(x),
+    "pool after a dip": lambda x, *_: layers.UpSampling2D(2)(
+        layers.MaxPooling2D(2)(layers.Activation("gelu")(x))
+    ),
+    "channel dropout": lambda x, *_: layers.SpatialDropout2D(0.3)(x),
+    "as a signal": lambda x, other, n: layers.Reshape((6, 10, n))(
+        layers.Conv1D(n, 3, padding="causal")(layers.Reshape((60, -1))(x))
+    ),
 }
 steps = st.tuples(
-    st.sampled_from([*STEPS, "add", "add", "concatenate"]),
+    st.sampled_from([*STEPS, *["add", "conv", "norm", "frozen norm"] * 2, "concatenate"]),
     st.integers(0, 9),
     st.sampled_from([2, 3, 9]),
 )
 
 
-@seeded
+@settings(seeded, max_examples=300)
 @given(st.data(), st.lists(steps, min_size=3, max_size=9))
 def test_graph_with_skips(data, recipe):
     def connect(x):

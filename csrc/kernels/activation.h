@@ -1,5 +1,5 @@
-// The activation functions of one value. `parameter` is a leaky ReLU's slope or a clipped one's
-// maximum. `backward` takes the output, or the input where the planner's table says `needs_input`.
+// The activation functions of one value. `parameter` is a leaky ReLU's slope or a plain one's
+// ceiling. `backward` takes the output, or the input where the planner's table says `needs_input`.
 #pragma once
 
 #include "exponential.h"
@@ -15,10 +15,6 @@ PYCONV_INLINE Vec if_between(Vec x, Vec floor, Vec ceiling, Vec value) {
 }
 
 struct Relu {
-  static Vec forward(Vec x, Vec) { return max(zero(), x); }
-  static Vec backward(Vec y, Vec dy, Vec) { return select(greater(y, zero()), dy, zero()); }
-};
-struct ClippedRelu {
   static Vec forward(Vec x, Vec top) { return clip(x, zero(), top); }
   static Vec backward(Vec y, Vec dy, Vec top) { return if_between(y, zero(), top, dy); }
 };
@@ -87,7 +83,8 @@ struct Gelu {
 };
 
 // An activation that rides on another kernel: `function` is an index into `with_activation`'s
-// list. Number 0 clips to the bounds, which covers no activation and both ReLUs.
+// list. Number 0 clips to the bounds, which covers no activation and the ReLU.
+// The others have infinite bounds.
 struct Fused {
   Index function;
   Real floor, ceiling;
@@ -120,5 +117,9 @@ PYCONV_INLINE void with_activation(const Fused& a, Use use) {
       return use(Smooth<Gelu>(a));
   }
 }
+
+// For results that were clipped as they were stored: applies any other function, in place, to
+// `count` channels of some pixels that lie `stride` apart.
+void activate_smoothly(const Fused& activation, float* y, Index pixels, Index stride, Index count);
 
 }  // namespace pyconv::PYCONV_ISA

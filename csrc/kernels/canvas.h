@@ -5,6 +5,15 @@
 
 namespace pyconv::PYCONV_ISA {
 
+// Calls visit(group, first column within the group, columns left in it) for each panel of a
+// convolution's outputs. Only a convolution of one group is ever cut into blocks of `channels`.
+template <class Visit>
+PYCONV_INLINE void for_panels(const Geometry& g, Range channels, Visit visit) {
+  const Index outputs = g.group_outputs(), end = min(outputs, channels.end);
+  for (Index group = 0; group < g.groups; ++group)
+    for (Index c = channels.begin; c < end; c += kPanel) visit(group, c, outputs - c);
+}
+
 // Covers the windows of some output rows. Where they all lie inside the tensor it is the tensor
 // itself; otherwise it is a padded copy in scratch memory.
 class Canvas {
@@ -30,12 +39,12 @@ class Canvas {
   Index row_stride, line_width, block_lines;
   Index lines() const { return images_ * lines_per_image_; }
   Index block_pixels() const { return block_lines * line_width; }
-  Index patch_floats() const { return g_.kernel_h * g_.kernel_w * g_.in_c; }
+  Index patch_floats() const { return g_.kernel_h * g_.kernel_w * g_.group_inputs(); }
   Index next_column() const { return g_.stride_w * g_.in_c; }
   Index next_row() const { return g_.stride_h * row_stride; }
 
   // How many taps of a kernel row lie side by side.
-  Index run_taps() const { return g_.dilation_w == 1 ? g_.kernel_w : 1; }
+  Index run_taps() const { return g_.dilation_w == 1 && g_.groups == 1 ? g_.kernel_w : 1; }
   Index runs() const { return g_.kernel_h * g_.kernel_w / run_taps(); }
   Index run_offset(Index run) const {
     return tap_offset(run * run_taps() / g_.kernel_w, run * run_taps() % g_.kernel_w);
@@ -45,7 +54,7 @@ class Canvas {
   void patch_offsets(Index* table) const {
     for (Index i = 0; i < g_.kernel_h; ++i)
       for (Index j = 0; j < g_.kernel_w; ++j)
-        for (Index c = 0; c < g_.in_c; ++c) *table++ = tap_offset(i, j) + c;
+        for (Index c = 0; c < g_.group_inputs(); ++c) *table++ = tap_offset(i, j) + c;
   }
 
   Index tap_offset(Index i, Index j) const {

@@ -31,10 +31,13 @@ struct Plane {
   Index height, width, channels;
 };
 
-// A sliding window. `top` and `left` are the padding before the first row and column.
+// A sliding window. `top` and `left` are the padding before the first row and column. The
+// channels fall into `groups`, and each group's outputs read only its own inputs.
 struct Geometry {
   Index in_h, in_w, in_c, out_h, out_w, out_c;
-  Index kernel_h, kernel_w, stride_h, stride_w, dilation_h, dilation_w, top, left;
+  Index kernel_h, kernel_w, stride_h, stride_w, dilation_h, dilation_w, top, left, groups;
+  Index group_inputs() const { return in_c / groups; }
+  Index group_outputs() const { return out_c / groups; }
 };
 
 constexpr Index min(Index a, Index b) { return a < b ? a : b; }

@@ -22,7 +22,8 @@ struct WinnersPanel {
   PYCONV_INLINE Column column(const float* at) const { return {load(at), load(at + to_winners)}; }
 };
 
-// dkernel (kernel_h, kernel_w, in_c, out_c) from x and dy. The slice's rows and channels are dy's.
+// dkernel (kernel_h, kernel_w, in_c / groups, out_c) from x and dy. The slice's rows and channels
+// are dy's.
 PYCONV_ARGUMENTS(KernelGradient, In x, dy, winners; Out dkernel; Geometry geometry; Index pooled;);
 
 class ConvKernelGradient {
@@ -40,7 +41,8 @@ class ConvKernelGradient {
         candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)) {}
 
   void run() const {
-    const Index out_c = a_.geometry.out_c, patch = canvas_.patch_floats();
+    const Geometry& g = a_.geometry;
+    const Index out_c = g.out_c, patch = canvas_.patch_floats();
     const float* x = canvas_.read(a_.x);
     canvas_.patch_offsets(patch_);
     if (a_.pooled)
@@ -50,18 +52,24 @@ class ConvKernelGradient {
       for (Index i = 0; i < count; ++i) lines_[i] = canvas_.line_offset(line + i);
       if (a_.pooled) interleave_candidates(x, count);
       const Index next_pixel = (a_.pooled ? 8 : 1) * canvas_.next_column();
-      const Patches left{a_.pooled ? candidates_ : x, patch_,    lines_, count,
-                         canvas_.line_width,          next_pixel};
-      for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
+      for_panels(g, channels_, [&](Index group, Index c, Index columns) {
+        const Index first = group * g.group_inputs();
+        const Patches left{a_.pooled ? candidates_ + 4 * first : x + first,
+                           patch_,
+                           lines_,
+                           count,
+                           canvas_.line_width,
+                           next_pixel};
+        c += group * g.group_outputs();
         const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
         if (a_.pooled) {
-          Product<Patches, Store, WinnersPanel>(patch, out_c - c)(
+          Product<Patches, Store, WinnersPanel>(patch, columns)(
               left, {dy, out_c, a_.winners - a_.dy}, output);
         } else {
-          Product<Patches, Store>(patch, out_c - c)(left, {dy, out_c}, output);
+          Product<Patches, Store>(patch, columns)(left, {dy, out_c}, output);
         }
-      }
+      });
     }
   }
 
@@ -125,7 +133,7 @@ struct Scatter {
 };
 
 // dx from dy: each pixel of dy times the transposed kernel is a patch, added where its window lies.
-// `packed` has a group of panels for each run of adjacent taps. The slice's rows and
+// `packed` has panels for each group and each run of adjacent taps. The slice's rows and
 // channels are dx's; channels can be cut only where in_c is a multiple of the panel width.
 PYCONV_ARGUMENTS(InputGradient, In dy, packed; Out dx; Geometry geometry;);
 
@@ -145,20 +153,24 @@ class ConvInputGradient {
   void run() const {
     const Geometry& g = a_.geometry;
     static constexpr Index kOneRun = 0;
-    const Index run = canvas_.run_taps() * g.in_c;
+    const Index inputs = g.group_inputs(), outputs = g.group_outputs();
+    const Index run = canvas_.run_taps() * inputs;
     float* const canvas = canvas_.blank(a_.dx);
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       deal_pixels(count);
-      const Patches left{
-          a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c, sources_, &kOneRun, 1, g.out_c, 1};
-      for (Index index = 0; index < canvas_.runs(); ++index) {
-        const float* group = a_.packed + index * round_up(run, kLanes) * g.out_c;
-        float* const start = canvas + canvas_.run_offset(index);
-        for (Index c = 0; c < run; c += kPanel) {
-          if (!channels_.holds(c % g.in_c)) continue;
-          const Right right{group + c * g.out_c, panel_width(run - c)};
-          Product<Patches, Scatter>(count, run - c)(left, right, {start + c, places_});
+      const float* dy = a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c;
+      const float* panels = a_.packed;
+      for (Index group = 0; group < g.groups; ++group) {
+        const Patches left{dy + group * outputs, sources_, &kOneRun, 1, outputs, 1};
+        for (Index index = 0; index < canvas_.runs(); ++index) {
+          float* const start = canvas + canvas_.run_offset(index) + group * inputs;
+          for (Index c = 0; c < run; c += kPanel) {
+            if (!channels_.holds(c % g.in_c)) continue;
+            const Right right{panels + c * outputs, panel_width(run - c)};
+            Product<Patches, Scatter>(count, run - c)(left, right, {start + c, places_});
+          }
+          panels += round_up(run, kLanes) * outputs;
         }
       }
     }

@@ -1,28 +1,28 @@
-// Direct convolution: x (n, in_h, in_w, in_c) to y (n, out_h, out_w, out_c), with bias, ReLU
-// and a `ceiling`.
+// Direct convolution: x (n, in_h, in_w, in_c) to y (n, out_h, out_w, out_c), with a bias and an
+// activation.
 // With `pooled`, y is the 2×2 max pool of that, and the full-size map is never written.
 // With `paired` too, a few filters fill only half a vector, and the other half computes the pixel
 // to the right: `packed` then comes from pack_pairs.
 // The slice's rows and channels are y's.
+#include "activation.h"
 #include "canvas.h"
 #include "epilogue.h"
 
 namespace pyconv::PYCONV_ISA {
 namespace {
 
-PYCONV_ARGUMENTS(Forward, In x, packed, bias; Out y, winners; Geometry geometry;
-                 Index relu, pooled, paired; Real ceiling;);
+PYCONV_ARGUMENTS(Forward, In x, packed, bias; Out y, winners; Geometry geometry; Fused activation;
+                 Index pooled, paired;);
 
 struct Activate {
   static constexpr int kRowMultiple = 1;
   float* y;
   Index stride;
   const float* bias;
-  Index relu;
-  float ceiling;
+  float floor, ceiling;
 
   PYCONV_INLINE Vec activate(Vec sum, int vector) const {
-    return min(splat(ceiling), max(relu_floor(relu), sum + load(bias + vector * kLanes)));
+    return clip(sum + load(bias + vector * kLanes), splat(floor), splat(ceiling));
   }
 
   template <int Rows, int Vectors>
@@ -75,26 +75,33 @@ class ConvForward {
         corners_(scratch.indices(a.pooled ? 4 * canvas_.block_pixels() : 0)) {}
 
   void run() const {
-    const Index out_c = a_.geometry.out_c,
-                depth = canvas_.patch_floats() + a_.paired * canvas_.runs() * canvas_.next_column();
-    const Patches left{canvas_.read(a_.x), a_.pooled ? corners_ : pixels_, runs_,
-                       canvas_.runs(),     depth / canvas_.runs(),         1};
-    for (Index run = 0; run < canvas_.runs(); ++run) runs_[run] = canvas_.run_offset(run);
+    const Geometry& g = a_.geometry;
+    const Index run_count = canvas_.runs();
+    const Index depth = canvas_.patch_floats() + a_.paired * run_count * canvas_.next_column();
+    const Index inputs = g.group_inputs(), outputs = g.group_outputs();
+    const float* const x = canvas_.read(a_.x);
+    for (Index run = 0; run < run_count; ++run) runs_[run] = canvas_.run_offset(run);
+    Patches left{x, a_.pooled ? corners_ : pixels_, runs_, run_count, depth / run_count, 1};
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       if (a_.pooled) a_.paired ? spread_to_corners<2>(count) : spread_to_corners<4>(count);
-      for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
-        const Right right{a_.packed + c * depth, panel_width(out_c - c)};
-        const Index at = (rows_.begin + line) * canvas_.line_width * out_c + c;
-        const Activate output{a_.y + at, out_c, a_.bias + c, a_.relu, float(a_.ceiling)};
+      for_panels(g, channels_, [&](Index group, Index c, Index columns) {
+        left.data = x + group * inputs;
+        const Right right{a_.packed + (group * round_up(outputs, kLanes) + c) * depth,
+                          panel_width(columns)};
+        c += group * outputs;
+        const Index at = (rows_.begin + line) * canvas_.line_width * g.out_c + c;
+        const Activate output{a_.y + at, g.out_c, a_.bias + c, float(a_.activation.floor),
+                              float(a_.activation.ceiling)};
         if (!a_.pooled) {
-          Product<Patches, Activate>(count, out_c - c)(left, right, output);
+          Product<Patches, Activate>(count, columns)(left, right, output);
         } else if (a_.paired) {
-          pool<2>(left, right, output, count, at, out_c - c);
+          pool<2>(left, right, output, count, at, columns);
         } else {
-          pool<4>(left, right, output, count, at, out_c - c);
+          pool<4>(left, right, output, count, at, columns);
         }
-      }
+        activate_smoothly(a_.activation, output.y, count, g.out_c, min(columns, kPanel));
+      });
     }
   }
 

@@ -175,7 +175,29 @@ PYCONV_LOOP_BODY void bias_gradient(const BiasGradient& a, const Slice& slice) {
   });
 }
 
+template <class Activation>
+PYCONV_LOOP_BODY void activate_all(const Activation activation, const float* x, float* y,
+                                   Index pixels, Index stride, Index count) {
+  for (Index at = 0; at < pixels * stride; at += stride)
+    fill(y, {at, at + count}, [=](Index i) { return activation(load(x + i)); });
+}
+
+PYCONV_ARGUMENTS(Activate, In x; Out y; Plane plane; Fused activation;);
+
+void activate(const Activate& a, const Slice& slice) {
+  const Range all = floats_of(slice, a.plane);
+  with_activation(a.activation, [&](auto function) {
+    activate_all(function, a.x + all.begin, a.y + all.begin, 1, all.size(), all.size());
+  });
+}
+
 }  // namespace
+
+void activate_smoothly(const Fused& activation, float* y, Index pixels, Index stride, Index count) {
+  if (!activation.function) return;
+  with_activation(activation,
+                  [&](auto function) { activate_all(function, y, y, pixels, stride, count); });
+}
 
 #define PYCONV_BOTH_PASSES(Function, name)             \
   kernel<Forward, forward<Function>>(name "_forward"), \
@@ -183,7 +205,6 @@ PYCONV_LOOP_BODY void bias_gradient(const BiasGradient& a, const Slice& slice) {
 
 extern constexpr Kernel elementwise_kernels[] = {
     PYCONV_BOTH_PASSES(Relu, "relu"),
-    PYCONV_BOTH_PASSES(ClippedRelu, "clipped_relu"),
     PYCONV_BOTH_PASSES(LeakyRelu, "leaky_relu"),
     PYCONV_BOTH_PASSES(Elu, "elu"),
     PYCONV_BOTH_PASSES(Sigmoid, "sigmoid"),
@@ -194,6 +215,7 @@ extern constexpr Kernel elementwise_kernels[] = {
     PYCONV_BOTH_PASSES(Gelu, "gelu"),
     kernel<Forward, SoftmaxForward>("softmax_forward"),
     kernel<Backward, SoftmaxBackward>("softmax_backward"),
+    kernel<Activate, activate>("activate"),
     kernel<Add, add>("add"),
     kernel<Dropout, dropout>("dropout"),
     kernel<CopyChannels, copy_channels>("copy_channels"),

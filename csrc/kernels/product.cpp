@@ -25,23 +25,26 @@ void transpose(const float* x, Index x_stride, Index rows, Index columns, float*
 
 namespace {
 
-// Copies `groups` matrices of depth × columns (or their transposes, columns × depth) into panels:
-// packed[group][panel][depth][width]. A column's channel is its number modulo `channels`.
-PYCONV_ARGUMENTS(Pack, In kernel; Out packed; Index groups, depth, columns, channels, transposed;);
+// Copies `matrices` of depth × columns (or their transposes, columns × depth) into panels. Each has
+// those of the other `groups` beside it, in its rows: packed[group][matrix][panel][depth][width].
+// A column's channel is its number modulo `channels`.
+PYCONV_ARGUMENTS(Pack, In kernel; Out packed;
+                 Index groups, matrices, depth, columns, channels, transposed;);
 
 void pack_panels(const Pack& a, const Slice& slice) {
   const Range channels = channels_of(slice, a.channels);
-  for (Index group = 0; group < a.groups; ++group) {
-    const float* matrix = a.kernel + group * a.depth * a.columns;
+  const Index row = a.transposed ? a.depth : a.columns, stride = a.groups * row;
+  for (Index index = 0; index < a.groups * a.matrices; ++index) {
+    const float* matrix =
+        a.kernel + index % a.matrices * a.groups * a.depth * a.columns + index / a.matrices * row;
     for (Index c = 0; c < a.columns; c += kPanel) {
       if (!channels.holds(c % a.channels)) continue;
       const Index width = panel_width(a.columns - c), count = min(kPanel, a.columns - c);
-      float* panel = a.packed + (group * round_up(a.columns, kLanes) + c) * a.depth;
+      float* panel = a.packed + (index * round_up(a.columns, kLanes) + c) * a.depth;
       if (a.transposed) {
-        transpose(matrix + c * a.depth, a.depth, count, a.depth, panel, width);
+        transpose(matrix + c * stride, stride, count, a.depth, panel, width);
       } else {
-        for (Index k = 0; k < a.depth; ++k)
-          copy(matrix + k * a.columns + c, panel + k * width, width);
+        for (Index k = 0; k < a.depth; ++k) copy(matrix + k * stride + c, panel + k * width, width);
       }
     }
   }

@@ -116,20 +116,21 @@ class Algorithm(NamedTuple):
 
 def run_taps(g: Geometry) -> int:
     """How many taps of a kernel row lie side by side in the input."""
-    return g.kernel_w if g.dilation_w == 1 else 1
+    return g.kernel_w if g.dilation_w == g.groups == 1 else 1
 
 
 def direct(
     g: Geometry, batch: int, work: Work, lanes: int, cost: CostFactors = COST_FACTORS
 ) -> Algorithm:
     """The direct product, which runs any convolution."""
-    pixels, out_vectors = g.out_h * g.out_w, ceil_div(g.out_c, lanes)
+    inputs, outputs = g.in_c // g.groups, g.out_c // g.groups
+    pixels, out_vectors = g.out_h * g.out_w, g.groups * ceil_div(outputs, lanes)
     runs = g.kernel_h * g.kernel_w // run_taps(g)
-    patch_vectors = runs * ceil_div(run_taps(g) * g.in_c, lanes)
+    patch_vectors = g.groups * runs * ceil_div(run_taps(g) * inputs, lanes)
     paired = work.forward and work.pooled and 2 * g.out_c <= lanes and g.stride_w < run_taps(g)
     share = (1 + g.stride_w / g.kernel_w) / 2 if paired else 1
     gradient_product = cost.sparse_multiply_add if work.pooled else cost.multiply_add
-    per_patch_vector = g.out_c * cost.input_gradient_multiply_add + cost.scatter
+    per_patch_vector = outputs * cost.input_gradient_multiply_add + cost.scatter
     per_pixel = (
         work.forward * out_vectors * (share * g.patch * cost.multiply_add + cost.store)
         + work.kernel_gradient * out_vectors * g.patch * gradient_product
@@ -216,7 +217,7 @@ def candidates(
     taps = min((taps for taps in _TILES_BY_TAPS if taps >= needed), default=0)
     strides_fit = g.stride_h <= g.kernel_h and g.stride_w <= g.kernel_w
     strides_fit = strides_fit and g.stride_h * g.stride_w <= _MAX_PHASES
-    if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == 1:
+    if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == g.groups == 1:
         for tile in _TILES_BY_TAPS[taps]:
             found[f"winograd{tile}"] = winograd(g, batch, work, lanes, tile, taps, cost)
     return found

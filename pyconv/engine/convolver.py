@@ -4,11 +4,12 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .activations import IDENTITY, RELU, Fused
 from .algorithms import CACHED_WEIGHTS, Algorithm, Work, choose, direct, run_taps
 from .builder import Builder, Operand
 from .program import Program, Workspace
 from .shapes import Geometry, ceil_div, round_up
-from .storage import Floats, Weight
+from .storage import Floats, Weight, zeros
 from .tasks import Buffer, Task
 
 _MIN_ITEMS = 24  # tiles or pixels that share one reading of the weights
@@ -30,7 +31,7 @@ def spread_pooled(builder: Builder, pool: Geometry, dy: Buffer, winners: Buffer)
 
 
 class Convolver:
-    """`values` gives the kernel as (kernel_h, kernel_w, in_c, out_c), computed from `sources`.
+    """`values` computes the kernel from `sources`, as (height, width, a group's inputs, outputs).
 
     `variant` tells apart kernels that are computed from the same sources.
     """
@@ -52,13 +53,13 @@ class Convolver:
         self,
         x: Buffer,
         bias: Floats,
-        relu: bool,
+        activation: Fused,
         pooled: bool,
         winners: Buffer | None,
         *,
         exact_ties: bool = False,
     ) -> Buffer:
-        """The convolution, and after it the bias, a 2×2 max pool if `pooled`, and the ReLU."""
+        """The convolution, then the bias, a 2×2 max pool if `pooled`, and the activation."""
         g, group = self.g, 2 if pooled else 1
         work = Work(forward=True, pooled=pooled)
         algorithm = self._direct(work) if exact_ties else self._choose(work)
@@ -70,7 +71,8 @@ class Convolver:
             {
                 **arguments,
                 "winners": winners,
-                "relu": relu,
+                "activation": activation,
+                "relu": activation == RELU,
                 "pooled": pooled,
                 "paired": algorithm.paired,
             },
@@ -78,7 +80,16 @@ class Convolver:
             row_grain=max(1, algorithm.tile // group),
             channels=g.out_c,
         )
-        return y
+        if not algorithm.tile or activation in (IDENTITY, RELU):
+            return y
+        plane, result = (
+            g.output._replace(height=g.out_h // group, width=g.out_w // group),
+            Buffer(y.size),
+        )
+        self.builder.pointwise(
+            "activate", plane, (y, result), 8, x=y, y=result, activation=activation
+        )
+        return result
 
     def backward(
         self,
@@ -108,7 +119,9 @@ class Convolver:
         }
         if algorithm.tile:
             grain = algorithm.tile * g.stride_h
-            self._add("winograd_backward", algorithm, arguments, g.in_h, grain, g.in_c)
+            self._add(
+                "winograd_backward", algorithm, arguments, g.in_h, grain, g.in_c, transposed=True
+            )
             return dx
         if work.kernel_gradient:
             product = self._direct(Work(kernel_gradient=True, pooled=pooled))
@@ -117,15 +130,24 @@ class Convolver:
         if input_gradient:
             if winners:
                 dy = spread_pooled(self.builder, pool_geometry(g), dy, winners)
-            self._add(
-                "conv_input_gradient",
-                self._direct(Work(input_gradient=True)),
-                {"dy": dy, "dx": dx},
-                rows=g.in_h,
-                row_grain=2 * (g.kernel_h - 1) * g.dilation_h + 1,
-                channels=g.in_c if g.in_c % self.panel == 0 else 1,
-            )
+            self._add_input_gradient(dy, dx)
         return dx
+
+    def _add_input_gradient(self, dy: Buffer, dx: Buffer | None) -> None:
+        g, algorithm = self.g, self._direct(Work(input_gradient=True))
+        arguments: dict[str, Any]
+        if g.is_pointwise:  # then nothing overlaps, and it is a convolution with the transpose
+            arguments = {"x": dy, "y": dx, "bias": zeros(g.in_c), "activation": IDENTITY}
+            arguments |= {"winners": None, "pooled": False, "paired": False}
+            arguments["geometry"] = g._replace(in_c=g.out_c, out_c=g.in_c)
+            self._add("conv_forward", algorithm, arguments, g.in_h, 1, g.in_c, transposed=True)
+            return
+        grain = 2 * (g.kernel_h - 1) * g.dilation_h + 1
+        channels = g.in_c if g.in_c % self.panel == 0 else 1
+        arguments = {"dy": dy, "dx": dx}
+        self._add(
+            "conv_input_gradient", algorithm, arguments, g.in_h, grain, channels, transposed=True
+        )
 
     def _choose(self, work: Work) -> Algorithm:
         builder = self.builder
@@ -142,11 +164,13 @@ class Convolver:
         rows: int,
         row_grain: int,
         channels: int,
+        transposed: bool = False,
     ) -> None:
         tiling = {"tile": algorithm.tile, "taps": algorithm.taps, "block": algorithm.block}
-        task = Task(kernel, {**arguments, **tiling, "geometry": self.g}, algorithm.cycles)
+        task = Task(kernel, {"geometry": self.g, **arguments, **tiling}, algorithm.cycles)
         task.rows, task.row_grain = rows, row_grain
-        task.channels, task.channel_grain = channels, self.panel
+        task.channels, task.channel_grain = channels if self.g.groups == 1 else 1, self.panel
+        task.pointwise = self.g.is_pointwise and not arguments.get("pooled")
         task.min_chunk = ceil_div(max(_MIN_ITEMS, algorithm.block * 2 // 3), algorithm.items)
         if algorithm.weights > CACHED_WEIGHTS:
             task.max_slices = self.builder.batch * algorithm.items // _MIN_ITEMS
@@ -155,7 +179,7 @@ class Convolver:
         sparse = kernel == "conv_kernel_gradient" and arguments["pooled"]
         task.method = "sparse" if sparse else algorithm.name
         if "y" in arguments or arguments.get("dx"):
-            self._pack(task, algorithm, transposed="y" not in arguments)
+            self._pack(task, algorithm, transposed)
         self.builder.add(task)
 
     def _pack(self, task: Task, algorithm: Algorithm, transposed: bool) -> None:
@@ -188,7 +212,8 @@ class Convolver:
             run, shift = g.kernel_w * g.in_c, g.stride_w * g.in_c
             pairs = {"rows": g.kernel_h, "run": run, "shift": shift, "filters": g.out_c}
             return Task("pack_pairs", pairs, g.patch), g.kernel_h * (run + shift) * lanes
-        depth, columns = (g.out_c, g.in_c) if transposed else (g.in_c, g.out_c)
+        inputs, outputs = g.in_c // g.groups, g.out_c // g.groups
+        depth, columns = (outputs, inputs) if transposed else (inputs, outputs)
         channels = columns
         arguments: dict[str, Any]
         if algorithm.tile:
@@ -196,18 +221,19 @@ class Convolver:
             kernel_only = g._replace(in_h=0, in_w=0, out_h=0, out_w=0, top=0, left=0)
             kernel = "winograd_pack"
             arguments = {"geometry": kernel_only, "tile": algorithm.tile, "taps": algorithm.taps}
-            groups, phases = (algorithm.tile + algorithm.taps - 1) ** 2, g.stride_h * g.stride_w
-            groups, depth = (
-                (groups * phases, depth | 1) if transposed else (groups, depth * phases | 1)
+            matrices, phases = (algorithm.tile + algorithm.taps - 1) ** 2, g.stride_h * g.stride_w
+            matrices, depth = (
+                (matrices * phases, depth | 1) if transposed else (matrices, depth * phases | 1)
             )
         else:
             if transposed:
-                groups, columns = g.kernel_h * g.kernel_w // run_taps(g), run_taps(g) * g.in_c
+                matrices, columns = g.kernel_h * g.kernel_w // run_taps(g), run_taps(g) * inputs
             else:
-                groups, depth = 1, g.patch
+                matrices, depth = 1, g.patch
             kernel = "pack_panels"
-            arguments = {"groups": groups, "depth": depth, "columns": columns, "channels": channels}
-        size = groups * depth * round_up(columns, lanes)
+            arguments = {"groups": g.groups, "matrices": matrices, "depth": depth}
+            arguments |= {"columns": columns, "channels": channels}
+        size = g.groups * matrices * depth * round_up(columns, lanes)
         task = Task(kernel, {**arguments, "transposed": transposed}, size / 2)
         task.channels, task.channel_grain = channels, self.panel
         return task, size

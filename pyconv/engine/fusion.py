@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from .activations import FUNCTIONS
 from .builder import Builder
 from .steps import Activation, MaxPool, Step
 
@@ -54,6 +53,6 @@ def _pools_after_activations(steps: Sequence[Step], readers: Counter[Step]) -> d
         if isinstance(step, MaxPool)
         and not step.is_unpooled
         and isinstance(step.inputs[0], Activation)
-        and FUNCTIONS[step.inputs[0].function].monotonic
+        and step.inputs[0].facts.monotonic
         and readers[step.inputs[0]] == 1
     }

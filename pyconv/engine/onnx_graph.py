@@ -94,11 +94,17 @@ class OnnxGraph:
         return self.add("Slice", x, starts, ends, self.integers(2, 3), *steps)
 
     def add_window(
-        self, operator: str, inputs: Sequence[str], axes: Axes, plane: Plane, indices: bool = False
+        self,
+        operator: str,
+        inputs: Sequence[str],
+        axes: Axes,
+        plane: Plane,
+        indices: bool = False,
+        **attributes: Any,
     ) -> list[str]:
         """Adds a convolution or a pool over an input of `plane`, and returns its outputs."""
         x, strides = self.with_rank(inputs[0], 3), [axis.stride for axis in axes]
-        attributes: dict[str, Any] = {"kernel_shape": [a.size for a in axes], "strides": strides}
+        attributes |= {"kernel_shape": [a.size for a in axes], "strides": strides}
         if operator == "Conv":
             attributes["dilations"] = [axis.dilation for axis in axes]
         lengths = [None if varies else n for varies, n in zip(self.varies, plane, strict=False)]

@@ -43,6 +43,9 @@ def _forward(
     builder: Builder, ends: Sequence[Step], watched: Collection[Step] = ()
 ) -> tuple[list[Step], list[Step]]:
     """Emits the forward pass. Returns all the steps, and those that now compute `ends`."""
+    for step in ancestors(ends):
+        trains = step in watched or any(map(builder.trains, step.weights))
+        step.wants_gradient = trains or any(x.wants_gradient for x in step.inputs)
     if builder.options.fusion:
         successors = fuse(ancestors(ends), ends, builder)
         ends = [successors[step] for step in ends]
@@ -53,8 +56,6 @@ def _forward(
         step.exact_ties = True
     builder.phase = "forward"
     for step in steps:
-        trains = step in watched or any(map(builder.trains, step.weights))
-        step.wants_gradient = trains or any(x.wants_gradient for x in step.inputs)
         builder.step = " + ".join(step.names)
         step.y = step.forward(builder)
     return steps, list(ends)
@@ -74,6 +75,18 @@ def _backward(builder: Builder, steps: Sequence[Step], dy: Buffer) -> dict[Step,
     return gradients
 
 
+def _drop_unread(segments: Sequence[list[Task]]) -> None:
+    """Removes the tasks whose results nothing reads, such as a scaling that its reader applies."""
+    read: set[int] = set()
+    for tasks in reversed(segments):
+        needed = []
+        for task in reversed(tasks):
+            if any(not isinstance(y, Buffer) or y.kept or id(y) in read for y in task.writes()):
+                read.update(map(id, task.reads()))
+                needed.append(task)
+        tasks[:] = needed[::-1]
+
+
 def _finish(
     builder: Builder, steps: Sequence[Step], results: Mapping[Hashable, Buffer], targets: int = 0
 ) -> Plan:
@@ -82,6 +95,7 @@ def _finish(
     measuring = builder.passes + builder.reducing
     cuts = [0, *(exchange.position for exchange in builder.exchanges), len(measuring)]
     segments = [*(measuring[start:end] for start, end in pairwise(cuts)), builder.updating]
+    _drop_unread(segments)
     program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
     return Plan(
         program, builder.derived, results, exchanges=builder.exchanges, updated=builder.updated

@@ -20,6 +20,13 @@ _ARENA, _THREAD = range(2)  # Binding::Space
 _MIN_PARALLEL_CYCLES = 60_000  # waking the other threads costs about as much as this saves
 
 
+def _slot(value: float) -> int:
+    """An argument's 64 bits."""
+    return int(
+        struct.unpack("q", struct.pack("d", value))[0] if isinstance(value, float) else value
+    )
+
+
 class _Memory(NamedTuple):
     arena: Floats
     threads: Floats
@@ -112,11 +119,11 @@ class Program:
             elif kind in _POINTERS:
                 slots.append(0 if value is None else value.ctypes.data)
             elif kind == "Real":
-                slots += struct.unpack("q", struct.pack("d", value))
+                slots.append(_slot(float(value)))
             elif kind == "Index":
                 slots.append(int(value() if callable(value) else value))
             else:
-                slots += value
+                slots += map(_slot, value)
         self._native.add_call(task.kernel, slots, bindings)
 
     def run(

@@ -39,7 +39,10 @@ class Plane(NamedTuple):
 
 
 class Geometry(NamedTuple):
-    """A sliding window. `top` and `left` are the padding before the first row and column."""
+    """A sliding window. `top` and `left` are the padding before the first row and column.
+
+    The channels fall into `groups`, and each group's outputs read only its own inputs.
+    """
 
     in_h: int
     in_w: int
@@ -55,6 +58,7 @@ class Geometry(NamedTuple):
     dilation_w: int = 1
     top: int = 0
     left: int = 0
+    groups: int = 1
 
     @property
     def input(self) -> Plane:
@@ -67,6 +71,14 @@ class Geometry(NamedTuple):
         return Plane(self.out_h, self.out_w, self.out_c)
 
     @property
+    def is_pointwise(self) -> bool:
+        """Whether each output pixel reads the input's pixel in the same place, and no other."""
+        steps = self.kernel_h, self.kernel_w, self.stride_h, self.stride_w
+        return (
+            steps == (1, 1, 1, 1) and self.input[:2] == self.output[:2] and not self.top + self.left
+        )
+
+    @property
     def patch(self) -> int:
-        """How many input values one window covers."""
-        return self.kernel_h * self.kernel_w * self.in_c
+        """How many input values one output reads."""
+        return self.kernel_h * self.kernel_w * self.in_c // self.groups

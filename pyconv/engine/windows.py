@@ -54,14 +54,18 @@ def axes_of(size: Pair, strides: Pair, dilation: Pair, padding: str | Sides) -> 
     return rows, columns
 
 
+ONE_PIXEL = axes_of((1, 1), (1, 1), (1, 1), "valid")
+
+
 def whole_image(plane: Plane) -> Axes:
     """The one window that covers a plane."""
     return axes_of((plane.height, plane.width), (1, 1), (1, 1), "valid")
 
 
-def sliding_geometry(axes: Axes, x: Plane, channels: int) -> Geometry:
+def sliding_geometry(axes: Axes, x: Plane, channels: int, groups: int = 1) -> Geometry:
     """That of a window over x, which gives so many channels."""
-    return _geometry(axes, x, Plane(axes[0].places(x.height), axes[1].places(x.width), channels))
+    places = Plane(axes[0].places(x.height), axes[1].places(x.width), channels)
+    return _geometry(axes, x, places)._replace(groups=groups)
 
 
 def transposed_geometry(axes: Axes, x: Plane, channels: int) -> Geometry:
@@ -73,7 +77,7 @@ def _geometry(axes: Axes, covered: Plane, places: Plane) -> Geometry:
     rows, columns = axes
     window = rows.size, columns.size, rows.stride, columns.stride, rows.dilation, columns.dilation
     top, left = rows.pads(covered.height)[0], columns.pads(covered.width)[0]
-    return Geometry._make((*covered, *places, *window, top, left))
+    return Geometry._make((*covered, *places, *window, top, left, 1))
 
 
 def _first_window(g: Geometry, axis: int) -> tuple[NDArray[np.intp], int]:

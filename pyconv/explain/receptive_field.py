@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..core.layer import INPUT, known
 from ..core.lowering import LoneNodes
 from ..core.network import Network
+from ..engine.shapes import Plane
 from ..engine.steps import Resample, Step, ancestors
 from .places import indices, layer_name
 
@@ -43,9 +44,9 @@ class ReceptiveFields:
     def size(self, layer: str) -> tuple[int, int] | None:
         """Height and width that a pixel far from the border sees; None means the whole image."""
         dims = self._dims_of(layer)
-        if len(dims) < 3:
+        if len(dims) < 2:
             return None
-        rows, columns = self._trace(layer, dims[0] // 2, dims[1] // 2, clip=False)[INPUT]
+        rows, columns = self._trace(layer, *(side // 2 for side in _sides(dims)), clip=False)[INPUT]
         return rows[1] - rows[0] + 1, columns[1] - columns[0] + 1
 
     def centre(self, layer: str, row: int, column: int) -> tuple[float, float]:
@@ -83,7 +84,7 @@ class ReceptiveFields:
         return {
             name: Region(rows[0], columns[0], rows[1] - rows[0] + 1, columns[1] - columns[0] + 1)
             for name, (rows, columns) in self._trace(layer, row, column, clip=True).items()
-            if len(self._dims[name]) == 3
+            if len(self._dims[name]) > 1
         }
 
     def _dims_of(self, layer: str) -> Dims:
@@ -106,7 +107,7 @@ def _through(output: Step, box: Box, *, clip: bool) -> dict[Step, Box]:
     boxes = {output: box}
     for step in reversed(ancestors([output])):
         for x in step.inputs if step in boxes else ():
-            rows, columns = (step.reach(axis, boxes[step][axis]) for axis in (0, 1))
+            rows, columns = (step.reach_in(x, axis, boxes[step][axis]) for axis in (0, 1))
             if clip:
                 rows, columns = _clipped(rows, x.plane.height), _clipped(columns, x.plane.width)
             if not clip or (rows[0] <= rows[1] and columns[0] <= columns[1]):
@@ -132,7 +133,7 @@ def receptive_field(
 
 
 def _sides(dims: Dims) -> tuple[int, int]:
-    return (dims[0], dims[1]) if len(dims) == 3 else (1, 1)
+    return Plane.of(dims)[:2]
 
 
 def _clipped(span: Span, side: int) -> Span:

@@ -60,17 +60,18 @@ class _Composed:
         return Taps("sum", rows, columns, channels, np.reshape(kernel, shape), bias)
 
     def _terms(self, step: Step, taps: Taps) -> list[tuple[Step, Place, float]]:
-        """The input, the place and the weight of each tap that is not on padding."""
+        """Each tap's input, place and weight. Only the layer's own input keeps its padding."""
         if taps.operation == "max":
             raise self._not_linear()
         height, width, _ = step.inputs[0].plane
         owners = [(x, k) for x in step.inputs for k in range(x.plane.channels)]
         axes = [np.ravel(each).tolist() for each in (taps.rows, taps.columns, taps.channels)]
         weights = np.broadcast_to(taps.weights, tuple(map(len, axes))).ravel().tolist()
+        pads = taps.operation == "sum" and step.inputs[0] in self._first_channel
         terms = [
             (owners[k][0], (r, c, owners[k][1]), weight)
             for (r, c, k), weight in zip(product(*axes), weights, strict=True)
-            if 0 <= r < height and 0 <= c < width
+            if pads or (0 <= r < height and 0 <= c < width)
         ]
         count = len(terms) if taps.operation == "average" else 1
         return [(x, place, weight / count) for x, place, weight in terms]

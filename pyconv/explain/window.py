@@ -69,10 +69,13 @@ class Scan:
         node = nodes[layer_name(layer, nodes)]
         inputs = [as_maps(after[source.name]) for source in node.inputs]
         self.layer = layer
-        height, width = np.min([x.shape[:2] for x in inputs], axis=0)  # a Concatenate may crop
-        inputs = [x[:height, :width] for x in inputs]
-        self.x = inputs[0] if len(inputs) == 1 else np.concatenate(inputs, axis=-1)
-        self.y = as_maps(after[layer])
+        self.x, self.y = inputs[0], as_maps(after[layer])
+        if len(inputs) > 1:  # a Concatenate may crop, and a Multiply broadcast
+            height, width, _ = self.y.shape
+            fitted = (
+                np.broadcast_to(x[:height, :width], (height, width, x.shape[2])) for x in inputs
+            )
+            self.x = np.concatenate(list(fitted), axis=-1)
         sliding = node.layer if isinstance(node.layer, layers.Sliding) else None
         self.transposed = bool(sliding and sliding.transposed)
         self.geometry = sliding.geometry(self.x.shape) if sliding else None

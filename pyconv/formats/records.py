@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from ..core.layer import Tensor
 from ..core.trainable import TrainableNetwork
+from ..support.settings import is_left_out
 from ..support.validation import check_choice
 
 Record = dict[str, Any]
@@ -31,7 +32,8 @@ def by_name(kinds: Iterable[type[T]]) -> dict[str, type[T]]:
 
 def settings_of(item: Any, kind: Any = None, without: Collection[str] = ()) -> Record:
     """The arguments from which its class, or the base class `kind`, would make it again."""
-    names = (field.name for field in fields(kind or item) if field.init)
+    saved = (field for field in fields(kind or item) if field.init)
+    names = (field.name for field in saved if not is_left_out(field, getattr(item, field.name)))
     return {name: getattr(item, name) for name in sorted(names) if name not in without}
 
 

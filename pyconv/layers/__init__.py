@@ -1,18 +1,24 @@
 """Layers, with Keras's names, arguments and weights. Images are (height, width, channels)."""
 
 from ..core.layer import Layer
-from .activation import ACTIVATIONS, Activation, LeakyReLU, ReLU
-from .convolution import Conv2D, Conv2DTranspose
-from .core import Dense, Dropout, Flatten
-from .merging import Add, Concatenate
-from .normalization import BatchNormalization, Normalization, Rescaling
+from .activation import ACTIVATIONS, Activation, LeakyReLU, ReLU, Softmax
+from .convolution import Conv1D, Conv2D, Conv2DTranspose
+from .core import Dense, Dropout, Flatten, Reshape, SpatialDropout2D
+from .depthwise import DepthwiseConv2D, SeparableConv2D
+from .merging import Add, Concatenate, Multiply
+from .normalization import BatchNormalization, GroupNormalization, LayerNormalization
 from .pooling import (
+    AveragePooling1D,
     AveragePooling2D,
+    GlobalAveragePooling1D,
     GlobalAveragePooling2D,
+    GlobalMaxPooling1D,
     GlobalMaxPooling2D,
+    MaxPooling1D,
     MaxPooling2D,
     MaxUnpooling2D,
 )
+from .rescaling import Normalization, Rescaling
 from .resizing import Cropping2D, UpSampling2D, ZeroPadding2D
 from .sliding import Sliding
 
@@ -30,6 +36,11 @@ REGISTRY: dict[str, type[Layer]] = {
         Flatten,
         GlobalAveragePooling2D,
         GlobalMaxPooling2D,
+        DepthwiseConv2D,
+        SeparableConv2D,
+        LayerNormalization,
+        GroupNormalization,
+        SpatialDropout2D,
         Conv2DTranspose,
         UpSampling2D,
         ZeroPadding2D,
@@ -41,6 +52,14 @@ REGISTRY: dict[str, type[Layer]] = {
         LeakyReLU,
         Rescaling,
         Normalization,
+        Multiply,
+        Softmax,
+        Reshape,
+        Conv1D,
+        MaxPooling1D,
+        AveragePooling1D,
+        GlobalAveragePooling1D,
+        GlobalMaxPooling1D,
     )
 }
 
@@ -49,25 +68,38 @@ __all__ = [
     "REGISTRY",
     "Activation",
     "Add",
+    "AveragePooling1D",
     "AveragePooling2D",
     "BatchNormalization",
     "Concatenate",
+    "Conv1D",
     "Conv2D",
     "Conv2DTranspose",
     "Cropping2D",
     "Dense",
+    "DepthwiseConv2D",
     "Dropout",
     "Flatten",
+    "GlobalAveragePooling1D",
     "GlobalAveragePooling2D",
+    "GlobalMaxPooling1D",
     "GlobalMaxPooling2D",
+    "GroupNormalization",
     "Layer",
+    "LayerNormalization",
     "LeakyReLU",
+    "MaxPooling1D",
     "MaxPooling2D",
     "MaxUnpooling2D",
+    "Multiply",
     "Normalization",
     "ReLU",
     "Rescaling",
+    "Reshape",
+    "SeparableConv2D",
     "Sliding",
+    "Softmax",
+    "SpatialDropout2D",
     "UpSampling2D",
     "ZeroPadding2D",
 ]

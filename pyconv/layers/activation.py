@@ -7,20 +7,23 @@ from ..core.layer import Layer, Lowering, Preset
 from ..engine import steps
 from ..engine.activations import FUNCTIONS
 from ..engine.steps import Step
-from ..support.validation import check_choice, check_float
+from ..support.settings import optional
+from ..support.validation import FLOAT32_MAX, check_choice, check_float, check_last_axis
 
-ACTIVATIONS = ("linear", *FUNCTIONS)
-LEAKY_SLOPE = 0.2  # Keras's for the function; its LeakyReLU layer has 0.3
+ACTIVATIONS = ("linear", *(name for name in FUNCTIONS if name != "clipped_relu"))
+_OTHER_NAMES = {None: "linear", "swish": "silu", "hard_swish": "hard_silu"}
 
 
 def checked_activation(name: str | None) -> str:
     """The stored form of an `activation` argument."""
-    return "linear" if name is None else check_choice("activation", name, ACTIVATIONS)
+    if isinstance(name, str | None) and name in _OTHER_NAMES:
+        return _OTHER_NAMES[name]
+    return check_choice("activation", name, ACTIVATIONS)
 
 
-def activate(x: Step, name: str | None, slope: float = LEAKY_SLOPE) -> Step:
+def activate(x: Step, name: str | None, parameter: float | None = None) -> Step:
     """The step that applies an activation, or x itself for a linear one."""
-    return x if name in (None, "linear") else steps.Activation(x, str(name), slope)
+    return x if name in (None, "linear") else steps.Activation(x, str(name), parameter)
 
 
 @dataclass(eq=False, repr=False)
@@ -40,12 +43,21 @@ class Activation(Layer):
 
 @dataclass(eq=False, repr=False)
 class ReLU(Layer):
-    """y = max(x, 0)."""
+    """y = max(x, 0), and at most `max_value`."""
 
-    activation: ClassVar[str] = "relu"
+    max_value: float | None = optional(None)
+
+    def check_settings(self) -> None:
+        if self.max_value is not None:
+            self.max_value = check_float("max_value", self.max_value, 0, FLOAT32_MAX)
+
+    @property
+    def activation(self) -> str:
+        """The function's name."""
+        return {None: "relu", 6: "relu6"}.get(self.max_value, "clipped_relu")  # type: ignore[arg-type]
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return activate(inputs[0], self.activation)
+        return activate(inputs[0], self.activation, self.max_value)
 
 
 @dataclass(eq=False, repr=False)
@@ -61,3 +73,18 @@ class LeakyReLU(Layer):
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         return activate(inputs[0], self.activation, self.negative_slope)
+
+
+@dataclass(eq=False, repr=False)
+class Softmax(Layer):
+    """Turns the last axis into probabilities."""
+
+    axis: int = -1
+
+    activation: ClassVar[str] = "softmax"
+
+    def check_settings(self) -> None:
+        self.axis = check_last_axis(self.axis)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return activate(inputs[0], self.activation)

@@ -8,10 +8,11 @@ from ..engine import steps
 from ..engine.shapes import Geometry, Plane
 from ..engine.steps import Step
 from ..engine.storage import Weight
-from ..engine.windows import Axes, axes_of, transposed_geometry
-from ..support.validation import Pair, check_int, check_pair
+from ..engine.windows import transposed_geometry
+from ..support.settings import optional
+from ..support.validation import Pair, check_int
 from .activation import activate, checked_activation
-from .sliding import MAX_WINDOW, Padding, Sliding, checked_padding
+from .sliding import Padding, Sliding
 from .weighted import Weighted
 
 
@@ -29,42 +30,69 @@ class _Convolutional(Weighted, Sliding):
         super().check_settings()
         self.activation = checked_activation(self.activation)
         self.filters = check_int("filters", self.filters)
-        self.kernel_size = size = check_pair("kernel_size", self.kernel_size, most=MAX_WINDOW)
-        self.strides = strides = check_pair("strides", self.strides, most=MAX_WINDOW)
-        self.dilation_rate = dilation = check_pair(
-            "dilation_rate", self.dilation_rate, most=MAX_WINDOW
-        )
-        self.padding = padding = checked_padding(self.padding)
-        self._size, self._axes = size, axes_of(size, strides, dilation, padding)
-
-    @property
-    def axes(self) -> Axes:
-        return self._axes
+        self.check_window("kernel_size", "dilation_rate")
+        self._size = tuple(axis.size for axis in self.axes)
 
     def output_channels(self, channels: int) -> int:
         return self.filters
 
 
 @dataclass(eq=False, repr=False)
-class Conv2D(_Convolutional):
+class _Grouped(_Convolutional):
+    _: KW_ONLY
+    groups: int = optional(1)
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self.groups = check_int("groups", self.groups)
+        if self.filters % self.groups:
+            raise ValueError(
+                f"filters is {self.filters}; expected a multiple of groups, which is {self.groups}."
+            )
+
+    def output_channels(self, channels: int) -> int:
+        if channels % self.groups:
+            raise ValueError(
+                f"its {channels} channels do not fall into {self.groups} equal groups. Give a "
+                "`groups` that divides them."
+            )
+        return self.filters
+
+    def make_weights(self, dims: Dims) -> list[Weight]:
+        size, inputs = self._size[1 - len(dims) :], known(dims[-1:])[0] // self.groups
+        return self.kernel_and_bias((*size, inputs, self.filters), self.filters)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        (x,) = inputs
+        # On one pixel, as in a squeeze and excitation, it is a dense layer, which is quicker.
+        alone = x.plane.pixels == self.groups == 1 and not lowering.exporting
+        if alone and self.geometry(x.plane).is_pointwise:
+            return activate(steps.dense(x, *self.parameters, lowering.options), self.activation)
+        product = steps.convolution(x, self.axes, *self.parameters, self.groups)
+        return activate(product, self.activation)
+
+    def multiply_adds(self, dims: tuple[int, ...], output: tuple[int, ...]) -> int:
+        return Plane.of(output).pixels * self.weights[0].size
+
+
+@dataclass(eq=False, repr=False)
+class Conv2D(_Grouped):
     """Slides `filters` kernels over the image. The kernel is (height, width, channels, filters).
 
     y[r, c, f] = activation(bias[f] + Σ window(r, c)[i, j, k] · kernel[i, j, k, f])
 
-    As in every deep-learning library, the kernel is not flipped.
+    As in every deep-learning library, the kernel is not flipped. With `groups`, channels and
+    filters each fall into that many runs, and a filter reads only the channels of its own.
     """
 
     preset = Preset("Convolution", filters=32, kernel_size=3, activation="relu")
 
-    def make_weights(self, dims: Dims) -> list[Weight]:
-        return self.kernel_and_bias((*self._size, *known(dims[-1:]), self.filters), self.filters)
 
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        product = steps.Convolution(inputs[0], self.axes, *self.parameters)
-        return activate(product, self.activation)
+@dataclass(eq=False, repr=False)
+class Conv1D(_Grouped):
+    """`Conv2D` for signals of (length, channels). The kernel is (size, channels, filters)."""
 
-    def multiply_adds(self, dims: tuple[int, ...], output: tuple[int, ...]) -> int:
-        return Plane.of(output).size * math.prod(self._size) * dims[-1]
+    needs_images = False
 
 
 @dataclass(eq=False, repr=False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
+from itertools import zip_longest
 from typing import ClassVar
 
 from ..core.layer import Dims, Layer, Lowering, known
@@ -34,6 +35,21 @@ class Add(Layer):
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         return reduce(steps.Add, inputs)
+
+
+@dataclass(eq=False, repr=False)
+class Multiply(Layer):
+    """The product of tensors. A side of 1 is broadcast, and so is a vector over an image."""
+
+    merges: ClassVar[bool] = True
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        axes = zip_longest(*(reversed(dims) for dims in inputs), fillvalue=1)
+        sides = ([(side,) for side in axis if side != 1] or [(1,)] for axis in axes)
+        return tuple(_shared(side, "shape, but for sides of 1")[0] for side in sides)[::-1]
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return reduce(steps.Multiply, inputs)
 
 
 @dataclass(eq=False, repr=False)

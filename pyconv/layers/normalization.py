@@ -1,151 +1,37 @@
-"""Layers that shift and scale each channel."""
+"""Layers that standardise by a batch's or a sample's own statistics, and then learn a scale."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..core.layer import Dims, Layer, Lowering, Preset, known
 from ..engine import steps
-from ..engine.steps import Coefficients, Step
+from ..engine.steps import Step
 from ..engine.storage import Weight
-from ..support.arrays import value_range
-from ..support.validation import as_real_array, check_bool, check_float
-
-PerChannel = float | Sequence[float]
-
-_ADAPTED_FLOATS = 1 << 18  # measured at a time
-_LARGEST = float(np.finfo(np.float32).max)
-
-
-def _per_channel(name: str, value: Any, least: float = -_LARGEST) -> float | tuple[float, ...]:
-    if np.ndim(value) == 0:
-        return check_float(name, np.asarray(value).item(), least, _LARGEST)
-    items = as_real_array(name, value).ravel().tolist()
-    return tuple(check_float(name, item, least, _LARGEST) for item in items)
-
-
-def _check_channels(dims: Dims, **settings: PerChannel | None) -> Dims:
-    for name, value in settings.items():
-        if isinstance(value, tuple) and len(value) not in (1, dims[-1]):
-            raise ValueError(
-                f"its {name} has {len(value)} values. Give one, or one for each channel."
-            )
-    return dims
+from ..support.validation import check_bool, check_float, check_int, check_last_axis
 
 
 @dataclass(eq=False, repr=False)
-class Rescaling(Layer):
-    """y = x * scale + offset. Each is a number, or one for each channel."""
-
-    scale: PerChannel
-    offset: PerChannel = 0.0
-
-    def check_settings(self) -> None:
-        self.scale, self.offset = (
-            _per_channel("scale", self.scale),
-            _per_channel("offset", self.offset),
-        )
-
-    def output_dims(self, *inputs: Dims) -> Dims:
-        return _check_channels(inputs[0], scale=self.scale, offset=self.offset)
-
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.Scale(inputs[0], Coefficients(self, [], lambda: (0, self.scale, self.offset)))
-
-
-@dataclass(eq=False, repr=False)
-class Normalization(Layer):
-    """y = (x - mean) / √variance, for each channel.
-
-    Without `mean` and `variance` it measures them on the training data when training first starts,
-    and its weights are mean, variance and count. Training never changes them afterwards.
-    """
-
+class _Standardizing(Layer):
     _: KW_ONLY
-    mean: PerChannel | None = None
-    variance: PerChannel | None = None
+    epsilon: float = 1e-3
+    center: bool = True
+    scale: bool = True
 
     def check_settings(self) -> None:
-        if (self.mean is None) != (self.variance is None):
-            raise ValueError("Only one of mean and variance was given. Give both, or neither.")
-        if self.mean is not None:
-            self.mean = _per_channel("mean", self.mean)
-            self.variance = _per_channel("variance", self.variance, 0)
-
-    def output_dims(self, *inputs: Dims) -> Dims:
-        return _check_channels(inputs[0], mean=self.mean, variance=self.variance)
+        self.epsilon = check_float("epsilon", self.epsilon, 1e-30)
+        self.center, self.scale = check_bool("center", self.center), check_bool("scale", self.scale)
 
     def make_weights(self, dims: Dims) -> list[Weight]:
-        if self.mean is not None:
-            return []
         channels = known(dims[-1:])
-        starts = [("mean", channels, 0.0), ("variance", channels, 1.0), ("count", (), 0.0)]
-        return [Weight(name, shape, start, learned=False) for name, shape, start in starts]
-
-    @property
-    def is_unset(self) -> bool:
-        """Whether it still holds its starting values, and so would adapt."""
-        if not self.weights:
-            return False
-        mean, variance, count = (weight.value for weight in self.weights)
-        return bool(count == 0 and not mean.any() and (variance == 1).all())
-
-    def statistics(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The mean, and the deviation that it divides by."""
-        given: list[Any] = [weight.value for weight in self.weights[:2]] or [
-            self.mean,
-            self.variance,
-        ]
-        mean, variance = (np.array(values, np.float64) for values in given)
-        return mean, np.maximum(np.sqrt(variance), 1e-7)
-
-    def adapt(self, data: ArrayLike) -> None:
-        """Measures the statistics on samples as this layer would receive them."""
-        samples = as_real_array("The data", data)
-        if self.mean is not None:
-            raise ValueError("This Normalization was given its mean, so it cannot adapt.")
-        if samples.ndim == 0 or samples.size == 0:
-            raise ValueError(f"The data has shape {samples.shape}; expected a batch of samples.")
-        value_range(samples, None, "the data")
-        if not self.weights:
-            self._build(samples.shape[1:] or (1,))
-        channels = self.weights[0].size
-        if samples.shape[-1] != channels and channels > 1:
-            raise ValueError(
-                f"The data has shape {samples.shape}; expected {channels} channels, last."
-            )
-        step = max(1, _ADAPTED_FLOATS // samples[0].size)
-        self.adapt_to(samples[start : start + step] for start in range(0, len(samples), step))
-
-    def adapt_to(self, batches: Iterable[NDArray[Any]]) -> None:
-        """As `adapt`, on an iterable of batches."""
-        channels = self.weights[0].size
-        count, pivot, sums = 0, None, np.zeros((2, channels))
-        for batch in batches:
-            # Channels first, so that each sum runs along contiguous memory.
-            values = np.array(batch.reshape(-1, channels).T, np.float64, order="C")
-            pivot = values.mean(axis=1) if pivot is None else pivot
-            values -= pivot[:, None]
-            count += values.shape[1]
-            sums += values.sum(axis=1), np.einsum("ij,ij->i", values, values)
-        offset, square = sums / count
-        variance = square - offset**2
-        # A constant channel has no scale. Dividing by almost nothing would blow up any change.
-        self.set_weights([pivot + offset, np.where(variance > 0, variance, 1), count])
-
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        def compute() -> tuple[ArrayLike, ArrayLike, ArrayLike]:
-            mean, deviation = self.statistics()
-            return mean, 1 / deviation, 0
-
-        return steps.Scale(inputs[0], Coefficients(self, self.weights, compute))
+        self._gamma = Weight("gamma", channels, 1.0, learned=self.scale)
+        self._beta = Weight("beta", channels, 0.0, learned=self.center)
+        return [weight for weight in (self._gamma, self._beta) if weight.learned]
 
 
 @dataclass(eq=False, repr=False)
-class BatchNormalization(Layer):
+class BatchNormalization(_Standardizing):
     """y = gamma * (x - mean) / √(variance + epsilon) + beta, for each channel.
 
     Training uses each batch's own mean and variance, and keeps running averages for prediction.
@@ -154,28 +40,22 @@ class BatchNormalization(Layer):
 
     _: KW_ONLY
     momentum: float = 0.9
-    epsilon: float = 1e-3
-    center: bool = True
-    scale: bool = True
 
     preset = Preset("Batch normalization")
 
     def check_settings(self) -> None:
         self.momentum = check_float("momentum", self.momentum, 0, 1)
-        self.epsilon = check_float("epsilon", self.epsilon, 1e-30)
-        self.center, self.scale = check_bool("center", self.center), check_bool("scale", self.scale)
+        super().check_settings()
 
     def make_weights(self, dims: Dims) -> list[Weight]:
-        channels = known(dims[-1:])
-        gamma = Weight("gamma", channels, 1.0, learned=self.scale)
-        beta = Weight("beta", channels, 0.0, learned=self.center)
+        learned, channels = super().make_weights(dims), known(dims[-1:])
         mean = Weight("moving_mean", channels, 0.0, learned=False)
         variance = Weight("moving_variance", channels, 1.0, learned=False)
         earned = Weight("earned", (), 0.0, learned=False)  # the starting 0 and 1 count for nothing
         self._parameters = steps.BatchNormParameters(
-            gamma, beta, mean, variance, earned, self.momentum, self.epsilon
+            self._gamma, self._beta, mean, variance, earned, self.momentum, self.epsilon
         )
-        return [*(weight for weight in (gamma, beta) if weight.learned), mean, variance]
+        return [*learned, mean, variance]
 
     @property
     def state(self) -> list[Weight]:
@@ -188,3 +68,49 @@ class BatchNormalization(Layer):
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         kind = steps.BatchNorm if lowering.training and self.trainable else steps.RunningBatchNorm
         return kind(inputs[0], self._parameters)
+
+
+@dataclass(eq=False, repr=False)
+class LayerNormalization(_Standardizing):
+    """As `BatchNormalization`, with the mean and variance of each pixel's own channels."""
+
+    axis: int = -1
+
+    preset = Preset("Layer normalization")
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self.axis = check_last_axis(self.axis)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return steps.LayerNorm(inputs[0], self._gamma, self._beta, self.epsilon)
+
+
+@dataclass(eq=False, repr=False)
+class GroupNormalization(_Standardizing):
+    """As `BatchNormalization`, with the mean and variance of each sample's groups of channels.
+
+    With `groups=-1` each channel is a group, which is instance normalisation.
+    """
+
+    groups: int = 32
+    axis: int = -1
+
+    preset = Preset("Group normalization", groups=-1)
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self.axis = check_last_axis(self.axis)
+        self.groups = check_int("groups", self.groups, -1) or check_int("groups", 0)
+
+    def output_dims(self, *inputs: Dims) -> Dims:
+        if known(inputs[0][-1:])[0] % self.groups:
+            raise ValueError(
+                f"its channels do not fall into {self.groups} equal groups. Give a `groups` that "
+                "divides them, or -1 for one group each."
+            )
+        return inputs[0]
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        groups = self.groups if self.groups > 0 else inputs[0].plane.channels
+        return steps.GroupNorm(inputs[0], self._gamma, self._beta, self.epsilon, groups)

@@ -1,14 +1,14 @@
 """Pooling and unpooling. Padding never counts towards a maximum or an average."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 from ..core.layer import Dims, Layer, Lowering, Preset, Tensor, ancestors
 from ..engine import steps
 from ..engine.steps import Step
-from ..engine.windows import Axes, axes_of
-from ..support.validation import Pair, check_pair, format_shape
-from .sliding import MAX_WINDOW, Padding, Sliding, checked_padding
+from ..support.settings import optional
+from ..support.validation import Pair, check_bool, format_shape
+from .sliding import Padding, Sliding, check_signals
 
 
 @dataclass(eq=False, repr=False)
@@ -17,24 +17,19 @@ class _Pooling(Sliding):
     strides: int | Pair | None = None
     padding: Padding = "valid"
 
+    averages: ClassVar[bool] = False
+
     def check_settings(self) -> None:
-        self.pool_size = size = check_pair("pool_size", self.pool_size, most=MAX_WINDOW)
-        strides = (
-            size if self.strides is None else check_pair("strides", self.strides, most=MAX_WINDOW)
-        )
-        self.strides = strides
-        self.padding = padding = checked_padding(self.padding)
-        self._axes = axes_of(size, strides, (1, 1), padding)
-        if not isinstance(padding, str) and any(max(padding[i]) >= size[i] for i in (0, 1)):
+        self.strides = self.pool_size if self.strides is None else self.strides
+        self.check_window("pool_size")
+        if any(not isinstance(a.padding, str) and max(a.padding) >= a.size for a in self.axes):
             raise ValueError(
-                f"padding is {padding}, so some {format_shape(size)} windows would hold only "
-                "padding. "
-                "Keep the padding smaller than pool_size."
+                f"padding is {self.padding}, so some windows would hold only padding. Keep the "
+                f"padding smaller than pool_size, which is {self.pool_size}."
             )
 
-    @property
-    def axes(self) -> Axes:
-        return self._axes
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return (steps.AveragePool if self.averages else steps.MaxPool)(inputs[0], self.axes)
 
 
 @dataclass(eq=False, repr=False)
@@ -43,46 +38,75 @@ class MaxPooling2D(_Pooling):
 
     preset = Preset("Max pooling")
 
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.MaxPool(inputs[0], self.axes)
-
 
 @dataclass(eq=False, repr=False)
 class AveragePooling2D(_Pooling):
     """The mean of each window, per channel. `strides` defaults to `pool_size`."""
 
-    preset = Preset("Average pooling")
+    averages, preset = True, Preset("Average pooling")
 
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.AveragePool(inputs[0], self.axes)
+
+@dataclass(eq=False, repr=False)
+class MaxPooling1D(_Pooling):
+    """`MaxPooling2D` for signals of (length, channels)."""
+
+    needs_images = False
+
+
+@dataclass(eq=False, repr=False)
+class AveragePooling1D(_Pooling):
+    """`AveragePooling2D` for signals of (length, channels)."""
+
+    averages, needs_images = True, False
 
 
 @dataclass(eq=False, repr=False)
 class _GlobalPooling(Layer):
+    _: KW_ONLY
+    keepdims: bool = optional(False)
+
+    averages: ClassVar[bool] = False
     needs_images: ClassVar[bool] = True
 
+    def check_settings(self) -> None:
+        self.keepdims = check_bool("keepdims", self.keepdims)
+
     def output_dims(self, *inputs: Dims) -> Dims:
-        return inputs[0][-1:]
+        if not self.needs_images:
+            check_signals(inputs[0])
+        *lengths, channels = inputs[0]
+        return (*[1] * len(lengths), channels) if self.keepdims else (channels,)
+
+    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
+        return (steps.GlobalAveragePool if self.averages else steps.GlobalMaxPool)(inputs[0])
 
 
 @dataclass(eq=False, repr=False)
 class GlobalAveragePooling2D(_GlobalPooling):
-    """The mean of each channel: (height, width, channels) to (channels,)."""
+    """The mean of each channel, as (channels,) or with `keepdims` as (1, 1, channels)."""
 
-    preset = Preset("Global average pooling")
-
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.GlobalAveragePool(inputs[0])
+    averages, preset = True, Preset("Global average pooling")
 
 
 @dataclass(eq=False, repr=False)
 class GlobalMaxPooling2D(_GlobalPooling):
-    """The largest value of each channel: (height, width, channels) to (channels,)."""
+    """The largest value of each channel, as (channels,) or with `keepdims` as (1, 1, channels)."""
 
     preset = Preset("Global max pooling")
 
-    def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.GlobalMaxPool(inputs[0])
+
+@dataclass(eq=False, repr=False)
+class GlobalAveragePooling1D(_GlobalPooling):
+    """`GlobalAveragePooling2D` for signals of (length, channels)."""
+
+    averages, needs_images = True, False
+
+
+@dataclass(eq=False, repr=False)
+class GlobalMaxPooling1D(_GlobalPooling):
+    """`GlobalMaxPooling2D` for signals of (length, channels)."""
+
+    needs_images = False
 
 
 @dataclass(eq=False, repr=False)

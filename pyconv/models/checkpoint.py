@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from ..engine.storage import Floats
-from ..layers import Layer
+from ..layers import DepthwiseConv2D, Layer
 
 _TORCH_NAMES = {
     "kernel": "weight",
@@ -46,16 +46,23 @@ class Checkpoint:
                 self._types = {name: part.get_dtype() for name, part in slices.items()}
         except SafetensorError as error:
             raise self._refusal(f"is cut short, or is no safetensors file ({error})") from error
+        modules = (part for name in self._shapes for part in (name, name.rpartition(".")[0]))
+        self._dotted = {module.replace(".", "_"): module for module in modules}
 
     def fill(self, layer: Layer, module: str, window: tuple[int, int] | None = None) -> None:
-        """Gives a connected layer the weights of PyTorch's `module`.
+        """Gives a connected layer the weights of PyTorch's `module`, whose dots may be written _.
 
         For a dense layer, `window` says that the file holds it as a convolution of that size. It
         may follow a Flatten of smaller maps: it then acts as if they had been stretched to fit.
         """
+        module = self._dotted.get(module, module.replace("_", "."))
         for weight in layer.weights:
             name = f"{module}.{_TORCH_NAMES[weight.name]}"
-            with weight.editing() as values:
+            with weight.editing() as stored:
+                by_channel = isinstance(layer, DepthwiseConv2D) and stored.ndim == 4
+                values = stored.swapaxes(2, 3) if by_channel else stored
+                if module in self._shapes:  # a bare parameter, such as a layer's scale
+                    name, values = module, stored.ravel()
                 if values.ndim == 2 and window:
                     self._fill_flattened(name, values, layer, window)
                 else:

@@ -29,8 +29,8 @@ class Release(NamedTuple):
     """A repository on Hugging Face, with the resizing that its config.json gives."""
 
     repository: str
-    crop_fraction: float
-    interpolation: str
+    crop_fraction: float = 0.875
+    interpolation: str = "bicubic"
 
     @property
     def address(self) -> str:
@@ -82,6 +82,24 @@ def normalized(start: Tensor) -> Tensor:
     return x
 
 
+def fill(
+    end: Tensor,
+    release: Release,
+    weights: str | os.PathLike[str],
+    sources: Mapping[str, TorchModule],
+) -> None:
+    """Gives the layers up to `end` that `sources` names their weights from the file.
+
+    Filled before they join a model, the layers never draw random weights.
+    """
+    from .checkpoint import Checkpoint
+
+    file = Checkpoint(_locate(weights, release), f"the file at {release.address}")
+    for tensor in ancestors(end):
+        if tensor.name in sources:
+            file.fill(tensor.layer, *sources[tensor.name])
+
+
 def pretrained(
     start: Tensor,
     features: Tensor,
@@ -93,16 +111,12 @@ def pretrained(
     seed: int | None,
 ) -> Model:
     """Puts a head on `features`, and fills the layers that `sources` names from the file."""
-    from .checkpoint import Checkpoint
-
     new_head = replaces_head(weights, classes)
     initializer = "zeros" if new_head else "glorot_uniform"
     end = layers.Dense(classes, "softmax", name=HEAD, kernel_initializer=initializer)(features)
-    file = Checkpoint(_locate(weights, release), f"the file at {release.address}")
-    # Filled before they join a model, the layers never draw random weights.
-    for tensor in ancestors(features if new_head else end)[1:]:
-        if tensor.name in sources:
-            file.fill(tensor.layer, *sources[tensor.name])
+    filled = features if new_head else end
+    fill(filled, release, weights, sources)
+    for tensor in ancestors(filled)[1:]:
         tensor.layer.trainable = not new_head
     model = Model(start, end, seed=seed)
     model.input_range, model.recipe = (0.0, 255.0), release.recipe(start.dims)

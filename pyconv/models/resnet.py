@@ -1,42 +1,53 @@
-"""ResNet-18, with PyTorch's padding and layer names."""
+"""He's residual networks."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from .. import layers
-from ..core.layer import Tensor, ancestors
+from ..core.layer import Tensor
 from . import imagenet
-from .head import head_for
-from .imagenet import TorchModule
+from .backbones import Backbone, Features, channels_of, classifier, normalized_conv
+from .imagenet import Release
 from .model import Model
-from .start import Shape, image_input
-
-RELEASE = imagenet.Release("timm/resnet18.a1_in1k", 0.95, "bicubic")
+from .start import Shape
 
 _WIDTHS = (64, 128, 256, 512)
+# A block's convolutions: each one's size, and its filters as a multiple of the stage's width.
+_Block = Sequence[tuple[int, int]]
+_BASIC, _BOTTLENECK = ((3, 1), (3, 1)), ((1, 1), (3, 1), (1, 4))
 
 
-def _normalized_conv(
-    x: Tensor, filters: int, size: int, strides: int, conv_name: str, norm_name: str
-) -> Tensor:
-    x = layers.Conv2D(filters, size, strides, size // 2, use_bias=False, name=conv_name)(x)
-    return layers.BatchNormalization(epsilon=1e-5, name=norm_name)(x)
+def _block(x: Tensor, block: _Block, width: int, strides: int, name: str) -> Tensor:
+    branch, strided = x, [size for size, _ in block].index(3) + 1
+    for number, (size, factor) in enumerate(block, 1):
+        if number > 1:
+            branch = layers.ReLU(name=f"{name}_relu{number - 1}")(branch)
+        names = f"{name}_conv{number}", f"{name}_bn{number}"
+        step = strides if number == strided else 1
+        branch = normalized_conv(branch, width * factor, size, step, *names)
+    if (filters := channels_of(branch)) != channels_of(x):
+        x = normalized_conv(x, filters, 1, strides, f"{name}_downsample_0", f"{name}_downsample_1")
+    x = layers.Add(name=f"{name}_add")([branch, x])
+    return layers.ReLU(name=f"{name}_relu{len(block)}")(x)
 
 
-def _block(x: Tensor, filters: int, name: str) -> Tensor:
-    strides = 1 if filters == x.dims[-1] else 2
-    branch = _normalized_conv(x, filters, 3, strides, f"{name}_conv1", f"{name}_bn1")
-    branch = layers.ReLU(name=f"{name}_relu1")(branch)
-    branch = _normalized_conv(branch, filters, 3, 1, f"{name}_conv2", f"{name}_bn2")
-    if strides > 1:
-        x = _normalized_conv(x, filters, 1, strides, f"{name}_downsample_0", f"{name}_downsample_1")
-    return layers.ReLU(name=f"{name}_relu2")(layers.Add(name=f"{name}_add")([branch, x]))
+def _features(block: _Block, depths: Sequence[int], x: Tensor) -> Features:
+    scales = [layers.ReLU(name="relu1")(normalized_conv(x, _WIDTHS[0], 7, 2, "conv1", "bn1"))]
+    x = layers.MaxPooling2D(3, 2, 1, name="pool1")(scales[0])
+    for stage, (width, depth) in enumerate(zip(_WIDTHS, depths, strict=True), 1):
+        for number in range(depth):
+            strides = 2 if stage > 1 and number == 0 else 1
+            x = _block(x, block, width, strides, f"layer{stage}_{number}")
+        scales.append(x)
+    return Features(scales, layers.GlobalAveragePooling2D()(x))
 
 
-def _features(x: Tensor) -> Tensor:
-    x = layers.ReLU(name="relu1")(_normalized_conv(x, _WIDTHS[0], 7, 2, "conv1", "bn1"))
-    x = layers.MaxPooling2D(3, 2, 1, name="pool1")(x)
-    for stage, filters in enumerate(_WIDTHS, 1):
-        for block in range(2):
-            x = _block(x, filters, f"layer{stage}_{block}")
-    return layers.GlobalAveragePooling2D()(x)
+RESNET18 = Backbone(
+    partial(_features, _BASIC, (2, 2, 2, 2)), Release("timm/resnet18.a1_in1k", 0.95), "fc"
+)
+RESNET50 = Backbone(
+    partial(_features, _BOTTLENECK, (3, 4, 6, 3)), Release("timm/resnet50.a1_in1k", 0.95), "fc"
+)
 
 
 def resnet18(
@@ -57,14 +68,18 @@ def resnet18(
             of that safetensors file.
         seed: As for `Model`.
     """
-    start = image_input(input_shape)
-    if weights is None:
-        x = _features(layers.Normalization()(start))
-        return Model(start, layers.Dense(*head_for(classes), name=imagenet.HEAD)(x), seed=seed)
-    pixels = imagenet.normalized(start)
-    x = _features(pixels)
-    sources = {t.name: TorchModule(t.name.replace("_", ".")) for t in ancestors(x, pixels)[1:]}
-    sources[imagenet.HEAD] = TorchModule("fc")
-    return imagenet.pretrained(
-        start, x, classes, release=RELEASE, weights=weights, sources=sources, seed=seed
-    )
+    return classifier(RESNET18, input_shape, classes, weights, seed)
+
+
+def resnet50(
+    input_shape: Shape = imagenet.SHAPE,
+    classes: int = imagenet.CLASSES,
+    *,
+    weights: imagenet.Weights = None,
+    seed: int | None = None,
+) -> Model:
+    """He's ResNet-50: sixteen blocks, each of which narrows its channels, filters and widens them.
+
+    The arguments are those of `resnet18`.
+    """
+    return classifier(RESNET50, input_shape, classes, weights, seed)

@@ -6,43 +6,25 @@ A layer's `activation` is applied by the caller.
 `@twin` names the layer's class and gives its examples, which every test of all layers runs over.
 """
 
+import math
+
 import numpy as np
 
 from . import windows
+from .activations import ACTIVATIONS, activate
 from .registry import Example, twin
-
-ACTIVATIONS = ["linear", "relu", "leaky_relu", "sigmoid", "tanh", "softmax"]
-
-
-def sigmoid(x):
-    return np.exp(-np.logaddexp(0, -x))
-
-
-def log_softmax(x):
-    return x - np.logaddexp.reduce(x, axis=-1, keepdims=True)
-
-
-def activate(run, name, x, slope=0.2):
-    """Give the activation of x, and a function from dy to dx."""
-    if name in ("relu", "leaky_relu"):
-        run.note_kinks(x, x)
-        gain = np.where(x > 0, 1.0, 0.0 if name == "relu" else slope)
-        return x * gain, lambda dy: dy * gain
-    if name == "sigmoid":
-        y = sigmoid(x)
-        return y, lambda dy: dy * y * (1 - y)
-    if name == "tanh":
-        y = np.tanh(x)
-        return y, lambda dy: dy * (1 - y * y)
-    if name == "softmax":
-        y = np.exp(log_softmax(x))
-        return y, lambda dy: y * (dy - (dy * y).sum(axis=-1, keepdims=True))
-    assert name == "linear", name
-    return x, lambda dy: dy
 
 
 def _ramp(channels):
     return list(range(1, channels + 1))
+
+
+def _same(channels):
+    return channels
+
+
+def _behind(channels):
+    return lambda make, layers, x: make()(layers.Conv2D(channels, 1)(x))
 
 
 def _rows(x):
@@ -60,10 +42,54 @@ def _with_bias(y, backward, bias):
     Example(2, 3, activation="relu"),
     Example(2, (2, 3), strides=(2, 3), padding="same", activation="tanh", use_bias=False),
     Example(2, (3, 2), dilation_rate=(2, 3), padding=((1, 0), (2, 3)), activation="relu"),
+    Example(6, 3, groups=2, padding="same", activation="relu6", connect=_behind(4)),
+    Example(40, (1, 2), strides=2, groups=2, activation="silu", connect=_behind(38)),
+    Example(9, 1, groups=3, connect=_behind(6)),
+    Example(_same, 3, groups=_same, activation="gelu"),
 )
 def conv(run, layer, x, kernel, bias=None):
-    result = windows.conv(x, kernel, layer.strides, layer.padding, layer.dilation_rate)
+    result = windows.grouped_conv(x, kernel, layer.strides, layer.padding, layer.dilation_rate)
     return _with_bias(*result, bias)
+
+
+def _by_channel(layer, x, kernel):
+    filters = kernel.reshape(*kernel.shape[:2], 1, -1)
+    y, backward = windows.grouped_conv(
+        x, filters, layer.strides, layer.padding, layer.dilation_rate
+    )
+
+    def reshaped(dy):
+        dx, dfilters = backward(dy)
+        return dx, dfilters.reshape(kernel.shape)
+
+    return y, reshaped
+
+
+@twin(
+    "DepthwiseConv2D",
+    Example(3, padding="same", activation="relu6"),
+    Example((2, 5), strides=2, padding="same", activation="hard_silu", use_bias=False),
+    Example((3, 2), dilation_rate=(2, 3), depth_multiplier=3, padding=((1, 0), (2, 3))),
+    Example(1, trainable=False),
+)
+def depthwise(run, layer, x, kernel, bias=None):
+    return _with_bias(*_by_channel(layer, x, kernel), bias)
+
+
+@twin(
+    "SeparableConv2D",
+    Example(2, 3, padding="same", activation="relu"),
+    Example(5, (2, 3), strides=2, depth_multiplier=2, use_bias=False),
+)
+def separable(run, layer, x, depthwise_kernel, pointwise_kernel, bias=None):
+    middle, through_first = _by_channel(layer, x, depthwise_kernel)
+    y, through_second = windows.conv(middle, pointwise_kernel)
+
+    def backward(dy):
+        dmiddle, dpointwise = through_second(dy)
+        return *through_first(dmiddle), dpointwise
+
+    return _with_bias(y, backward, bias)
 
 
 @twin(
@@ -117,17 +143,19 @@ def average_pool(run, layer, x):
     return y, lambda dy: [backward(dy)]
 
 
-@twin("GlobalMaxPooling2D", Example())
+@twin("GlobalMaxPooling2D", Example(), Example(keepdims=True))
 def global_max_pool(run, layer, x):
     winners = windows.Winners(x, x.shape[1:3], (1, 1), "valid")
     run.note_kinks(winners.leads, x)
-    return winners.largest[:, 0, 0], lambda dy: [winners.place(dy[:, None, None])]
+    y = winners.largest
+    return y if layer.keepdims else y[:, 0, 0], lambda dy: [winners.place(dy.reshape(y.shape))]
 
 
-@twin("GlobalAveragePooling2D", Example())
+@twin("GlobalAveragePooling2D", Example(), Example(keepdims=True))
 def global_average_pool(run, layer, x):
     share = np.full_like(x, 1 / (x.shape[1] * x.shape[2]))
-    return x.mean(axis=(1, 2)), lambda dy: [share * dy[:, None, None]]
+    y = x.mean(axis=(1, 2), keepdims=layer.keepdims)
+    return y, lambda dy: [share * dy.reshape(len(x), 1, 1, -1)]
 
 
 def _stretch(side, factor, interpolation):
@@ -170,6 +198,16 @@ def flatten(run, layer, x):
     return x.reshape(len(x), -1), lambda dy: [dy.reshape(x.shape)]
 
 
+@twin(
+    "Reshape",
+    Example(lambda channels: (-1, channels), fixed_size=True),
+    Example((-1, 1, 1), fixed_size=True),
+    Example((-1,), fixed_size=True),
+)
+def reshape(run, layer, x):
+    return x.reshape(len(x), *layer.target_shape), lambda dy: [dy.reshape(x.shape)]
+
+
 def _branches(make, layers, x):
     return make()([x, layers.Conv2D(x.shape[-1], 1)(x), x])
 
@@ -181,6 +219,34 @@ def _unequal_branches(make, layers, x):
 @twin("Add", Example(connect=_branches))
 def add(run, layer, *xs):
     return sum(xs), lambda dy: [dy] * len(xs)
+
+
+def _gated(keepdims):
+    def connect(make, layers, x):
+        gate = layers.GlobalAveragePooling2D(keepdims=keepdims)(x)
+        return make()([x, layers.Dense(x.shape[-1], "sigmoid")(gate)])
+
+    return connect
+
+
+def _pixels_times_channels(make, layers, x):
+    return make()([layers.GlobalMaxPooling2D(keepdims=True)(x), layers.Conv2D(1, 1)(x)])
+
+
+@twin(
+    "Multiply",
+    *(Example(connect=f) for f in (_branches, _gated(True), _gated(False), _pixels_times_channels)),
+)
+def multiply(run, layer, *xs):
+    rank = max(x.ndim for x in xs)
+    factors = [x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) for x in xs]
+
+    def gradient(dy, index):
+        full = dy * math.prod(factors[:index] + factors[index + 1 :])
+        spread = tuple(axis for axis in range(1, rank) if factors[index].shape[axis] == 1)
+        return full.sum(axis=spread).reshape(xs[index].shape)
+
+    return math.prod(factors), lambda dy: [gradient(dy, index) for index in range(len(xs))]
 
 
 @twin("Concatenate", Example(connect=_branches), Example(crop=True, connect=_unequal_branches))
@@ -224,9 +290,46 @@ def batch_norm(run, layer, x, *weights):
     return unit * gamma + beta, backward
 
 
+def _standardize(layer, x, grouped, axes, learned):
+    gamma, beta = learned[0] if layer.scale else 1.0, learned[-1] if layer.center else 0.0
+
+    def mean(values):
+        means = values.reshape(grouped).mean(axis=axes, keepdims=True)
+        return np.broadcast_to(means, grouped).reshape(x.shape)
+
+    deviation = np.sqrt(mean((x - mean(x)) ** 2) + layer.epsilon)
+    unit = (x - mean(x)) / deviation
+
+    def backward(dy):
+        dgamma, dbeta, dunit = _rows(dy * unit).sum(axis=0), _rows(dy).sum(axis=0), dy * gamma
+        dx = (dunit - mean(dunit) - unit * mean(dunit * unit)) / deviation
+        return [dx, *[dgamma] * layer.scale, *[dbeta] * layer.center]
+
+    return unit * gamma + beta, backward
+
+
+@twin("LayerNormalization", Example(), Example(epsilon=0.1, scale=False), Example(center=False))
+def layer_norm(run, layer, x, *learned):
+    return _standardize(layer, x, x.shape, -1, learned)
+
+
+@twin(
+    "GroupNormalization",
+    Example(-1),
+    Example(1, epsilon=0.1, center=False),
+    Example(2, connect=_behind(38)),
+)
+def group_norm(run, layer, x, *learned):
+    groups = layer.groups if layer.groups > 0 else x.shape[-1]
+    grouped = len(x), x[0].size // x.shape[-1], groups, x.shape[-1] // groups
+    return _standardize(layer, x, grouped, (1, 3), learned)
+
+
+@twin("SpatialDropout2D", Example(0.25))
 @twin("Dropout", Example(0.25))
 def dropout(run, layer, x):
-    gain = run.kept_by(layer, x.shape) / (1 - layer.rate) if run.training else 1.0
+    shape = (len(x), 1, 1, x.shape[-1]) if type(layer).__name__ != "Dropout" else x.shape
+    gain = run.kept_by(layer, shape) / (1 - layer.rate) if run.training else 1.0
     return x * gain, lambda dy: [dy * gain]
 
 
@@ -243,13 +346,15 @@ def normalize(run, layer, x, *adapted):
     return (x - mean) / deviation, lambda dy: [dy / deviation]
 
 
-@twin("ReLU", Example())
+@twin("ReLU", Example(), Example(6), Example(0.5))
 @twin("LeakyReLU", Example(), Example(0.1))
 def rectify(run, layer, x):
-    y, backward = activate(run, "leaky_relu", x, getattr(layer, "negative_slope", 0.0))
+    slope, ceiling = (getattr(layer, name, None) for name in ("negative_slope", "max_value"))
+    y, backward = activate(run, layer.activation, x, slope, ceiling)
     return y, lambda dy: [backward(dy)]
 
 
+@twin("Softmax", Example())
 @twin("Activation", *map(Example, ACTIVATIONS))
 def identity(run, layer, x):
     return x, lambda dy: [dy]

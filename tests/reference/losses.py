@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from .layers import log_softmax, sigmoid
+from .activations import log_softmax, sigmoid
 
 SMOOTHING = 1e-7
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from . import dropout, layers, losses
+from . import dropout, layers, losses, signals  # noqa: F401
 from .registry import TWINS
 
 

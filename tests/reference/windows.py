@@ -76,6 +76,19 @@ def conv(x, kernel, strides=(1, 1), padding="valid", dilation=(1, 1)):
     return _apply(patches, kernel), backward
 
 
+def grouped_conv(x, kernel, *window):
+    """As `conv`. A kernel with fewer inputs than x has is one convolution for each group."""
+    groups = x.shape[-1] // kernel.shape[2]
+    pairs = zip(np.split(x, groups, axis=-1), np.split(kernel, groups, axis=-1), strict=True)
+    ys, backwards = zip(*(conv(*pair, *window) for pair in pairs), strict=True)
+
+    def backward(dy):
+        parts = (f(part) for f, part in zip(backwards, np.split(dy, groups, axis=-1), strict=True))
+        return [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
+
+    return np.concatenate(ys, axis=-1), backward
+
+
 def conv_transpose(x, kernel, strides=(1, 1), padding="valid", dilation=(1, 1)):
     """The kernel is (kh, kw, out, in); backward gives dx and dkernel."""
     size = []

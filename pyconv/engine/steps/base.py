@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...support.validation import Pair
 from ..builder import Builder
+from ..coefficients import Coefficients
 from ..onnx_graph import OnnxGraph
 from ..shapes import Plane
 from ..storage import Floats, Weight
@@ -82,12 +83,20 @@ class Step:
         """Takes over the work of the only step that reads this one, if it can."""
         return False
 
+    def as_scaling(self, builder: Builder) -> Coefficients | None:
+        """Its coefficients, if all that it does in this plan is to scale and shift each channel."""
+        return None
+
     def reach(self, axis: int, span: Pair) -> Pair:
         """The first and last input row (axis 0) or column that a span of the output reads.
 
         Either span may pass the border.
         """
         raise self._lacks("reach", "its receptive field is unknown")
+
+    def reach_in(self, x: "Step", axis: int, span: Pair) -> Pair:
+        """As `reach`, for one of the inputs."""
+        return self.reach(axis, span)
 
     def taps(self, values_of: ValuesOf) -> TapRule:
         """Which inputs each output reads, and with what weights. The rule keeps its own copies."""

@@ -1,14 +1,16 @@
 """Dense layers."""
 
+from ..activations import RELU
 from ..builder import Builder
 from ..onnx_graph import OnnxGraph
 from ..options import Options
 from ..shapes import ceil_div
 from ..storage import Weight
 from ..tasks import Buffer, Task
-from ..windows import axes_of
+from ..windows import ONE_PIXEL
 from .base import Gradients, Pointwise, Step, TapRule, ValuesOf
-from .convolution import Convolution, Linear
+from .convolution import Convolution
+from .linear import Linear
 
 _WIDE_KERNEL = 1 << 15  # floats; a larger kernel costs too much to pack and to copy for each slice
 _ROW_GRAIN = 16
@@ -18,8 +20,8 @@ def dense(x: Step, kernel: Weight, bias: Weight | None, options: Options) -> Ste
     """A product over the last axis: a 1×1 convolution, unless the kernel is wide."""
     wide = options.split == "channels" if options.split else kernel.size >= _WIDE_KERNEL
     if wide and x.plane.pixels == 1:
-        return WideDense(x, x.plane._replace(channels=kernel.shape[1]), kernel, bias)
-    return Dense(x, axes_of((1, 1), (1, 1), (1, 1), "valid"), kernel, bias)
+        return WideDense(x, x.plane._replace(channels=kernel.shape[-1]), kernel, bias)
+    return Dense(x, ONE_PIXEL, kernel, bias)
 
 
 class _OverChannels(Pointwise, Linear):
@@ -29,7 +31,7 @@ class _OverChannels(Pointwise, Linear):
         return self.weighted_taps(self.kernel.value, lambda row, column: ([row], [column]))
 
     def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
-        (x,), (kernel, *bias) = inputs, self.onnx_weights(graph, 0, 1)
+        (x,), (kernel, *bias) = inputs, self.onnx_weights(graph, self.kernel.value)
         if graph.ranks[x] == 1:
             return graph.add("Gemm", x, kernel, *bias)
         y = graph.add("MatMul", graph.channels_last(x), kernel)
@@ -44,7 +46,7 @@ class WideDense(_OverChannels):
     """Reads its kernel in place, once for the whole batch, with a block of rows in each slice."""
 
     def _add(self, builder: Builder, kernel: str, passes: int, **arguments: object) -> None:
-        inputs, outputs = self.kernel.shape
+        inputs, outputs = self.kernel.shape[-2:]
         vectors = inputs * ceil_div(outputs, builder.lanes)
         arguments.update(x=self.x, kernel=self.kernel.value, inputs=inputs, outputs=outputs)
         task = Task(
@@ -58,7 +60,7 @@ class WideDense(_OverChannels):
         parts, y = Buffer(outputs, partial=True), Buffer(outputs)
         self._add(builder, "dense_forward", 1, parts=parts)
         arguments = {"bias": self.bias_values(), "y": y, "outputs": outputs}
-        arguments |= {"relu": self.relu, **builder.parts_of(parts)}
+        arguments |= {"relu": self.activation == RELU, **builder.parts_of(parts)}
         builder.add(Task("dense_finish", arguments, builder.batch * outputs, rows=1))
         return y
 

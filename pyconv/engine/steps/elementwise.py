@@ -1,9 +1,11 @@
 """Steps that keep each value in its place in memory."""
 
+import math
+
 import numpy as np
 
 from ...support.validation import Pair
-from ..activations import FUNCTIONS
+from ..activations import FUNCTIONS, Fused
 from ..builder import Builder
 from ..onnx_graph import OnnxGraph
 from ..tasks import Buffer
@@ -11,64 +13,42 @@ from .base import Gradients, Pointwise, Step, TapRule, Taps, ValuesOf, copied
 
 
 class Activation(Pointwise):
-    """One of `activations.FUNCTIONS`; `slope` is the leaky ReLU's."""
+    """One of `activations.FUNCTIONS`, with its usual `parameter` or another."""
 
-    def __init__(self, x: Step, function: str, slope: float = 0.0) -> None:
+    def __init__(self, x: Step, function: str, parameter: float | None = None) -> None:
         super().__init__([x], x.plane)
-        self.function, self.slope = function, slope
+        self.function, self.facts = function, FUNCTIONS[function]
+        self.parameter = self.facts.parameter if parameter is None else parameter
 
     def forward(self, builder: Builder) -> Buffer:
-        y = Buffer(self.plane.size)
-        kernel, cost = f"{self.function}_forward", FUNCTIONS[self.function].cycles
-        builder.pointwise(kernel, self.plane, (self.x, y), cost, x=self.x, y=y, slope=self.slope)
+        x, y, kernel = self.x, Buffer(self.plane.size), f"{self.facts.kernel}_forward"
+        builder.pointwise(
+            kernel, self.plane, (x, y), self.facts.cycles, x=x, y=y, parameter=self.parameter
+        )
         return y
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
-        read = self.inputs[0] if FUNCTIONS[self.function].needs_input else self
-        return [through_activation(builder, read, dy, self.function, self.slope)]
+        read = self.inputs[0] if self.facts.needs_input else self
+        return [through_activation(builder, read, dy, self.facts.kernel, self.parameter)]
 
     def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
-        return FUNCTIONS[self.function].to_onnx(graph, inputs[0], self.slope)
+        return self.facts.to_onnx(graph, inputs[0], self.parameter)
 
 
 def through_activation(
-    builder: Builder, step: Step, dy: Buffer, function: str = "relu", slope: float = 0.0
+    builder: Builder, step: Step, dy: Buffer, kernel: str = "relu", parameter: float = math.inf
 ) -> Buffer:
     """The gradient before an activation. `step` gives its output, or its input if it needs that."""
     dx = Buffer(dy.size)
     builder.pointwise(
-        f"{function}_backward", step.plane, (dy, dx), y=step.y, dy=dy, dx=dx, slope=slope
+        f"{kernel}_backward", step.plane, (dy, dx), y=step.y, dy=dy, dx=dx, parameter=parameter
     )
     return dx
 
 
-def is_relu(step: Step) -> bool:
-    """Whether it is the one activation that kernels apply as they store their results."""
-    return isinstance(step, Activation) and step.function == "relu"
-
-
-class Dropout(Pointwise):
-    """Zeroes a random share of the values. `salt` tells this layer's mask from the others'."""
-
-    def __init__(self, x: Step, rate: float, salt: int) -> None:
-        super().__init__([x], x.plane)
-        self.rate, self.salt = rate, salt
-
-    def _drop(self, builder: Builder, x: Buffer) -> Buffer:
-        y = Buffer(self.plane.size)
-        builder.pointwise(
-            "dropout", self.plane, (x, y), 10, x=x, y=y, salt=self.salt, rate=self.rate
-        )
-        return y
-
-    def forward(self, builder: Builder) -> Buffer:
-        return self._drop(builder, self.x)
-
-    def backward(self, builder: Builder, dy: Buffer) -> Gradients:
-        return [self._drop(builder, dy)]
-
-    def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
-        return graph.add("Dropout", *inputs, graph.floats("rate", self.rate))
+def as_fused(step: Step) -> Fused | None:
+    """How a kernel would apply this step as it stores its results, if it is such an activation."""
+    return step.facts.fused(step.parameter) if isinstance(step, Activation) else None
 
 
 class Reshape(Step):

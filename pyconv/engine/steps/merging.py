@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from ..activations import RELU
 from ..builder import Builder
 from ..onnx_graph import OnnxGraph
 from ..shapes import Plane
 from ..tasks import Buffer
 from .base import Gradients, Pointwise, Step, TapRule, Taps, ValuesOf, copied
-from .elementwise import is_relu, through_activation
+from .elementwise import as_fused, through_activation
 from .resample import AxisMap, resample, resample_backward
 from .resizing import framed
 
@@ -35,8 +36,9 @@ class Add(Pointwise):
         return 2 * [through_activation(builder, self, dy) if self.relu else dy]
 
     def absorb(self, follower: Step, builder: Builder) -> bool:
-        self.relu |= is_relu(follower)
-        return is_relu(follower)
+        takes = as_fused(follower) == RELU
+        self.relu |= takes
+        return takes
 
     def taps(self, values_of: ValuesOf) -> TapRule:
         return lambda r, c, k: Taps("sum", [r], [c], [k, k + self.plane.channels])

@@ -1,71 +1,50 @@
 """Per-channel scaling: with fixed coefficients, or with a batch's own statistics."""
 
-from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..activations import IDENTITY
 from ..builder import Builder, Operand
+from ..coefficients import Coefficients
 from ..onnx_graph import OnnxGraph
-from ..storage import Floats, Weight, zeros
+from ..storage import Weight, zeros
 from ..tasks import Buffer, Task
 from .base import Gradients, Pointwise, Step, TapRule, Taps, ValuesOf
-from .elementwise import is_relu
+from .elementwise import as_fused
 from .pooling import is_plain_pool
 
 _RECOMPUTED_FLOATS = 1 << 18
 
 
-class Coefficients(NamedTuple):
-    """y = (x - center) * scale + shift. `compute` gives the three from `sources`.
-
-    `key` and `sources` together identify the values.
-    """
-
-    key: Hashable
-    sources: Sequence[Weight]
-    compute: Callable[[], tuple[ArrayLike, ArrayLike, ArrayLike]]
-
-    def rows(self, channels: int) -> NDArray[np.float64]:
-        """Center, scale and shift, as (3, channels)."""
-        return np.array([np.broadcast_to(row, channels) for row in self.compute()], np.float64)
-
-    def stored(self, builder: Builder, channels: int, repeats: int = 1) -> Floats:
-        """The rows for a kernel, each repeated to cover that many pixels."""
-
-        def fill(values: Floats) -> None:
-            values.reshape(3, repeats, channels)[...] = self.rows(channels)[:, None]
-
-        return builder.derive(
-            (self.key, channels, repeats), 3 * repeats * channels, self.sources, fill
-        )
-
-
-class _Scaling(Pointwise):
-    """What the two kinds share: the scaling itself, and a ReLU and a pool fused after it."""
+class Scaling(Pointwise):
+    """What the two kinds share: the scaling itself, and an activation and a pool fused after it."""
 
     coefficients: Operand
 
     def __init__(self, x: Step, *weights: Weight) -> None:
         super().__init__([x], x.plane, *weights)
-        self.relu = self.pooled = False
+        self.activation, self.pooled = IDENTITY, False
 
     def absorb(self, follower: Step, builder: Builder) -> bool:
-        if is_plain_pool(follower) and not self.pooled:
+        if is_plain_pool(follower) and not (self.pooled or self.activation.smooth):
             self.pooled, self.plane = True, follower.plane
             return True
-        self.relu |= is_relu(follower)
-        return is_relu(follower)
+        both = self.activation.then(as_fused(follower))
+        if both is None or (both.smooth and self.pooled):
+            return False
+        self.activation = both
+        return True
 
     def _add(self, builder: Builder, kernel: str, **arguments: Any) -> None:
-        arguments.update(
-            x=self.x,
-            input=self.inputs[0].plane,
-            coefficients=self.coefficients,
-            relu=self.relu,
-            pooled=self.pooled,
-        )
+        arguments = {
+            "x": self.x,
+            "input": self.inputs[0].plane,
+            "coefficients": self.coefficients,
+            "activation": self.activation,
+            "pooled": self.pooled,
+        } | arguments
         builder.pointwise(kernel, self.plane, None, 16 if self.pooled else 4, **arguments)
         builder.passes[-1].pointwise = not self.pooled
 
@@ -80,21 +59,24 @@ class _Scaling(Pointwise):
         return self._scale(builder) if large and self.wants_gradient and not self.pooled else self.y
 
     def _input_gradient(
-        self, builder: Builder, dy: Buffer, corrections: Buffer | None
+        self, builder: Builder, dy: Buffer, corrections: Buffer | None, **arguments: Any
     ) -> Gradients:
         if not self.inputs[0].wants_gradient:
             return [None]
         dx = Buffer(self.x.size)
-        self._add(builder, "scale_backward", corrections=corrections, dy=dy, dx=dx)
+        self._add(builder, "scale_backward", corrections=corrections, dy=dy, dx=dx, **arguments)
         return [dx]
 
 
-class Scale(_Scaling):
+class Scale(Scaling):
     """With coefficients that no batch changes."""
 
     def __init__(self, x: Step, fixed: Coefficients) -> None:
         super().__init__(x)
         self.fixed = fixed
+
+    def as_scaling(self, builder: Builder) -> Coefficients:
+        return self.fixed
 
     def forward(self, builder: Builder) -> Buffer:
         self.coefficients = self.fixed.stored(builder, self.plane.channels)
@@ -148,7 +130,7 @@ class RunningBatchNorm(Scale):
         )
 
 
-class BatchNorm(_Scaling):
+class BatchNorm(Scaling):
     """BatchNorm in training, on the statistics of the whole batch, over all processes."""
 
     def __init__(self, x: Step, parameters: BatchNormParameters) -> None:
@@ -188,7 +170,11 @@ class BatchNorm(_Scaling):
         channels = self.plane.channels
         sums = Buffer(2 * channels, batched=False, partial=True)
         corrections = Buffer(2 * channels, batched=False)
-        self._add(builder, "batch_norm_sums", dy=dy, sums=sums)
+        # A smooth activation is dear, so the gradient before it is kept and not computed twice.
+        passed = Buffer(dy.size) if self.activation.smooth else None
+        self._add(builder, "batch_norm_sums", dy=dy, sums=sums, passed=passed)
+        if passed and channels % builder.lanes == 0:
+            builder.passes[-1].in_place = dy, passed
         dgamma, dbeta = (
             builder.whole_gradient(weight) if builder.trains(weight) else None
             for weight in (self.gamma, self.beta)
@@ -203,4 +189,6 @@ class BatchNorm(_Scaling):
             "pixels": builder.batch * self.inputs[0].plane.pixels,
         }
         builder.add(Task("batch_norm_correct", arguments, channels))
+        if passed:
+            return self._input_gradient(builder, passed, corrections, activation=IDENTITY)
         return self._input_gradient(builder, dy, corrections)

@@ -1,10 +1,10 @@
 """The step that brings a batch in from the caller's arrays."""
 
 from ..builder import Builder
+from ..coefficients import Coefficients
 from ..shapes import Plane
 from ..tasks import Buffer
 from .base import Gradients, Step
-from .scaling import Coefficients, Scale
 
 IMAGES, TARGETS = range(2)
 
@@ -18,10 +18,10 @@ class Source(Step):
         self.scaling: Coefficients | None = None
 
     def absorb(self, follower: Step, builder: Builder) -> bool:
-        if self.scaling or not isinstance(follower, Scale):
+        if self.scaling:
             return False
-        self.scaling = follower.fixed
-        return True
+        self.scaling = follower.as_scaling(builder)
+        return self.scaling is not None
 
     def forward(self, builder: Builder) -> Buffer:
         y, (_, width, channels) = Buffer(self.plane.size), self.plane

@@ -1,0 +1,79 @@
+"""Depthwise and grouped convolution, products and per-sample norms, around their tile edges."""
+
+import pytest
+from compare import Case, behind_a_conv
+from networks import graph, inverted_residual
+
+from pyconv import layers
+from pyconv.engine import forced
+
+SPLITS = [None, "rows", "channels"]
+
+
+def check(shape, make, batch=2):
+    Case(lambda: behind_a_conv(shape, *make()), [batch]).check_everywhere()
+
+
+@pytest.mark.parametrize("strides", [1, 2, 3])
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 7, 9])
+def test_depthwise_window(size, strides):
+    check((9, 23, 19), lambda: [layers.DepthwiseConv2D(size, strides, "same")])
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 6, 7, 10, 11, 13, 21])
+@pytest.mark.parametrize("strides", [1, 2])
+def test_depthwise_row_lengths(width, strides):
+    check((3, width * strides, 5), lambda: [layers.DepthwiseConv2D(3, strides, 1)])
+
+
+@pytest.mark.parametrize("channels", [2, 4, 7, 8, 15, 16, 17, 33])
+@pytest.mark.parametrize("multiplier", [1, 2, 17])
+def test_depthwise_channels(channels, multiplier):
+    check((4, 5, channels), lambda: [layers.DepthwiseConv2D(3, depth_multiplier=multiplier)])
+
+
+@pytest.mark.parametrize("strides", [1, 2])
+def test_depthwise_in_several_bands(strides):
+    check((53, 47, 3), lambda: [layers.DepthwiseConv2D(5, strides, "same")], batch=1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs"), [(2, 1), (2, 2), (4, 4), (3, 17), (16, 16), (33, 35)]
+)
+@pytest.mark.parametrize(("size", "strides"), [(1, 1), (3, 1), (3, 2)])
+def test_groups(inputs, outputs, size, strides):
+    check((5, 8, 3 * inputs), lambda: [layers.Conv2D(3 * outputs, size, strides, "same", groups=3)])
+
+
+@pytest.mark.parametrize("activation", ["relu6", "silu"])
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("algorithm", ["direct", "winograd4"])
+def test_activation_and_pool(activation, groups, algorithm):
+    def make():
+        return layers.Conv2D(6, 3, groups=groups, activation=activation), layers.MaxPooling2D()
+
+    with forced(algorithm=algorithm):
+        check((7, 8, 4), make)
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("activation", ["relu6", "hard_silu", "silu", "gelu", "elu"])
+@pytest.mark.parametrize(("strides", "narrow", "wide"), [(1, 5, 19), (2, 8, 48)])
+@pytest.mark.parametrize("trainable", [True, False])
+def test_inverted_residual(split, activation, strides, narrow, wide, trainable):
+    def connect(x):
+        x = layers.Conv2D(narrow, 1)(x)
+        return inverted_residual(x, wide, strides, activation, trainable)
+
+    case = Case(lambda: graph((6, 7, 3), connect))
+    with forced(split=split):
+        case.check_everywhere()
+        case.check_step()
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("channels", [2, 18, 64, 70])
+@pytest.mark.parametrize("make", [layers.LayerNormalization, lambda: layers.GroupNormalization(2)])
+def test_sample_norms(split, channels, make):
+    with forced(split=split):
+        check((9, 35, channels), lambda: [make(), layers.Dense(3)])
