@@ -13,12 +13,15 @@ from . import cache
 from .dataset import Dataset
 from .images.limits import MAX_MASK_VALUES
 from .images.mask_values import MaskValue, classes_of
+from .options import ReadOptions
 from .recipe import Recipe
 
 _SCALED = ("uint8", "uint16")
 
 
-def conformed(data: Dataset, recipe: Recipe, source: str, report: Report) -> Dataset:
+def conformed(
+    data: Dataset, recipe: Recipe, options: ReadOptions, source: str, report: Report
+) -> Dataset:
     """Return the set with its recipe. Images that already fit are not copied."""
     if data.images.ndim != 4:
         if recipe.size or recipe.channels:
@@ -50,9 +53,18 @@ def conformed(data: Dataset, recipe: Recipe, source: str, report: Report) -> Dat
         if has_masks:
             labels = np.stack([recipe.prepare_mask(mask) for mask in labels])
     validation = data.validation and conformed(
-        data.validation, recipe, f"{source} (validation)", report
+        data.validation, recipe, options, f"{source} (validation)", report
     )
-    return Dataset(images, labels, class_names=names, validation=validation, recipe=recipe)
+    return Dataset(
+        images,
+        labels,
+        class_names=names,
+        validation=validation,
+        recipe=recipe,
+        task=data.task,
+        groups=data.groups,
+        ignore_class=data.ignore_class,
+    )
 
 
 def _mask_values(data: Dataset, recipe: Recipe, source: str) -> tuple[MaskValue, ...]:

@@ -27,6 +27,10 @@ class Dataset:
         validation: The validation part that came with the data, if any.
         recipe: How the images were prepared, if they were loaded.
         names: The file of each of the N samples, from the data set's folder, if they have files.
+        task: "classes", "tags" (rows of 0 and 1), "numbers" or "masks", if known. For tags and
+            numbers, `class_names` names the columns of `labels`.
+        groups: A number for each of the N samples. Equal ones stay on one side of every split.
+        ignore_class: The label that stands for void, if the masks have any.
         skipped: The name of each file that gave no sample, with the reason.
     """
 
@@ -41,7 +45,12 @@ class Dataset:
         recipe: Recipe | None = None,
         names: Iterable[str] | None = None,
         keys: ArrayLike | None = None,
+        task: str | None = None,
+        groups: ArrayLike | None = None,
+        ignore_class: int | None = None,
     ) -> None:
+        self.task, self.ignore_class = task, ignore_class
+        self.groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
         self.images = _numbers(images, "images", "an array of pixel values")
         self.labels = _numbers(labels, "labels", "numbers; names go in class_names")
         if self.images.ndim == 3:

@@ -19,6 +19,7 @@ from .images.limits import MAX_MASK_VALUES
 from .images.mask_values import classes_of, value_of
 from .images.masks import Mask, decode_mask
 from .images.pixels import Pixels, with_channels, with_depth
+from .options import ReadOptions
 from .readers.listing import Entry
 from .recipe import Recipe
 
@@ -39,6 +40,10 @@ class Gathered(NamedTuple):
     keys: list[int]
     failures: list[tuple[int, str]]
     recipe: Recipe
+    sources: list[int]  # the number of the entry that each sample comes from
+    class_names: list[str]  # of the masks' classes
+    ignore_class: int | None  # the label of void in the masks, if they have any
+    remarks: list[str]  # what was decided about pixels and mask values, for the user to read
 
 
 class _Sample(NamedTuple):
@@ -47,7 +52,14 @@ class _Sample(NamedTuple):
     mask: Mask | None
 
 
-def gather(root: str, split: str, entries: list[Entry], recipe: Recipe, report: Report) -> Gathered:
+def gather(
+    root: str,
+    split: str,
+    entries: list[Entry],
+    recipe: Recipe,
+    options: ReadOptions,
+    report: Report,
+) -> Gathered:
     """Read the entries, with their masks if the recipe's `mask_values` is not None."""
     has_masks = recipe.mask_values is not None
 
@@ -63,7 +75,12 @@ def gather(root: str, split: str, entries: list[Entry], recipe: Recipe, report: 
     finally:
         slot.discard_draft()
     mask_array = masks[0] if masks else None
-    return Gathered(images, mask_array, notes["keys"], notes["failures"], Recipe(**notes["recipe"]))
+    recipe, failed = Recipe(**notes["recipe"]), dict(notes["failures"])
+    sources = [number for number in range(len(entries)) if number not in failed]
+    names = [str(value) for value in recipe.mask_values or ()]
+    return Gathered(
+        images, mask_array, notes["keys"], notes["failures"], recipe, sources, names, None, []
+    )
 
 
 def _stamp(root: str, name: str) -> tuple[int, int, int]:

@@ -9,27 +9,30 @@ from numpy.typing import NDArray
 from ..support.parallel import Report
 from .dataset import Dataset
 from .decode_all import gather
+from .options import ReadOptions
 from .readers.listing import Listing, Skipped, splits_to_read
 from .recipe import Recipe
 
 
-def load_listing(listing: Listing, split: str, recipe: Recipe, report: Report) -> Dataset:
+def load_listing(
+    listing: Listing, split: str, recipe: Recipe, options: ReadOptions, report: Report
+) -> Dataset:
     """Decode a split. A validation part is decoded with it, so that both share one scale."""
     splits = splits_to_read(listing.parts, split, listing.root)
     names = [] if listing.masks else listing.class_names(split)
     entries = [entry for part in splits for entry in listing.parts[part]]
     recipe = replace(recipe, mask_values=(recipe.mask_values or ()) if listing.masks else None)
-    images, masks, keys, failures, recipe = gather(
-        str(listing.root.absolute()), split, entries, recipe, report
+    images, masks, keys, failures, recipe, sources, mask_names, void, _ = gather(
+        str(listing.root.absolute()), split, entries, recipe, options, report
     )
     reasons = dict(failures)
-    kept = [entry for number, entry in enumerate(entries) if number not in reasons]
+    kept = [entries[number] for number in sources]
     labels: NDArray[Any]
     if masks is None:
         numbers = {name: number for number, name in enumerate(names)}
         labels = np.array([numbers[entry.label] for entry in kept], np.int32)
     else:
-        labels, names = masks, [str(value) for value in recipe.mask_values or ()]
+        labels, names = masks, mask_names
 
     def part(rows: slice) -> Dataset:
         return Dataset(
@@ -39,9 +42,10 @@ def load_listing(listing: Listing, split: str, recipe: Recipe, report: Report) -
             recipe=recipe,
             names=[entry.name for entry in kept[rows]],
             keys=np.array(keys[rows], np.uint64),
+            ignore_class=void,
         )
 
-    count = sum(number not in reasons for number in range(len(listing.parts[split])))
+    count = sum(number < len(listing.parts[split]) for number in sources)
     if not count:
         raise ValueError(
             f"No image of the {split} part can be read. The first is {entries[0].name!r}: "

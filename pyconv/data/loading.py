@@ -19,6 +19,7 @@ from .builtin.bundled import load_bundled
 from .builtin.downloads import DOWNLOADS, load_download
 from .builtin.synthetic import shapes
 from .dataset import Dataset
+from .options import ReadOptions
 from .readers.detection import source_at
 from .readers.listing import Listing, MissingPartError, splits_to_read
 from .recipe import Recipe, image_size
@@ -56,6 +57,7 @@ def load(
     split: str = "train",
     recipe: Recipe | None = None,
     progress: Report | None = None,
+    **options: Any,
 ) -> Dataset:
     """Load a folder, a file or a named data set.
 
@@ -72,6 +74,7 @@ def load(
         recipe: Prepare the images as another set's or a model's were. The above override it.
         progress: Called with `(done, total)`; it may raise to cancel. It replaces the progress
             bar and the warning about skipped files, which are in the result's `skipped`.
+        **options: The fields of `ReadOptions`.
     """
     check_choice("split", split, ("train", "validation", "test"))
     if not isinstance(recipe, Recipe | None):
@@ -81,7 +84,7 @@ def load(
         given["crop_fraction"] = 1.0
     recipe = replace(recipe or Recipe(), **{k: v for k, v in given.items() if v is not None})
     with _progress_bar() if progress is None else nullcontext(progress) as report:
-        data = _load(path_or_name, split, recipe, report)
+        data = _load(path_or_name, split, recipe, ReadOptions(**options), report)
     if data.skipped and progress is None:
         lines = [f"  {name!r}: {reason}" for name, reason in data.skipped[:_NAMED_IN_A_WARNING]]
         title = f"Skipped {format_count(len(data.skipped), 'file')} (see Dataset.skipped):"
@@ -115,24 +118,28 @@ def survey(path_or_name: str | os.PathLike[str]) -> Survey | None:
     )
 
 
-def _load(name: str | os.PathLike[str], split: str, recipe: Recipe, report: Report) -> Dataset:
+def _load(
+    name: str | os.PathLike[str], split: str, recipe: Recipe, options: ReadOptions, report: Report
+) -> Dataset:
     if isinstance(name, str) and name in _MAKERS:
         if split != "train":
             raise MissingPartError(
                 f"The built-in {name!r} has no {split} part. "
                 f"Hold one out with load({name!r}).split(0.2)."
             )
-        return conformed(_MAKERS[name](), recipe, name, report)
+        return conformed(_MAKERS[name](), recipe, options, name, report)
     if isinstance(name, str) and name in DOWNLOADS:
-        return conformed(load_download(name, split, report), recipe, f"{name} ({split})", report)
+        return conformed(
+            load_download(name, split, report), recipe, options, f"{name} ({split})", report
+        )
     source = source_at(path := _path(name), split, recipe.size)
     if not isinstance(source, Listing):
-        return conformed(source(), recipe, f"{path.absolute()} ({split})", report)
+        return conformed(source(), recipe, options, f"{path.absolute()} ({split})", report)
     if recipe.channels not in (None, 1, 3, 4):
         raise ValueError(f"channels is {recipe.channels}; image files give 1, 3 or 4.")
     from .files import load_listing
 
-    return load_listing(source, split, recipe, report)
+    return load_listing(source, split, recipe, options, report)
 
 
 def _path(name: str | os.PathLike[str]) -> Path:
