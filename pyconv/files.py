@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,9 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from .core.head import task_of
 from .data import image_files
 from .engine.threads import thread_count
 from .inference import predict
+from .inference.file_scale import UnknownScaleError
+from .inference.tiling import labels_pixels
 from .models.model import Model
 from .support.atomic import written_atomically
 from .support.parallel import Report, map_in_order
@@ -61,6 +65,8 @@ def _prepared(
     def read(file: Path) -> NDArray[Any] | str:
         try:
             return model.prepare(file)
+        except UnknownScaleError:  # which is no fault of this file
+            raise
         except ValueError as error:
             name = repr(str(file))
             return str(error) if name in str(error) else f"{name}: {error}"
@@ -92,6 +98,33 @@ def _batches(
         yield batch
 
 
+def _columns(
+    model: Model, every_class: bool
+) -> tuple[list[str], Callable[[NDArray[Any]], list[tuple[list[str], list[str]]]]]:
+    """The titles after `file`, and what gives each image of a batch its texts and its numbers."""
+    task = task_of(model)
+    if task == "numbers" and not labels_pixels(model):
+        return predict.column_names_of(model), lambda images: [
+            ([], list(map(str, row))) for row in predict.answers(model, images)
+        ]
+    predict.check_answers(model, masks=False)
+
+    def rounded(probabilities: Iterable[float]) -> list[str]:
+        return [f"{p:.6f}" for p in probabilities]
+
+    if task == "tags":
+        tags = predict.column_names_of(model)
+        return ["tags", *(f"p({name})" for name in tags)], lambda images: [
+            (["|".join(tags[n] for n in np.flatnonzero(row > 0.5))], rounded(row))
+            for row in predict.answers(model, images)
+        ]
+    names = predict.class_names_of(model) if every_class else []
+    return ["label", "probability", *(f"p({name})" for name in names)], lambda images: [
+        ([answer.label], rounded([answer.probability, *answer.probabilities[: len(names)]]))
+        for answer in predict.classify(model, images)
+    ]
+
+
 def write_classes(
     model: Model,
     images: Iterable[tuple[Any, NDArray[Any]]],
@@ -101,26 +134,27 @@ def write_classes(
 ) -> None:
     """Writes a CSV row for each name and prepared image: file, label and probability.
 
-    With `every_class`, a column follows for each class's probability.
+    With `every_class`, a column follows for each class's probability. Tags give those that are
+    found, joined by "|", and each one's probability. A regression gives a column for each number.
     """
-    predict.check_answers(model, masks=False)
+    titles, rows_of = _columns(model, every_class)
     shown: Callable[[str], str] = printable if stream.isatty() else str
     writer = csv.writer(stream, lineterminator="\n")
     quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
 
-    def write(texts: Iterable[str], scores: Iterable[float] = ()) -> None:
+    def write(texts: Iterable[str], numbers: Iterable[str] = ()) -> None:
         cells = [as_text(shown(text)) for text in texts]
         # A spreadsheet may split at these too, and would run what follows one as a formula.
         splits = any(mark in cell for cell in cells for mark in ";\t\r")
-        (quoting if splits else writer).writerow([*cells, *(f"{p:.6f}" for p in scores)])
+        (quoting if splits else writer).writerow([*cells, *numbers])
 
-    columns = predict.class_names_of(model) if every_class else []
-    write(["file", "label", "probability", *(f"p({name})" for name in columns)])
-    for batch in _batches(images):
+    batches = _batches(images)
+    first = list(islice(batches, 1))  # so that a question about the pixels comes before any output
+    write(["file", *titles])
+    for batch in chain(first, batches):
         names, pixels = zip(*batch, strict=True)
-        for name, answer in zip(names, predict.classify(model, np.stack(pixels)), strict=True):
-            scores = answer.probabilities[: len(columns)]
-            write([str(name), answer.label], [answer.probability, *scores])
+        for name, (texts, numbers) in zip(names, rows_of(np.stack(pixels)), strict=True):
+            write([str(name), *texts], numbers)
         stream.flush()
 
 

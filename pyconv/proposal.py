@@ -18,7 +18,10 @@ from . import data as datasets
 from . import models, optimizers
 from .data import Augment, Dataset
 from .engine.shapes import ceil_div
+from .inference.matching import COLUMN_TASKS
+from .models.head import Targets, targets_of
 from .models.model import Model
+from .support.arrays import value_counts, value_range
 from .support.validation import Pair, check_choice, check_float, check_int, check_pair, format_shape
 
 CLASSIFIERS = ("convnet", "lenet5", "resnet18", "vgg16")
@@ -71,19 +74,27 @@ class Settings:
 
 @dataclass(frozen=True)
 class Proposal(Settings):
-    """A function of `pyconv.models`, its arguments, and how to train it on `samples` samples."""
+    """A function of `pyconv.models`, its arguments, and how to train it on `samples` samples.
+
+    For tags and numbers, `classes` counts the columns. `targets` is as for `models.with_new_head`.
+    """
 
     network: str
     input_shape: tuple[int | None, ...]
     classes: int
     weights: Weights
     samples: int
+    task: str = "classes"
+    targets: Targets | None = None
 
     def build(self, seed: int | None = None) -> Model:
         """A new model, compiled with Adam and a schedule that ends with the last epoch."""
         pretrained = {} if self.weights is None else {"weights": self.weights}
         make = getattr(models, self.network)
-        model: Model = make(self.input_shape, self.classes, seed=seed, **pretrained)
+        classes = 2 if self.task in COLUMN_TASKS else self.classes
+        model: Model = make(self.input_shape, classes, seed=seed, **pretrained)
+        if self.task in COLUMN_TASKS:
+            model = models.with_new_head(model, self.classes, self.task, self.targets)
         steps = self.epochs * self.batches(self.samples)
         model.compile(optimizers.Adam(schedule(self.learning_rate, steps)))
         return model
@@ -92,6 +103,11 @@ class Proposal(Settings):
 def has_masks(data: Dataset) -> bool:
     """Whether each pixel has a class, and not each image."""
     return data.labels.ndim >= 3
+
+
+def task_of(data: Dataset) -> str:
+    """What there is to learn: "classes", "tags", "numbers" or "masks"."""
+    return data.task or ("masks" if has_masks(data) else "classes")
 
 
 def validation_share(data: Dataset) -> float:
@@ -116,7 +132,7 @@ def _network(name: str | None, weights: Weights, masks: bool) -> str:
             f"Leave the weights out to train {fitting[0] if masks else name}."
         )
     if name not in fitting:
-        labels = "masks" if masks else "one class for each image"
+        labels = "masks" if masks else "labels for whole images"
         raise ValueError(f"The data has {labels}, which needs {' or '.join(fitting)}, not {name}.")
     return name
 
@@ -138,14 +154,15 @@ def load(
     weights: Weights = None,
     size: int | Pair | None = None,
     progress: Callable[[int, int], object] | None = None,
+    **reading: Any,
 ) -> Dataset:
     """As `data.load`, at a size that suits the data and the network unless one is given.
 
-    Images with masks keep their own size. Only if they differ are they brought to the median.
+    Images with masks keep their own scale. `reading` has the fields of `data.ReadOptions`.
     """
 
     def loaded(**options: Any) -> Dataset:
-        return datasets.load(path_or_name, progress=progress, **options)
+        return datasets.load(path_or_name, progress=progress, **reading, **options)
 
     survey = datasets.survey(path_or_name)
     if survey is not None:
@@ -157,33 +174,45 @@ def load(
         make = getattr(models, _network(network, weights, masks=False))
         published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
         return loaded(recipe=replace(published, channels=None))
-    if size is not None or survey is None:
+    if size is not None or survey is None or survey.masks:
         return loaded(image_size=size)
-    if not survey.masks:
-        return loaded(image_size=_size_for(survey))
-    try:
-        return loaded()
-    except datasets.MixedSizesError:
-        return loaded(image_size=survey.size)
+    return loaded(image_size=_size_for(survey))
+
+
+def _columns(data: Dataset) -> int:
+    """How many tags or numbers each image has."""
+    if data.images.ndim != 4 or data.labels.ndim > 2:
+        raise ValueError(
+            f"The samples are {format_shape(data.image_shape)} and the labels have shape "
+            f"{data.labels.shape}; expected images, with a row of {data.task} for each."
+        )
+    value_range(data.labels, data.rows, "the labels")
+    rows = data.labels[data.rows].reshape(len(data), -1)
+    if (rows == rows[0]).all():
+        raise ValueError(f"Every image has the same {data.task}, so there is nothing to learn.")
+    return int(rows.shape[1])
 
 
 def _classes(data: Dataset) -> int:
+    found: list[int] = []
     labels, per_sample = data.labels, data.image_shape[:2] if has_masks(data) else ()
     if labels.shape[1:] not in (per_sample, (*per_sample, 1)):
         count = labels.shape[-1] if (labels.sum(axis=-1) == 1).all() else None
+        found = list(range(count or 0))
     elif labels.dtype.kind == "f" and (labels % 1).any():
         count = None
     else:
-        count = int(labels.max()) + 1
+        found = [int(value) for value in value_counts(labels, None) if value != data.ignore_class]
+        count = max(found, default=0) + 1
     if count is None or data.images.ndim != 4:
         raise ValueError(
             f"The samples are {format_shape(data.image_shape)} and the labels {labels.dtype} of "
             "shape "
             f"{labels.shape}; expected images, with one class for each image or pixel. For "
-            "anything else, build a model in Python."
+            "several labels or a regression, set the Dataset's task to 'tags' or 'numbers'."
         )
-    if labels.min() == labels.max():  # another class may be named, and have no readable image
-        only = f", {data.class_names[int(labels.max())]!r}" if data.class_names else ""
+    if len(found) < 2:  # another class may be named, and have no readable image
+        only = f", {data.class_names[found[0]]!r}" if data.class_names and found else ""
         raise ValueError(f"The data has only one class{only}. Training needs at least two.")
     count = len(data.class_names) if data.class_names else count
     if count > max(1000, labels.size):
@@ -251,16 +280,18 @@ def propose(
         batch_size: Samples in each step.
         learning_rate: The schedule's peak.
         augment: Whether to shift, zoom and turn a little. By default, only a small set of
-            classified images that trains from scratch is.
+            classified images that trains from scratch is. Numbers may be sizes, places or angles,
+            which these changes would falsify.
         flip: Whether to mirror left and right.
         window: The size of the crops from images with masks.
     """
-    classes, masks = _classes(data), has_masks(data)
+    task, masks = task_of(data), has_masks(data)
+    classes = _columns(data) if task in COLUMN_TASKS else _classes(data)
     name = _network(network, weights, masks)
     size = None if batch_size is None else check_int("The batch size", batch_size)
     usual = _for_masks(data, size, window) if masks else _for_classes(data, bool(weights), size)
     if augment is None:
-        augment = not masks and weights is None and len(data) < _MANY_IMAGES
+        augment = task in ("classes", "tags") and weights is None and len(data) < _MANY_IMAGES
     return Proposal(
         usual.epochs if epochs is None else epochs,
         usual.batch_size,
@@ -272,4 +303,6 @@ def propose(
         classes,
         weights,
         len(data),
+        task,
+        targets_of(data) if task == "numbers" else None,
     )

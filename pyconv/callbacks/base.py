@@ -69,7 +69,7 @@ class Callback:
 
 @dataclass
 class Monitor(Callback):
-    """A callback that follows one score. With mode "auto", a loss should fall and others rise."""
+    """A callback that follows one score. With mode "auto", only losses and errors should fall."""
 
     monitor: str = "val_loss"
     _: KW_ONLY
@@ -81,7 +81,8 @@ class Monitor(Callback):
             raise TypeError(f"monitor is {self.monitor!r}; expected a key such as 'val_loss'.")
         check_float("min_delta", self.min_delta, 0)
         check_choice("mode", self.mode, ("auto", "min", "max"))
-        falls = self.mode == "min" or (self.mode == "auto" and self.monitor.endswith("loss"))
+        is_error = self.monitor.endswith(("loss", "mae"))
+        falls = self.mode == "min" or (self.mode == "auto" and is_error)
         self._sign = -1 if falls else 1
         self.reset()
 

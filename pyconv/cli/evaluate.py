@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from ..inference import predict
 from ..models.model import Model
 from ..support.validation import format_count
 from .messages import print_scores, say
-from .options import Data, ModelFile, load_for, opened
+from .options import Classes, Data, ModelFile, Pixels, class_names, load_for, opened
 
 
 class Split(StrEnum):
@@ -43,9 +44,11 @@ def evaluate(
             "else all; and of that, only what the model has not trained on."
         ),
     ] = None,
+    pixels: Pixels = None,
+    classes: Classes = None,
 ) -> None:
     """Score a model on labelled data, class by class."""
-    model = opened(file)
+    model = opened(file, pixels, class_names(classes))
     samples, part = load_part(model, source, split)
     seen = np.isin(samples.keys(), model.trained_keys)
     place = source if part is Split.TRAIN and not split else f"the {part} part of {source}"
@@ -59,4 +62,5 @@ def evaluate(
     scores = model.evaluate(samples, verbose=1)
     say(f"Scores on {format_count(len(samples), 'image')} from {place}.{note}\n")
     model.class_names = model.class_names or samples.class_names
+    scores = replace(scores, class_names=model.class_names)
     print_scores(scores, predict.class_names_of(model))

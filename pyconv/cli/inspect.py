@@ -6,9 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .. import runtime
+from ..core.head import task_of
+from ..inference.matching import COLUMN_TASKS
 from ..support.validation import format_count, format_shape
 from .messages import say
-from .options import ModelFile, Overwrite, opened, reserved
+from .options import Classes, ModelFile, Overwrite, Pixels, class_names, opened, reserved
 
 _MAX_NAMED_CLASSES = 20
 
@@ -19,16 +21,21 @@ def summary(file: ModelFile) -> None:
 
     model = opened(file)
     model.summary()
+    task = task_of(model)
+    say(f"Task: {task}")
     if names := model.class_names:
         more = len(names) - _MAX_NAMED_CLASSES
         listed = ", ".join(map(repr, names[:_MAX_NAMED_CLASSES]))
-        say(f"Classes: {listed}" + (f" and {more:,} more" if more > 0 else ""))
+        title = task.title() if task in COLUMN_TASKS else "Classes"
+        say(f"{title}: {listed}" + (f" and {more:,} more" if more > 0 else ""))
     if recipe := model.recipe:
         size = (
             f"{recipe.resize} to {format_shape(recipe.size)}" if recipe.size else "their own size"
         )
         channels = format_count(recipe.channels or model.input.dims[-1], "channel")
         say(f"Images: {size}, {channels}, {recipe.depth or 'any depth'}")
+    if model.pixels or (model.imported and not model.input_range):
+        say(f"Pixels: {model.pixels or 'not known; give --pixels'}")
     if model.epoch:
         last = {key: scores[-1] for key, scores in model.history.history.items()}
         say(f"After {format_count(model.epoch, 'epoch')}: {format_logs(last)}")
@@ -42,13 +49,15 @@ def export(
     out: Annotated[
         Path | None, Option(help="The ONNX file. By default, the model's name with .onnx.")
     ] = None,
+    pixels: Pixels = None,
+    classes: Classes = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a model as ONNX."""
     if target and out:
         raise ValueError(f"Both {target} and --out {out} were given. Name one file.")
     path = (target or out or file.with_suffix(".onnx")).expanduser()
-    model = opened(file)
+    model = opened(file, pixels, class_names(classes))
     with reserved(path, overwrite):
         model.export(path)
     say(f"Wrote {path}")

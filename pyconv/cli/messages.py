@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..metrics import Evaluation
+from ..metrics import Evaluation, NumberEvaluation, TagEvaluation
 
 # The library's way of saying that something is wrong with the input or the machine.
 EXPECTED_ERRORS = (ValueError, OSError, ImportError, MemoryError, FloatingPointError)
@@ -54,10 +54,44 @@ def progress(title: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
+def _cell(value: float, form: str = ".3f") -> str:
+    return format(value, form).replace("nan", "-")
+
+
+def _print_columns(scores: TagEvaluation | NumberEvaluation) -> None:
+    """A row for each tag or number, then their mean beside what chance would give."""
+    from ..support.terminal import print_table
+
+    if isinstance(scores, TagEvaluation):
+        header = ["Tag", "Pixels" if scores.per_pixel else "Images", "Precision", "Recall", "AUC"]
+        columns = zip(scores.support, scores.precision, scores.recall, scores.auc, strict=True)
+        rows = [[f"{count:,}", *map(_cell, shares)] for count, *shares in columns]
+        verdict = f"Mean AUC {_cell(scores.logs()['auc'])}, against 0.500 for guessing."
+        missed = [n for n, recall in enumerate(scores.recall) if recall == 0]
+    else:
+        header, missed = ["Target", "MAE", "R²"], []
+        rows = [[_cell(a, ",.6g"), _cell(b)] for a, b in zip(scores.mae, scores.r2, strict=True)]
+        title = "Mean R²" if len(rows) > 1 else "R²"
+        verdict = f"{title} {_cell(scores.logs()['r2'])}, against 0 for always answering the mean."
+    names = scores.class_names or []
+    names = names if len(names) == len(rows) else [f"output {n}" for n in range(len(rows))]
+    print_table(header, [[name, *row] for name, row in zip(names, rows, strict=True)])
+    say(f"\n{verdict}")
+    _say_missed([names[n] for n in missed])
+
+
+def _say_missed(names: list[str]) -> None:
+    if names:
+        say(f"It finds none of: {', '.join(map(repr, names[:_MAX_LISTED_CLASSES]))}.")
+
+
 def print_scores(scores: Evaluation, names: list[str]) -> None:
     """Each class's scores, then the accuracy beside that of always giving the commonest class."""
     from ..support.terminal import print_table
 
+    if isinstance(scores, TagEvaluation | NumberEvaluation):
+        _print_columns(scores)
+        return
     if scores.counts is None:
         say("  ".join(f"{key} {value:.4g}" for key, value in scores.logs().items()))
         return
@@ -67,7 +101,7 @@ def print_scores(scores: Evaluation, names: list[str]) -> None:
     # Of many classes, only those that occur are worth a row.
     few = len(names) <= _MAX_LISTED_CLASSES
     rows = [
-        [name, f"{support[n]:,}", *(f"{c[n]:.3f}".replace("nan", "-") for c in columns.values())]
+        [name, f"{support[n]:,}", *(_cell(c[n]) for c in columns.values())]
         for n, name in enumerate(names)
         if few or support[n]
     ]
@@ -79,5 +113,4 @@ def print_scores(scores: Evaluation, names: list[str]) -> None:
         f"\n{headline} {scores.accuracy:.1%}, against a baseline of {scores.baseline:.1%} "
         f"for always answering {names[support.argmax()]!r}."
     )
-    if missed := [repr(names[n]) for n, recall in enumerate(scores.recall) if recall == 0]:
-        say(f"It finds none of: {', '.join(missed[:_MAX_LISTED_CLASSES])}.")
+    _say_missed([names[n] for n, recall in enumerate(scores.recall) if recall == 0])

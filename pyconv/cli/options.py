@@ -1,7 +1,6 @@
 """Arguments that several commands take."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,10 +11,11 @@ from typer import Argument, Option
 
 from .. import data
 from ..inference import predict
+from ..inference.matching import scale_of_set, with_scaled_images
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
-from ..support.validation import Pair, format_shape
 from .claims import claimed
+from .messages import say
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .pyconv or .onnx file.")]
 Data = Annotated[
@@ -27,46 +27,82 @@ Data = Annotated[
     ),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already at --out.")]
+Pixels = Annotated[
+    str | None,
+    Option(
+        metavar="SCALE",
+        help="What an imported model takes: 0-255, 0-1, -1-1, imagenet, or MEAN:STD. It is "
+        "remembered.",
+    ),
+]
+Classes = Annotated[
+    str | None,
+    Option(
+        metavar="NAMES|FILE",
+        help="Names for an imported model's outputs, in order, or for mask values: with commas "
+        "between them, or in a file with one on each line.",
+    ),
+]
+
+_MAX_NAMES_BYTES = 1 << 24
 
 
-def opened(path: Path) -> Model:
-    """The model in a file."""
+def class_names(given: str | None) -> list[str] | None:
+    """The names that --classes lists, or that its file does."""
+    if given is None:
+        return None
+    if not os.path.isfile(path := os.path.expanduser(given)):  # noqa: PTH111, PTH113
+        if "," not in given and given.lower().endswith((".txt", ".names", ".json", ".csv")):
+            raise FileNotFoundError(f"--classes is {given!r}, but there is no such file.")
+        return [name.strip() for name in given.split(",")]
+    from ..formats.limits import checked_size
+
+    checked_size(Path(path), _MAX_NAMES_BYTES)
+    try:
+        lines = Path(path).read_text("utf-8-sig").strip().splitlines()
+    except UnicodeDecodeError:
+        raise ValueError(f"{given} is not UTF-8 text; expected a name on each line.") from None
+    if lines and lines[0].startswith(("[", "{")) and lines[-1].endswith(("]", "}")):
+        raise ValueError(f"{given} looks like JSON; expected a name on each line.")
+    return [name.strip() for name in (lines[0].split(",") if len(lines) == 1 else lines)]
+
+
+def opened(path: Path, pixels: str | None = None, classes: list[str] | None = None) -> Model:
+    """The model in a file. What --pixels and --classes say of it is kept for the next command."""
+    from ..formats import answers
     from ..models import load_model
 
-    return load_model(path.expanduser())
-
-
-def warn_of_resizing(size: Pair) -> None:
-    """Says that images with masks did not keep their own sizes."""
-    warnings.warn(
-        f"The images differ in size, so all are resized to {format_shape(size)}. "
-        "Shrinking loses thin "
-        "structures; `pyconv train --size` sets another size.",
-        stacklevel=1,
-    )
-
-
-def load_for(model: Model, source: str, **options: Any) -> data.Dataset:
-    """The data, prepared for a model. Mixed sizes that it has no recipe for take their median."""
-    recipe = predict.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
+    model = load_model(path := path.expanduser(), pixels=pixels, classes=classes)
+    place = answers.place_for(path)
     try:
-        samples = data.load(source, recipe=recipe, **options)
-    except data.MixedSizesError:
-        survey = data.survey(source)
-        assert survey is not None
-        warn_of_resizing(survey.size)
-        options["image_size"] = survey.size
-        samples = data.load(source, recipe=recipe, **options)
+        if (pixels or classes) and answers.remember(path, answers.Answers(pixels, classes)):
+            say(f"What you said of {path.name} is kept in {place}.", error=True)
+    except OSError as error:
+        say(f"{place} cannot be written ({error.strerror}), so it will ask again.", error=True)
+    return model
+
+
+def load_for(model: Model, source: str, *, any_masks: bool = False, **options: Any) -> data.Dataset:
+    """The data, prepared for a model. `any_masks` allows mask values that it does not know."""
+    recipe = predict.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
+    if recipe and any_masks:
+        recipe = replace(recipe, mask_values=None)
+    samples = data.load(source, recipe=recipe, **options)
     if samples.class_names and (samples.labels.ndim >= 3) != labels_pixels(model):
         gives, has = ("pixel", "image") if labels_pixels(model) else ("image", "pixel")
         raise ValueError(
             f"The model gives a class for each {gives}, but {source} has one for each {has}."
         )
-    for part in (samples, samples.validation):
-        if part and part.names and part.recipe:  # arrays keep their values
-            part.images = predict.on_scale(model, part.images)
-            if part.images.dtype.kind == "f":
-                part.recipe = replace(part.recipe, depth="float32")
+    values, names = samples.recipe and samples.recipe.mask_values, model.class_names
+    if values and names and len(names) == len(values) and recipe and not any_masks:
+        # The model's names stand for its mask values, or else for the data's in rising order.
+        known = set(names) == set(samples.class_names or ())
+        if recipe.mask_values == values or (recipe.mask_values is None and not known):
+            for part in filter(None, (samples, samples.validation)):
+                part.class_names = names
+    model.pixels = scale_of_set(model, samples) or model.pixels
+    samples = with_scaled_images(model, samples)
+    samples.validation = samples.validation and with_scaled_images(model, samples.validation)
     return samples
 
 

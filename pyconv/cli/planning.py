@@ -7,19 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import optimizers, proposal
+from .. import layers, models, optimizers, proposal
+from ..core.graph import TARGET_SCALE
+from ..core.head import task_of
 from ..core.history import History
 from ..data import Augment, Dataset
 from ..inference import predict
+from ..inference.matching import COLUMN_TASKS, lacks_class_order
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
 from ..proposal import Settings
-from ..support.validation import Pair, format_shape
+from ..support.validation import Pair, format_count, format_shape
 from ..training.samples import parts_of
-from .options import load_for, opened, warn_of_resizing
+from .messages import say
+from .options import load_for, opened
 
 _NOTE = "pyconv train"  # the key of the planned run in a model's notes
 _FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
+_TUNABLE = ("epochs", "batch_size", "learning_rate", "augment", "flip")
+# The usual rate would undo what a network of this many weights has learned from other data.
+_LARGE_NETWORK, _GENTLE_RATE = 2_000_000, 1e-4
 
 
 class TrainOptions(NamedTuple):
@@ -34,6 +41,8 @@ class TrainOptions(NamedTuple):
     learning_rate: float | None
     augment: bool | None
     flip: bool | None
+    pixels: str | None = None
+    classes: list[str] | None = None
 
 
 class PreparedRun(NamedTuple):
@@ -44,6 +53,14 @@ class PreparedRun(NamedTuple):
     validation: Dataset
     settings: Settings
     origin: dict[str, Any]  # the value that each fixed option has in this run
+
+    def outputs(self) -> str:
+        """What the model is to learn, such as "3 classes" or "1 number (age)"."""
+        task, names = proposal.task_of(self.training), self.training.class_names
+        if task not in COLUMN_TASKS:
+            return f"{len(names or predict.class_names_of(self.model)):,} classes"
+        names = names or predict.column_names_of(self.model)
+        return f"{format_count(len(names), task.removesuffix('s'))} ({', '.join(names):.200})"
 
     def adopt_plan(self) -> None:
         """Keeps the plan with the model, and has the learning rate reach 0 as the plan ends."""
@@ -73,7 +90,7 @@ def _parts(model: Model | None, whole: Dataset) -> tuple[Dataset, Dataset]:
         )
     training, validation = parts_of(() if model is None else model.trained_keys, whole, share)
     assert validation is not None
-    if whole.class_names and whole.labels.ndim == 1:
+    if whole.class_names and whole.labels.ndim == 1 and whole.task not in COLUMN_TASKS:
         unlearned = np.setdiff1d(validation.labels[validation.rows], whole.labels[training.rows])
         if unlearned.size:
             raise ValueError(
@@ -84,37 +101,85 @@ def _parts(model: Model | None, whole: Dataset) -> tuple[Dataset, Dataset]:
 
 
 def _proposed(options: TrainOptions, training: Dataset, **choices: Any) -> proposal.Proposal:
-    given = {name: value for name, value in options._asdict().items() if name not in _FIXED}
+    given = {name: getattr(options, name) for name in _TUNABLE}
     return proposal.propose(training, **given, **choices)
+
+
+def _head_fits(model: Model, data: Dataset, plan: proposal.Proposal) -> bool:
+    """Whether the model's outputs already stand for what the data has."""
+    ours, theirs, units = model.class_names, data.class_names, model.output.dims[-1] or 0
+    if task_of(model) != plan.task or lacks_class_order(model, data):
+        return False
+    if not (ours and theirs):
+        return plan.classes == (units if plan.task in COLUMN_TASKS else max(2, units))
+    if plan.task in COLUMN_TASKS:
+        return sorted(ours) == sorted(theirs)
+    # More data may lack a few of the classes. Two of ImageNet's thousand are another task.
+    return set(theirs) <= set(ours) and (plan.task == "masks" or 2 * len(theirs) > len(ours))
+
+
+def _further_run(
+    source: str, options: TrainOptions, file: Path, size: Pair | None
+) -> tuple[Model, Dataset, Dataset, proposal.Proposal]:
+    """The model in a file, with a new last layer if the data has other classes."""
+    if options.weights:
+        raise ValueError(f"{file} has its own weights. Leave --weights out.")
+    model = opened(file, options.pixels)
+    predict.recipe_of(model)  # which refuses a model that takes no images
+    masks, (height, width, _) = labels_pixels(model), model.input.dims
+    if size and height and size != (height, width) and not masks:
+        raise ValueError(f"{file} takes only {height}×{width}. Leave --size out.")
+    reading: dict[str, Any] = {"image_size": size}
+    if options.classes and masks:
+        reading |= {"classes": options.classes, "any_masks": True}
+        if model.imported and len(options.classes) == len(predict.class_names_of(model)):
+            model = opened(file, options.pixels, options.classes)
+    elif options.classes:
+        model = opened(file, options.pixels, options.classes)
+    try:
+        whole = load_for(model, source, **reading)
+    except ValueError:
+        if not (model.recipe and model.recipe.mask_values):
+            raise
+        whole = load_for(model, source, **reading | {"any_masks": True})
+    training, validation = _parts(model, whole)
+    plan = _proposed(options, training, window=(height, width) if height and width else None)
+    if not _head_fits(model, whole, plan):
+        advice = " To keep it, name its outputs with --classes." * lacks_class_order(model, whole)
+        say(f"The last layer of {file.name} is replaced by one for this data.{advice}")
+        model = models.with_new_head(model, plan.classes, plan.task, plan.targets)
+        frozen = not all(layer.trainable for layer in model.layers if layer.weights)
+        if options.learning_rate is None and model.count_params() > _LARGE_NETWORK and not frozen:
+            plan = replace(plan, learning_rate=_GENTLE_RATE)
+    elif plan.task == "numbers" and isinstance(last := model.nodes[-1].layer, layers.Rescaling):
+        last.name = TARGET_SCALE if np.all(last.scale) else last.name  # ONNX keeps no names
+    return model, training, validation, plan
 
 
 def new_run(source: str, options: TrainOptions) -> PreparedRun:
     """A run of a ready-made network, or of the one in a file."""
     size, seed = _size(options.size), options.seed or 0
     if options.model and options.model.lower().endswith((".pyconv", ".onnx")):
-        if options.weights:
-            raise ValueError(f"{options.model} has its own weights. Leave --weights out.")
-        model = opened(Path(options.model))
-        predict.recipe_of(model)  # which refuses a model that takes no images
-        height, width, _ = model.input.dims
-        if size and height and size != (height, width) and not labels_pixels(model):
-            raise ValueError(f"{options.model} takes only {height}×{width}. Leave --size out.")
-        whole = load_for(model, source, image_size=size)
-        training, validation = _parts(model, whole)
-        plan = _proposed(options, training, window=(height, width) if height and width else None)
+        model, training, validation, plan = _further_run(source, options, Path(options.model), size)
         model.compile(optimizers.Adam(), model.loss)
         model.history, model.seed, name = History(), seed, options.model
     else:
-        whole = proposal.load(source, network=options.model, weights=options.weights, size=size)
-        if proposal.has_masks(whole) and whole.recipe and whole.recipe.size and size is None:
-            warn_of_resizing(whole.recipe.size)
+        if options.pixels:
+            raise ValueError("--pixels is for a model in a file. A new one learns any scale.")
+        network, weights, classes = options.model, options.weights, options.classes
+        whole = proposal.load(source, network=network, weights=weights, size=size, classes=classes)
+        if classes and not proposal.has_masks(whole):
+            raise ValueError(
+                "--classes names mask values, or the outputs of a model in a file. This data "
+                "names its own classes: leave it out."
+            )
         training, validation = _parts(None, whole)
         plan = _proposed(options, training, network=options.model, weights=options.weights)
         model, name = plan.build(seed), plan.network
     origin = {
         "model": name,
         "weights": options.weights,
-        "size": format_shape(whole.image_shape[:2]),
+        "size": format_shape(training.image_shape[:2]),
     }
     return PreparedRun(model, training, validation, plan, origin | {"seed": seed})
 

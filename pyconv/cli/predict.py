@@ -14,7 +14,16 @@ from ..models.model import Model
 from ..support.validation import format_count
 from .evaluate import load_part
 from .messages import progress, say
-from .options import ModelFile, Overwrite, names_folder, opened, reserved
+from .options import (
+    Classes,
+    ModelFile,
+    Overwrite,
+    Pixels,
+    class_names,
+    names_folder,
+    opened,
+    reserved,
+)
 
 _TABLES = (".csv", ".npz", ".gz")
 
@@ -76,12 +85,15 @@ def predict(
     every_class: Annotated[
         bool, Option("--every-class", help="Add a column for each class's probability.")
     ] = False,
+    pixels: Pixels = None,
+    classes: Classes = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Classify images into a CSV, or write their masks as PNG."""
+    """Write images' classes, tags or numbers into a CSV, or their masks as PNG."""
     from .. import files
 
-    model, out = opened(file), Path(target).expanduser() if target else None
+    model = opened(file, pixels, class_names(classes))
+    out = Path(target).expanduser() if target else None
     if out and not labels_pixels(model) and names_folder(target or ""):
         out /= f"{file.stem}.csv"
     if len(sources) == 1 and not labels_pixels(model) and _is_data_set(sources[0]):

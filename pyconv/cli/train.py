@@ -17,7 +17,7 @@ from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
 from .checkpoints import Checkpoints, checkpoints_for, merit
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
-from .options import Data, Overwrite, opened
+from .options import Classes, Data, Overwrite, Pixels, class_names, opened
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -57,6 +57,8 @@ def train(
     flip: Annotated[
         bool, Option("--flip", help="Mirror images too, if left and right mean the same.")
     ] = False,
+    pixels: Pixels = None,
+    classes: Classes = None,
     out: Annotated[
         str | None,
         Option(metavar="PATH", help="The model's file or folder. By default, a free name here."),
@@ -73,7 +75,7 @@ def train(
 
     options = TrainOptions(
         model, weights, size, seed, epochs, batch_size, lr, augment, flip or None
-    )
+    )._replace(pixels=pixels, classes=class_names(classes))
     comm = _world() if mpi else None
     if comm is None or comm.rank == 0:
         _train(source, options, out, resume, overwrite, comm)
@@ -156,11 +158,10 @@ def _fit(run: PreparedRun, **arguments: Any) -> None:
 
 def _announce(run: PreparedRun, ranks: int) -> None:
     model, training, validation, settings, origin = run
-    classes = len(training.class_names or predict.class_names_of(model))
     say(
         f"Data: {format_count(len(training), 'image')} to train on and {len(validation):,} to "
         "validate, "
-        f"{format_shape(training.image_shape)}, {classes:,} classes"
+        f"{format_shape(training.image_shape)}, {run.outputs()}"
     )
     weights = f" with {origin['weights']} weights" if origin["weights"] else ""
     say(f"Network: {origin['model']}{weights}, {model.count_params():,} parameters")

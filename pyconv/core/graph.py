@@ -10,6 +10,9 @@ from ..support.names import Names
 from .layer import INPUT, Dims, Layer, Tensor, ancestors, known
 from .layer_order import keras_order
 
+TARGET_SCALE = "target_scale"
+"""A last Rescaling of this name gives numbers their units. The loss is measured before it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Node:

@@ -8,7 +8,7 @@ from ..engine.options import Options, current_options
 from ..engine.runner import OUTPUT
 from ..engine.shapes import Plane
 from ..engine.steps import Activation, Source, Step
-from .graph import Graph, Node
+from .graph import TARGET_SCALE, Graph, Node
 from .layer import INPUT, Dims, Lowering, known
 
 # A side that can vary is lowered at the first of these that the layer takes.
@@ -62,6 +62,11 @@ def _lower(node: Node, lowering: Lowering, inputs: Sequence[Step]) -> Lowered:
     return Lowered(inputs, output)
 
 
+def scales_targets(last: Node) -> bool:
+    """Whether a model's last node is its `TARGET_SCALE`."""
+    return last.name == TARGET_SCALE and hasattr(last.layer, "offset")
+
+
 def lower_graph(
     graph: Graph, input_dims: tuple[int, ...], training: bool, options: Options
 ) -> dict[Hashable, Step]:
@@ -79,7 +84,8 @@ def lower_graph(
             )
         steps[node.name] = lowered.output
         steps[before_activation(node.name)] = lowered.before_activation
-    steps[OUTPUT] = steps[graph.nodes[-1].name]
+    last = graph.nodes[-1]
+    steps[OUTPUT] = steps[(last.inputs[0] if training and scales_targets(last) else last).name]
     return steps
 
 

@@ -36,6 +36,9 @@ class Network:
         seed: Decides the starting weights, the shuffling and the dropout.
         input_range: The minimum and maximum of the data that it was trained on, if known.
         recipe: How a file becomes its input, if known.
+        pixels: The scale that image files are put on for it, such as "0-1", if it was told.
+        task: "classes", "tags", "numbers" or "masks", once it is known.
+        imported: Whether another program made it, so that its pixels and classes must be told.
     """
 
     def __init__(self, seed: int | None) -> None:
@@ -44,6 +47,9 @@ class Network:
         self._class_names: list[str] | None = None
         self.input_range: ValueRange | None = None
         self.recipe: Recipe | None = None
+        self.pixels: str | None = None
+        self.task: str | None = None
+        self.imported = False
         self._own_lock = new_lock()
         self._built: Built | None = None
         self._names_checked_at: object = None

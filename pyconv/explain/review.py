@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ..core.trainable import TrainableNetwork
 from ..data import Dataset
 from ..inference import predict
-from ..inference.input_checks import check_depth, warn_of_scale
+from ..inference.input_checks import check_depth, check_scale
+from ..inference.matching import matched, with_scaled_images
 from ..inference.tiling import labels_pixels
 from ..metrics import Evaluation, classes_of
 from ..support.parallel import Report
@@ -67,6 +68,8 @@ def review(
     predict.check_answers(model, masks=masks)
     if masks and not labels:
         raise ValueError("A model that gives masks is reviewed against masks. Use segment.")
+    data = matched(model, data) if labels else with_scaled_images(model, data)
+    check_scale(data.images, model.input_range)
     report = progress or (lambda done, total: None)
     return _of_masks(model, data, report) if masks else _of_classes(model, data, labels, report)
 
@@ -107,7 +110,7 @@ def _of_masks(model: TrainableNetwork, data: Dataset, report: Report) -> Review:
     for place, row in enumerate(data.rows.tolist()):
         report(place, len(data))
         one = Dataset(data.images[row, None], data.labels[row, None], class_names=data.class_names)
-        warn_of_scale(one.images, model.input_range, stacklevel=3)
+        one.ignore_class = data.ignore_class
         scores = evaluate(model, scored_samples(model, one, model.class_names), None)
         _check_classes(scores.counts is not None)
         if pixels := int(scores.support.sum()):

@@ -7,7 +7,9 @@ import numpy as np
 
 from .. import data
 from ..core.trainable import TrainableNetwork
-from ..support.validation import check_float
+from ..data.pixel_scale import PixelScale
+from ..metrics import TASKS
+from ..support.validation import check_choice, check_float
 from .records import Record, expect, made_with, settings_of
 
 
@@ -29,12 +31,15 @@ def as_json(description: Any) -> str:
 
 
 def describe_meaning(model: TrainableNetwork) -> Record:
-    """The class names, the preprocessing and the range of the training data."""
+    """The task, the class names, the preprocessing and the range of the training data."""
     names = model.class_names
     return {
         "class_names": None if names is None else [str(name) for name in names],
         "recipe": model.recipe and settings_of(model.recipe),
         "input_range": model.input_range,
+        "pixels": model.pixels,
+        "task": model.task,
+        "imported": model.imported,
     }
 
 
@@ -48,3 +53,10 @@ def restore_meaning(model: TrainableNetwork, description: Record) -> None:
     if (span := description["input_range"]) is not None:
         least, greatest = (check_float("input_range", x) for x in expect("input_range", span, list))
         model.input_range = least, greatest
+    if (pixels := description.get("pixels")) is not None:
+        PixelScale.named(expect("pixels", pixels, str), model.input.dims[-1] or 1)
+        model.pixels = pixels
+    if (task := description.get("task")) is not None:
+        model.task = check_choice("task", task, TASKS)
+    if (imported := description.get("imported")) is not None:
+        model.imported = expect("imported", imported, bool)

@@ -8,22 +8,26 @@ from ..core.batches import as_images, batches_of
 from ..core.network import Network
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from .input_checks import check_depth, warn_of_scale
+from .input_checks import check_depth, check_scale
+from .matching import with_scaled_images
 
 
-def predict(model: Network, x: Any, batch_size: int | None = None, verbose: int = 0) -> Floats:
-    """The outputs for an array or a `Dataset`. `verbose` shows a progress bar."""
+def predict(
+    model: Network, x: Any, batch_size: int | None = None, verbose: int = 0, checked: bool = False
+) -> Floats:
+    """The outputs for an array or a `Dataset`. `checked` says that its scale is the right one."""
     rows = getattr(x, "rows", None)
     if rows is not None:
         check_depth(x, model.recipe)
-        x = x.images
+        x = with_scaled_images(model, x).images
     try:
         graph, lock, runner = model.current()
     except ValueError:
         model.images_of(x)  # which builds a Sequential that waits for its first data
         graph, lock, runner = model.current()
     images = as_images(x, graph.input_dims)
-    warn_of_scale(images, model.input_range, stacklevel=3)
+    if not checked:
+        check_scale(images, model.input_range)
     count = len(images if rows is None else rows)
     shape = (count, *graph.output_dims(images.shape[1:]))
     if count == 1 and batch_size is None and not verbose:  # where microseconds show

@@ -7,8 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import losses
-from ..core.head import last_activation, regresses
+from ..core.head import last_activation, regresses, task_of
 from ..core.trainable import TrainableNetwork
 from ..data import Recipe, image_size
 from ..engine.storage import Floats
@@ -16,6 +15,8 @@ from ..metrics import classes_of
 from ..support.arrays import centres
 from ..support.validation import as_real_array, format_shape
 from .arrays import predict
+from .file_scale import on_scale, takes_stored_values
+from .input_checks import check_scale
 from .tiling import labels_pixels, tile_size, tiles_over
 
 Picture = str | os.PathLike[str] | ArrayLike
@@ -37,17 +38,10 @@ def class_names_of(model: TrainableNetwork) -> list[str]:
     return [str(names[number] if number < len(names) else number) for number in range(count)]
 
 
-def _takes_fractions(model: TrainableNetwork) -> bool:
-    """Whether it trained on x / 255, which image files cannot hold."""
-    span, depth = model.input_range, model.recipe and model.recipe.depth
-    return bool(depth in (None, "float32") and span and 0 <= span[0] <= 0.5 < span[1] <= 1)
-
-
-def on_scale(model: TrainableNetwork, pixels: NDArray[Any]) -> NDArray[Any]:
-    """Pixels from image files, as fractions if the model trained on those."""
-    if pixels.dtype.kind == "u" and _takes_fractions(model):
-        return np.asarray(pixels / np.float32(np.iinfo(pixels.dtype).max))
-    return pixels
+def column_names_of(model: TrainableNetwork) -> list[str]:
+    """A name for each of the model's tags or numbers."""
+    names, count = model.class_names or [], model.output.dims[-1] or 0
+    return names if len(names) == count else [f"output {number}" for number in range(count)]
 
 
 def recipe_of(model: TrainableNetwork) -> Recipe:
@@ -59,7 +53,7 @@ def recipe_of(model: TrainableNetwork) -> Recipe:
         )
     height, width, channels = model.input.dims
     recipe = model.recipe or Recipe()
-    depth = None if _takes_fractions(model) else recipe.depth
+    depth = recipe.depth if takes_stored_values(model) else None
     recipe = replace(recipe, channels=channels, depth=depth)
     if recipe.size is None and height and width and not labels_pixels(model):
         return replace(recipe, size=(height, width))
@@ -101,15 +95,21 @@ def check_answers(model: TrainableNetwork, *, masks: bool) -> None:
         raise ValueError(f"The model gives a class for each {kind}. Use {other}.")
 
 
-def classify(model: TrainableNetwork, images: NDArray[Any]) -> list[Classification]:
-    """The answers for a batch of prepared images."""
+def answers(model: TrainableNetwork, images: NDArray[Any]) -> Floats:
+    """The outputs for a batch of prepared images, with logits turned into probabilities."""
     scores = predict(model, images)
-    if last_activation(model) == "linear":
-        independent = scores.shape[1] == 1 or isinstance(model.loss, losses.BinaryCrossentropy)
+    if last_activation(model) == "linear" and (task := task_of(model)) != "numbers":
+        independent = scores.shape[1] == 1 or task == "tags"
         rivals = np.logaddexp(0, scores) if independent else np.logaddexp.reduce(scores, 1)[:, None]
         scores = np.exp(scores - rivals)
     if not np.isfinite(scores).all():
         raise ValueError("The model's output is NaN. Check the image for NaN or infinite pixels.")
+    return scores
+
+
+def classify(model: TrainableNetwork, images: NDArray[Any]) -> list[Classification]:
+    """The likeliest class of each in a batch of prepared images."""
+    scores = answers(model, images)
     if scores.shape[1] == 1:
         scores = np.hstack([1 - scores, scores])
     names, winners = class_names_of(model), scores.argmax(axis=1).tolist()
@@ -134,8 +134,9 @@ def segment(model: TrainableNetwork, image: NDArray[Any], size: tuple[int, int])
     if tile is None:
         classes = classes_of(predict(model, image[None])[0], threshold)
     else:
+        check_scale(image[None], model.input_range)
         classes = np.empty(image.shape[:2], np.int32)
         for part in tiles_over(image.shape, tile):
-            scores = predict(model, part.cut(image))[0]
+            scores = predict(model, part.cut(image), checked=True)[0]
             classes[part.place] = classes_of(scores[part.core], threshold)
     return recipe_of(model).restore_mask(classes, size)

@@ -1,5 +1,6 @@
 """Models, and ready-made networks. Those start with a Normalization, so raw pixel values train."""
 
+from .head import with_new_head
 from .loading import load_model
 from .model import Model
 from .resnet import resnet18
@@ -18,4 +19,5 @@ __all__ = [
     "segnet",
     "unet",
     "vgg16",
+    "with_new_head",
 ]

@@ -1,5 +1,6 @@
 """Models: the front of a network, through which users train, score, save and explain it."""
 
+import copy
 import inspect
 import os
 from collections.abc import Generator, Iterator, Sequence
@@ -13,7 +14,8 @@ from ..core.layer import Tensor
 from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
 from ..inference import arrays, predict
-from ..inference.input_checks import check_depth, warn_of_scale
+from ..inference.input_checks import check_depth, check_scale
+from ..inference.matching import COLUMN_TASKS, matched, scale_of_set
 from ..inference.predict import Classification, Picture
 from ..metrics import NAMES, Evaluation
 from ..support.validation import check_choice, check_int
@@ -24,6 +26,8 @@ from ..training.options import FitOptions
 from ..training.profiling import Timing, print_profile, profile
 from ..training.samples import as_dataset, scored_samples
 from ..training.single_batch import BatchTrainer
+
+_SQUARED_ERROR = losses.MeanSquaredError.kernel
 
 
 def _one_tensor(name: str, value: Any) -> Tensor:
@@ -78,7 +82,22 @@ class Model(TrainableNetwork):
 
         The data is checked at once. To pause, do not ask for the next record.
         """
-        return Fit(self, x, y, options).steps()
+        pixels, before = scale_of_set(self, x), self.task
+        x = matched(self, x)
+        if "validation_data" in options:
+            options["validation_data"] = matched(self, options["validation_data"])
+        try:
+            self.task = getattr(x, "task", None) or before
+            fit = Fit(self, x, y, options)
+        except BaseException:
+            self.task = before
+            raise
+        objective = fit.feed.samples.objective
+        # Soft labels are scored as numbers, but a cross-entropy still makes a classifier of them.
+        if objective.task != "numbers" or objective.criterion.kernel == _SQUARED_ERROR:
+            self.task = objective.task
+        self.pixels, self.imported = pixels or self.pixels, self.imported and not self.class_names
+        return fit.steps()
 
     def fit(self, x: Any, y: Any = None, *, verbose: int | str = 1, **options: Any) -> History:
         """Trains for `epochs` more epochs on arrays or a `Dataset`, and returns their scores.
@@ -125,16 +144,20 @@ class Model(TrainableNetwork):
     def evaluate(
         self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
     ) -> Evaluation:
-        """The loss, the accuracy and the per-class scores on arrays or a `Dataset`."""
+        """The loss and the scores that fit the task, on arrays or a `Dataset`."""
         check_depth(x, self.recipe)
-        samples = scored_samples(self, as_dataset(self, x, y), self.class_names)
-        warn_of_scale(samples.images, self.input_range, stacklevel=2)
-        return evaluate(self, samples, batch_size, verbose)
+        data, model = as_dataset(self, matched(self, x), y), self
+        if data.task in COLUMN_TASKS and data.task != self.task and self.built:
+            model = copy.copy(self)  # which shares the weights
+            model.task = data.task
+        samples = scored_samples(model, data, self.class_names)
+        check_scale(samples.images, self.input_range)
+        return evaluate(model, samples, batch_size, verbose)
 
     def prepare(self, image: Picture) -> NDArray[Any]:
         """An image file, or the `(h, w, c)` array of one, as training would have given it.
 
-        A model that trained on arrays from 0 to 1 gets 8-bit and 16-bit pixels on that scale.
+        8-bit and 16-bit pixels are put on the model's scale. If that is unknown, set `pixels`.
         """
         return predict.prepare(self, image)
 

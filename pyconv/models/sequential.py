@@ -36,7 +36,7 @@ class Sequential(Model):
             had = self.count_params() if self.layers else None
             self._extend([layer])
             if had is not None and had != self.count_params():
-                self.class_names = None  # they named the outputs of the old head
+                self.class_names = self.task = None  # they were those of the old head
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
         """Makes the weights of a model without an `Input`. The shape starts with the batch axis."""
@@ -83,6 +83,18 @@ class Sequential(Model):
     def _learn_from(self, base: Model) -> None:
         """Takes over what a model that reads this one's input knows about its data."""
         self.input_range, self.trained_keys = base.input_range, base.trained_keys
+        self.pixels = base.pixels
+        same_outputs = self.count_params() == base.count_params()
+        self.imported = base.imported and (same_outputs or not (base.pixels or base.input_range))
         self.recipe = base.recipe if self.input.dims == base.input.dims else None
-        if self.count_params() == base.count_params():
-            self.class_names = base.class_names
+        if same_outputs:
+            self.class_names, self.task = base.class_names, base.task
+
+
+def model_between(start: Tensor, end: Tensor, seed: int | None, sequential: bool) -> Model:
+    """A model of the layers that already connect two tensors."""
+    if not sequential:
+        return Model(start, end, seed=seed)
+    model = Sequential(seed=seed)
+    model.connect(start, end)
+    return model

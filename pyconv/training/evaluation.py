@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.batches import batches_of
-from ..core.head import last_activation
+from ..core.head import last_activation, target_scale
 from ..core.layer import known
 from ..core.trainable import TrainableNetwork
 from ..engine.runner import Batch
-from ..metrics import Evaluation, classes_of
+from ..metrics import Evaluation
 from .distributed import Team
+from .objective import Objective
 from .samples import Samples
+from .tallies import ClassTally, NumberTally, TagTally
 
-_MAX_CONFUSED_CLASSES = 4096  # the matrix grows with their square
 _ALONE = Team()
 
 
@@ -27,6 +28,18 @@ def _batches(samples: Samples, batch_size: int | None) -> Iterator[Batch]:
             yield batch._replace(targets=samples.objective.targets)
 
 
+def _tally_for(
+    model: TrainableNetwork, objective: Objective, row: int, terms: int
+) -> ClassTally | TagTally | NumberTally:
+    (units,) = known(model.output.dims[-1:])
+    threshold = 0.0 if last_activation(model) == "linear" else 0.5
+    if objective.task == "numbers":
+        return NumberTally(objective.targets[row].reshape(-1, units)[0], target_scale(model))
+    if objective.task == "tags":
+        return TagTally(units, threshold, terms)
+    return ClassTally(units, threshold, objective.criterion.sparse)
+
+
 def evaluate(
     model: TrainableNetwork,
     samples: Samples,
@@ -37,10 +50,8 @@ def evaluate(
     """The mean loss and the scores over all the samples. A team shares the work."""
     objective, criterion = samples.objective, samples.objective.criterion
     sparse, ignored, (units,) = criterion.sparse, criterion.ignored, known(model.output.dims[-1:])
-    classes, terms = max(2, units), max(1, objective.terms(samples.rows))
-    threshold = 0.0 if last_activation(model) == "linear" else 0.5
-    confused = objective.has_classes and classes <= _MAX_CONFUSED_CLASSES
-    counts = np.zeros((classes, classes), np.int64) if confused else None
+    terms = max(1, objective.terms(samples.rows))
+    tally = _tally_for(model, objective, samples.rows[0], terms)
     sums = np.zeros(2)
     mine = samples._replace(rows=samples.rows[team.shard(len(samples.rows))])
     batches = _batches(mine, batch_size)
@@ -49,23 +60,18 @@ def evaluate(
 
         batches = tracked(batches, "Evaluating", len(mine.pieces), lambda batch: batch.size)
     for batch in batches:
-        with model.lock:
-            outputs, totals = model.runner.evaluate(batch, criterion, 1 / terms)
-            sums += totals
-            if counts is None:
-                continue
-            predicted = classes_of(outputs.reshape(-1, units), threshold)
         assert batch.targets is not None
-        targets = batch.targets[batch.samples]
-        true = (targets.astype(np.int64) if sparse else classes_of(targets)).ravel()
-        counted = targets != ignored if sparse else ~np.isnan(targets[..., 0])
-        cells = true * classes + predicted
-        np.add.at(counts.reshape(-1), cells if ignored is None else cells[counted.ravel()], 1)
+        targets = batch.targets[batch.samples].reshape(-1, 1 if sparse else units)
+        with model.lock:
+            flat, totals = model.runner.evaluate(batch, criterion, 1 / terms)
+            sums += totals
+            outputs = flat.reshape(-1, units)
+            if ignored is not None:
+                counted = targets[:, 0] != ignored if sparse else ~np.isnan(targets[:, 0])
+                outputs, targets = outputs.compress(counted, 0), targets.compress(counted, 0)
+            tally.add(outputs, targets)
     team.add_up(sums)
-    if counts is not None:
-        team.add_up(counts)
     loss, right = sums.tolist()
     accuracy = right / terms if objective.has_accuracy else None
-    return Evaluation(
-        loss, accuracy, counts, model.class_names, per_pixel=len(model.output.dims) == 3
-    )
+    names, per_pixel = model.class_names, len(model.output.dims) == 3
+    return tally.result(team, loss=loss, accuracy=accuracy, class_names=names, per_pixel=per_pixel)

@@ -11,7 +11,7 @@ from ..callbacks.base import ModelInTraining
 from ..core.history import Logs
 from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
-from ..inference.input_checks import check_depth, warn_of_scale
+from ..inference.input_checks import check_depth, check_scale
 from ..optimizers import UnsavedSchedule
 from .adaptation import adapt_normalizations
 from .distributed import team_of
@@ -69,12 +69,12 @@ class Fit:
             names, augment = model.class_names or training.class_names, options.augment
             crop = augment.output_shape(training.image_shape) if augment and augment.crop else None
             samples = training_samples(model, training, names, options.class_weight, crop)
-            warn_of_scale(np.array(samples.span), model.input_range, stacklevel=4)
+            check_scale(samples.images, model.input_range)
             self.validation, recipe = None, recipe_after(model, training, samples.span)
             if validation is not None:
                 check_depth(validation, recipe)
                 self.validation = scored_samples(model, validation, names, crop)
-                warn_of_scale(np.array(self.validation.span), samples.span, stacklevel=4)
+                check_scale(self.validation.images, samples.span, validating=True)
             check_metrics(model, model.metrics, model.loss)
             self.feed = feed_for(samples, options)
             if isinstance(schedule := model.optimizer.learning_rate, UnsavedSchedule):

@@ -1,5 +1,6 @@
 """Matches the loss, the last layer and the labels, and refuses any contradiction among them."""
 
+import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import losses
 from ..core.graph import Node
-from ..core.head import last_activation, regresses
+from ..core.head import gives_tags, last_activation, regresses, target_scale
 from ..core.lowering import LoneNodes
 from ..core.network import Network
 from ..engine import steps
@@ -26,7 +27,12 @@ class Objective(NamedTuple):
     criterion: Criterion
     targets: NDArray[Any]
     has_accuracy: bool
-    has_classes: bool  # exactly one class for each sample or pixel
+    task: str  # "classes", "tags", "numbers" or "masks": which scores fit the targets
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether there is exactly one class for each sample or pixel."""
+        return self.task in ("classes", "masks")
 
     def terms(self, rows: Rows) -> int:
         """How many samples or pixels among these rows (None for all) the loss averages over."""
@@ -61,8 +67,8 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
         raise ValueError(
             f"{head}, which always gives 1. For two classes use one sigmoid, or a softmax of two."
         )
-    if isinstance(loss, losses.MeanSquaredError):
-        return loss
+    if isinstance(loss, losses.MeanSquaredError) or regresses(model, loss):
+        return loss or losses.MeanSquaredError()
     if activation not in ("softmax", "sigmoid", "linear"):
         raise ValueError(
             f"{head}. For classes use softmax, sigmoid or no activation; for regression, "
@@ -75,7 +81,7 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
             "last layer, with layers.Activation; for regression, compile with loss='mse'."
         )
     if loss is None:
-        binary = activation == "sigmoid" or units == 1
+        binary = units == 1 or gives_tags(model, None)
         return losses.BinaryCrossentropy() if binary else losses.SparseCategoricalCrossentropy()
     if isinstance(loss, losses.Crossentropy):
         lone_softmax = loss.activation == "softmax" and units == 1
@@ -95,7 +101,7 @@ def check_metrics(model: Network, names: Collection[str], loss: losses.Loss | No
     """Refuses a metric that `fit` would not report."""
     for name in names:
         if regresses(model, loss):
-            raise ValueError(f"metrics names {name!r}, but regression has only its loss.")
+            raise ValueError(f"metrics names {name!r}, but regression has MAE and R².")
         if name != "accuracy" and len(model.output.dims) != 3:
             raise ValueError(
                 f"metrics names {name!r}, which is for masks, but the model gives one answer for "
@@ -170,6 +176,25 @@ def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -
     return tuple(weights)
 
 
+def _are_measurements(targets: NDArray[Any], loss: losses.Loss, activation: str) -> bool:
+    """Whether targets for a sigmoid or a softmax are quantities, and not labels."""
+    if targets.dtype.kind != "f" or isinstance(loss, losses.Dice):
+        return False
+    if all((block == np.rint(block)).all() for _, block in blocks(targets, None)):
+        return False
+    if isinstance(loss, losses.MeanSquaredError):
+        return True
+    if not isinstance(loss, losses.BinaryCrossentropy) or activation == "softmax":
+        return False
+    # Smoothed labels have just two values, and a resized mask is soft only along its edges.
+    least, greatest, between, marked = targets.min(), targets.max(), 0, 0
+    slack = 0.05 * (targets.ndim > 2)
+    for _, block in blocks(targets, None):
+        between += np.count_nonzero((block > least + slack) & (block < greatest - slack))
+        marked += np.count_nonzero(block > 0.5)
+    return not least < 0.5 < greatest or bool(between > (marked / 4 if slack else 0))
+
+
 def objective_for(
     model: Network,
     given: losses.Loss | None,
@@ -202,6 +227,7 @@ def objective_for(
         # One-hot rows of two classes: one output stands for the second.
         _check_probabilities(targets, rows, exclusive=True)
         targets = readable(targets[..., 1])
+    measured = regression or _are_measurements(targets, loss, activation)
     one_each = targets.shape[1:] in (dims[:-1], (*dims[:-1], 1))
     if not (targets.shape[1:] == dims or (one_each and (exclusive or units == 1))):
         remedy = (
@@ -214,6 +240,12 @@ def objective_for(
         raise ValueError(
             f"y has shape {targets.shape}, but the model gives {format_shape(dims)} a sample. "
             f"{remedy}"
+        )
+
+    if regression and targets.size != count * math.prod(dims):
+        raise ValueError(
+            f"y has shape {targets.shape}, but the model gives {format_shape(dims)} numbers a "
+            "sample. Give one target for each output."
         )
 
     sparse = one_each and not regression
@@ -240,6 +272,15 @@ def objective_for(
         None if class_weight is None else _class_weights(class_weight, targets, rows, max(2, units))
     )
     criterion = Criterion(loss.kernel, sparse, loss.ignore_class, weights)
-    return Objective(
-        criterion, targets, not regression, not regression and (exclusive or units == 1)
-    )
+    if scale := target_scale(model):
+        if not regression:
+            raise ValueError(
+                f"The model ends in {model.nodes[-1].name}, which is for numbers. Compile it with "
+                "loss='mse', or give it another last layer with models.with_new_head."
+            )
+        targets = readable(((targets - scale[1]) / scale[0]).astype(np.float32))
+    if measured and not sparse:
+        return Objective(criterion, targets, False, "numbers")
+    if not exclusive and (units > 1 or model.task == "tags"):
+        return Objective(criterion, targets, "accuracy" in getattr(model, "metrics", ()), "tags")
+    return Objective(criterion, targets, True, "masks" if len(dims) == 3 else "classes")

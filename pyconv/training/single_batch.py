@@ -10,7 +10,7 @@ from ..engine.loss import Criterion
 from ..engine.program import readable
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from ..inference.input_checks import warn_of_scale
+from ..inference.input_checks import check_scale
 from ..support.arrays import value_range
 from .adaptation import adapt_normalizations
 from .objective import objective_for
@@ -32,7 +32,7 @@ class BatchTrainer:
         with model.lock:
             targets, criterion, terms = self._checked(model, images, y, class_weight)
             if model.schedule_step == 0:
-                warn_of_scale(images, model.input_range, stacklevel=3)
+                check_scale(images, model.input_range)
                 span = value_range(images, None, "x")
                 adapt_normalizations(model, np.arange(len(images)), images.__getitem__)
                 model.input_range = model.input_range or span

@@ -10,6 +10,7 @@ import pyconv
 from pyconv import Model, proposal
 from pyconv.data import Dataset, Recipe
 from pyconv.inference import predict
+from pyconv.inference.file_scale import UnknownScaleError, scale_for
 
 from ..jobs import BackgroundJob
 from ..training.catalogue import READY_MADE, VALIDATION_SPLIT, Data, ModelSource
@@ -126,7 +127,7 @@ def _data_for(model: Model, source: Source, split: float | None, job: Background
         has, gives = ("masks", "image") if proposal.has_masks(whole) else ("no masks", "pixel")
         raise ValueError(f"{_name(source)} has {has}, but the model answers for each {gives}.")
     code = _load_code(source, recipe)
-    if _wants_fractions(model, whole):
+    if scale_for(model, whole.images):
         whole, code = _prepared(whole, code, model)
     share = split or proposal.validation_share(whole)
     return _held_out_fairly(model, Data.of(_name(source), whole, code, share, source=source))
@@ -150,16 +151,6 @@ def _gives_masks(model: Model) -> bool:
     return len(model.output_shape) == len(model.input_shape)
 
 
-def _wants_fractions(model: Model, data: Dataset) -> bool:
-    """Whether it learned from values of 0 to 1, which image files cannot hold."""
-    return bool(
-        model.input_range
-        and model.input_range[1] <= 1
-        and data.images.dtype.kind == "u"
-        and data.images.max() > 1
-    )
-
-
 def _prepared(data: Dataset, code: str, model: Model) -> tuple[Dataset, str]:
     """Each image through `model.prepare`, and the lines that do the same."""
     for part in filter(None, (data, data.validation)):
@@ -174,4 +165,10 @@ def _placeholder_data(model: Model) -> Data:
     side = min(max(*size, 16), 256)
     shapes = pyconv.data.shapes(_PLACEHOLDER_COUNT, size=side, masks=masks, seed=0)
     code = f"pyconv.data.shapes({_PLACEHOLDER_COUNT}, size={side}, masks={masks}, seed=0)"
+    try:
+        scale_for(model, shapes.images)
+    except UnknownScaleError:  # drawn shapes need no true scale; the user's own images do
+        low, high = model.input_range or (0, 1)
+        shapes.images = shapes.images * np.float32((high - low) / 255) + low
+        code += f"\ndata.images = data.images * np.float32({(high - low) / 255}) + {low}"
     return Data.of("shapes", *_prepared(shapes, code, model), VALIDATION_SPLIT)

@@ -4,6 +4,7 @@ import json
 
 import onnx
 
+from ...core.head import task_of
 from ...core.trainable import TrainableNetwork
 from ..limits import MAX_DESCRIPTION_BYTES, check_limit
 from ..metadata import as_json, describe_meaning, restore_meaning
@@ -12,12 +13,17 @@ _KEYS = {
     "class_names": "class_names",
     "recipe": "pyconv.recipe",
     "input_range": "pyconv.input_range",
+    "pixels": "pyconv.pixels",
+    "task": "pyconv.task",
+    "imported": "pyconv.imported",
 }
 
 
 def write_metadata(model: TrainableNetwork, proto: onnx.ModelProto) -> None:
     """Stores what the model's input and output stand for."""
     meaning = describe_meaning(model)
+    if model.loss is not None:  # which the file does not hold
+        meaning["task"] = task_of(model)
     onnx.helper.set_model_props(proto, {_KEYS[key]: as_json(meaning[key]) for key in _KEYS})
 
 
@@ -28,6 +34,7 @@ def is_ours(proto: onnx.ModelProto) -> bool:
 
 def read_metadata(model: TrainableNetwork, proto: onnx.ModelProto) -> None:
     """Gives the model what `write_metadata` stored, if it did."""
+    model.imported = not is_ours(proto)
     if is_ours(proto):
         found = {entry.key: entry.value for entry in proto.metadata_props}
         texts = {key: found.get(_KEYS[key], "null") for key in _KEYS}

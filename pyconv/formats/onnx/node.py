@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from ...core.layer import Tensor
-from ...layers import Layer
+from ...layers import Flatten, Layer
 from ..limits import MAX_LAYERS, check_limit, check_tensors
 from .stored import Stored
 from .views import Trimmed, View
@@ -99,6 +99,13 @@ class OnnxNode:
         if np.size(values) > 16:
             raise ValueError(f"{name} has {np.size(values):,} values.")
         return np.ravel(values).tolist()
+
+    def joinable(self, views: Sequence[View]) -> list[Tensor]:
+        """Their tensors. Beside the vector of a global pool, a map of one pixel becomes one too."""
+        tensors = [view.tensor for view in views]
+        if all(len(x.dims) > 1 for x in tensors):
+            return tensors
+        return [self.connect(Flatten(), x) if x.dims[:-1] == (1, 1) else x for x in tensors]
 
     def connect(self, layer: Layer, *inputs: Tensor, weights: Sequence[Any] = ()) -> Tensor:
         """Adds a layer. The caller has checked that `weights` suit the channels of the input."""

@@ -38,8 +38,7 @@ def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
         for node in nodes
     }
     if unknown := sorted(names - {*OPERATORS, *FOLDERS}):
-        advice = " Export it with softmax, or with logits." if "LogSoftmax" in unknown else ""
-        raise ValueError(f"pyconv has no layer for {', '.join(map(repr, unknown[:20]))}.{advice}")
+        raise ValueError(f"pyconv has no layer for {', '.join(map(repr, unknown[:20]))}.")
     return nodes[::-1]
 
 
@@ -140,7 +139,12 @@ class _Importer:
                 name = f" {proto.name!r:.80}" if proto.name else ""
                 raise ValueError(f"In its {proto.op_type} node{name}: {error}") from None
             self.done += 1
-        return start, _renumbered(_output_of(values.get(self.stored.proto.graph.output[0].name)))
+        end = _output_of(values.get(self.stored.proto.graph.output[0].name))
+        for proto in self.nodes:
+            result = values.get(proto.output[0]) if proto.op_type == "LogSoftmax" else None
+            if isinstance(result, View) and result.tensor is not end:
+                raise ValueError("It computes on after a LogSoftmax, which must come last.")
+        return start, _renumbered(end)
 
     def ends(self) -> tuple[Tensor, Tensor]:
         """Tries each layout. If none works, the one that got furthest gives the error."""

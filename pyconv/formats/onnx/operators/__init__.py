@@ -23,6 +23,7 @@ OPERATORS: dict[str, Callable[[OnnxNode], Value | list[Value]]] = {
     "GlobalMaxPool": sliding.global_pool,
     "Identity": OnnxNode.view,
     "LeakyRelu": arithmetic.activation,
+    "LogSoftmax": arithmetic.softmax,  # only at the end, where probabilities stand in for it
     "MatMul": arithmetic.matrix_product,
     "MaxPool": sliding.max_pool,
     "MaxUnpool": resizing.max_unpool,

@@ -120,7 +120,7 @@ def _sum(node: OnnxNode) -> View:
     for x in rest:
         if x.axes != first.axes or not np.array_equal(x.order, first.order):  # type: ignore[arg-type]
             raise ValueError("its inputs differ in shape or layout, and pyconv does not broadcast.")
-    tensors = [x.tensor for x in xs]
+    tensors = node.joinable(xs)
     if node.operator == "Sub":
         tensors[1] = node.connect(layers.Rescaling(-1), tensors[1])
     return first.over(node.connect(layers.Add(), *tensors)) if rest else first

@@ -101,7 +101,7 @@ def concat(node: OnnxNode) -> View:
     if len(xs) == 1:
         return first.over(first.tensor)
     layer = layers.Concatenate(crop=first.pending is not None)
-    y = first.over(node.connect(layer, *(x.tensor for x in xs)), layouts[0])
+    y = first.over(node.connect(layer, *node.joinable(xs)), layouts[0])
     if all(x.order is None for x in xs):
         return y
     node.stored.spend(24 * y.size("c"))

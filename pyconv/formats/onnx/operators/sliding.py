@@ -120,7 +120,15 @@ def _pool(node: OnnxNode, x: View, kind: Any, counts_padding: bool = False) -> T
     size, strides = _pair(node, "kernel_shape", None), _pair(node, "strides")
     node.require("dilations", [1, 1])
     tensor, padding = x.tensor, _padding(node, x, size, strides, (1, 1))
-    rounds_up = node.get("ceil_mode", 0) and _auto_pad(node) == "NOTSET"
+    mode, ceil_mode = _auto_pad(node), node.get("ceil_mode", 0)
+    gaps = size[0] < strides[0] or size[1] < strides[1]
+    if (mode == "VALID" and ceil_mode) or (mode.startswith("SAME") and gaps):
+        cause = "ceil_mode" if mode == "VALID" else "a kernel smaller than its stride"
+        raise ValueError(
+            f"with auto_pad {mode} and {cause}, runtimes differ on its result. Export it with "
+            "explicit pads."
+        )
+    rounds_up = ceil_mode and mode == "NOTSET"
     if padding == "same" and counts_padding:
         padding = _same_pads(x, axes_of(size, strides, (1, 1), "same"))
     if isinstance(x.pending, Bordered):

@@ -1,0 +1,78 @@
+"""Brings a Dataset into a model's terms: its scale of pixels, and its order of columns."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+from ..core.network import Network
+from ..data import Dataset
+from .file_scale import on_scale, scale_for
+
+COLUMN_TASKS = ("tags", "numbers")
+
+
+class UnknownClassesError(ValueError):
+    """Nothing says which class each of the model's outputs stands for."""
+
+
+def scale_of_set(model: Network, data: Any) -> str | None:
+    """The scale that `with_scaled_images` would put it on. Arrays keep their values."""
+    of_pixels = isinstance(data, Dataset) and data.images.ndim == 4
+    return scale_for(model, data.images) if of_pixels and (data.recipe or model.imported) else None
+
+
+def with_scaled_images(model: Network, data: Dataset) -> Dataset:
+    """The set with its images on the model's scale. Its validation part stays as it is."""
+    if scale_of_set(model, data) is None or (images := on_scale(model, data.images)) is data.images:
+        return data
+    data.keys()  # which are those of the pixels as they were
+    scaled = copy.copy(data)
+    scaled.images, scaled.recipe = images, data.recipe and replace(data.recipe, depth="float32")
+    return scaled
+
+
+def lacks_class_order(model: Network, data: Dataset) -> bool:
+    """Whether matching the data's names to an imported model's outputs would be a guess."""
+    names, units = data.class_names, model.output.dims[-1] or 0
+    if not (model.imported and names) or model.class_names:
+        return False
+    if data.task in COLUMN_TASKS:
+        return len(names) > 1
+    # Sorted as text, as many programs sort folders, 10 comes before 2.
+    ordered = len(names) <= 10 or data.names is None or data.labels.ndim > 1
+    return not (ordered and names == [str(number) for number in range(max(2, units))])
+
+
+def _with_ordered_columns(model: Network, data: Dataset) -> Dataset:
+    ours, theirs = model.class_names, data.class_names
+    if data.task not in COLUMN_TASKS or not ours or not theirs or ours == theirs:
+        return data
+    if sorted(ours) != sorted(theirs):
+        raise ValueError(
+            f"The data has the columns {theirs!r:.200}, but the model gives {ours!r:.200}. Give "
+            "data with the model's columns, or train for these: `pyconv train --model` and "
+            "models.with_new_head replace the last layer."
+        )
+    ordered = copy.copy(data)
+    ordered.labels = data.labels[:, [theirs.index(name) for name in ours]]
+    ordered.class_names = list(ours)
+    return ordered
+
+
+def matched(model: Network, data: Any) -> Any:
+    """A Dataset and its validation part, ready to train or score the model. Others pass through."""
+    if not isinstance(data, Dataset) or not model.built:
+        return data
+    result = with_scaled_images(model, _with_ordered_columns(model, data))
+    if lacks_class_order(model, data):
+        raise UnknownClassesError(
+            "The model is imported, and its file does not say which class each output stands "
+            "for. Name them once, in the outputs' order, with --classes NAMES|FILE, or in Python "
+            "with load_model(path, classes=...) or model.class_names. PyTorch and Keras sort "
+            f"folders as text, which here gives {','.join(sorted(data.class_names or ())):.200}. "
+            "To train it on other classes in Python, use models.with_new_head."
+        )
+    if (validation := matched(model, data.validation)) is not data.validation:
+        result = copy.copy(result)
+        result.validation = validation
+    return result
