@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 NAMES = ("accuracy", "iou", "dice")
 TASKS = ("classes", "tags", "numbers", "masks")
+COLUMN_TASKS = ("tags", "numbers")  # those whose labels have a named column for each output
 
 
 def classes_of(outputs: NDArray[Any], threshold: float = 0.5) -> NDArray[np.int64]:

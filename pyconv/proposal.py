@@ -18,8 +18,7 @@ from . import data as datasets
 from . import models, optimizers
 from .data import Augment, Dataset
 from .engine.shapes import ceil_div
-from .inference.matching import COLUMN_TASKS
-from .models.head import Targets, targets_of
+from .metrics import COLUMN_TASKS
 from .models.model import Model
 from .support.arrays import value_counts, value_range
 from .support.validation import Pair, check_choice, check_float, check_int, check_pair, format_shape
@@ -76,7 +75,7 @@ class Settings:
 class Proposal(Settings):
     """A function of `pyconv.models`, its arguments, and how to train it on `samples` samples.
 
-    For tags and numbers, `classes` counts the columns. `targets` is as for `models.with_new_head`.
+    For tags and numbers, `classes` counts the columns.
     """
 
     network: str
@@ -85,7 +84,6 @@ class Proposal(Settings):
     weights: Weights
     samples: int
     task: str = "classes"
-    targets: Targets | None = None
 
     def build(self, seed: int | None = None) -> Model:
         """A new model, compiled with Adam and a schedule that ends with the last epoch."""
@@ -94,7 +92,7 @@ class Proposal(Settings):
         classes = 2 if self.task in COLUMN_TASKS else self.classes
         model: Model = make(self.input_shape, classes, seed=seed, **pretrained)
         if self.task in COLUMN_TASKS:
-            model = models.with_new_head(model, self.classes, self.task, self.targets)
+            model = models.with_new_head(model, self.classes, self.task)
         steps = self.epochs * self.batches(self.samples)
         model.compile(optimizers.Adam(schedule(self.learning_rate, steps)))
         return model
@@ -174,9 +172,14 @@ def load(
         make = getattr(models, _network(network, weights, masks=False))
         published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
         return loaded(recipe=replace(published, channels=None))
-    if size is not None or survey is None or survey.masks:
+    if size is not None or survey is None:
         return loaded(image_size=size)
-    return loaded(image_size=_size_for(survey))
+    if not survey.masks:
+        return loaded(image_size=_size_for(survey))
+    try:
+        return loaded()
+    except datasets.MixedSizesError:
+        return loaded(image_size=survey.size)
 
 
 def _columns(data: Dataset) -> int:
@@ -304,5 +307,4 @@ def propose(
         weights,
         len(data),
         task,
-        targets_of(data) if task == "numbers" else None,
     )

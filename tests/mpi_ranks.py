@@ -41,7 +41,13 @@ def comparable_runs(comm):
     on_vectors = [layers.Flatten(), layers.Dense(5), layers.BatchNormalization()]
     dice = pyconv.models.unet((None, None, 2), 3, width=2, depth=1, seed=seed)
     dice.compile("sgd", "dice")
+    tagger, meter = (
+        pyconv.models.with_new_head(classifier(seed), 2, task) for task in ("tags", "numbers")
+    )
+    numbers = X.reshape(len(X), -1)[:, :2]
     return {
+        "tags": trained(tagger, comm, numbers > np.median(numbers), batch_size=5),
+        "numbers": trained(meter, comm, numbers * [1, 1000], batch_size=5),
         "batch norm": trained(classifier(seed, *normalised), comm, batch_size=5),
         "one each": trained(classifier(seed, *on_vectors), comm, batch_size=3),
         "dice": trained(dice, comm, MASKS, batch_size=5),

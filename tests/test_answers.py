@@ -108,10 +108,10 @@ def test_the_wrong_kind_of_question_is_refused():
         model.classify(IMAGES[0])
 
 
-def test_training_on_another_scale_warns():
+def test_training_on_another_scale_is_refused():
     model = classifier(layers.Dense(2))
     model.fit(IMAGES, LABELS, verbose=0)
-    with pytest.warns(UserWarning, match="from 0 to 1, .* 0 to 255"):
+    with pytest.raises(ValueError, match=r"from 0 to 1, .* 0 to 255"):
         model.fit(IMAGES / 255, LABELS, verbose=0)
 
 

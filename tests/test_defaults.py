@@ -194,12 +194,13 @@ def test_ready_made_networks_train_on_any_scale(make):
 
 
 @pytest.mark.parametrize(("trained", "given"), [(1, 255), (255, 1)])
-def test_input_on_another_scale_warns_and_is_not_rescaled(trained, given):
+def test_input_on_another_scale_is_refused_and_never_rescaled(trained, given):
     x, y = stripes()
     x = (x - x.min()) / np.ptp(x)
     model = classifier(activation=None)
     model.fit(x * trained, y, verbose=0)
     model.predict(x * trained * 0.6, verbose=0)
-    with pytest.warns(UserWarning, match=r"(?s)(?=.*\b255\b)(?=.*\b1\b)"):
-        result = model.predict(x * given, verbose=0)
-    assert_close(result, Twin(model).predict(x * given))
+    with pytest.raises(ValueError, match=r"(?s)(?=.*\b255\b)(?=.*\b1\b)"):
+        model.predict(x * given, verbose=0)
+    model.input_range = None
+    assert_close(model.predict(x * given), Twin(model).predict(x * given))

@@ -47,30 +47,30 @@ def test_class_names_are_any_sequence():
             model.class_names = unordered
 
 
-def test_validation_data_on_another_scale_warns():
-    with pytest.warns(UserWarning, match="trained on 0 to 25"):
+def test_validation_data_on_another_scale_is_refused():
+    with pytest.raises(ValueError, match="training values from 0 to 25"):
         classifier().fit(BYTES, Y, validation_data=(X, Y), verbose=0)
 
 
 def test_single_batches_teach_the_scale_too():
     model = classifier()
     model.train_on_batch(X, Y)
-    with pytest.warns(UserWarning, match="Scale them"):
+    with pytest.raises(ValueError, match="Scale them"):
         model.predict(BYTES)
 
 
-def test_raw_pixels_warn_after_training_on_standardised_ones():
+def test_raw_pixels_are_refused_after_training_on_standardised_ones():
     model = classifier()
     model.fit(X * 10 - 2, Y, verbose=0)
-    with pytest.warns(UserWarning, match="Scale them"):
+    with pytest.raises(ValueError, match="--pixels"):
         model.classify(BYTES[0])
 
 
 def test_files_follow_the_scale_of_the_latest_training():
     model = classifier()
     model.fit(BYTES, Y, verbose=0)
-    with pytest.warns(UserWarning, match="Scale them"):
-        model.fit(X, Y, verbose=0)
+    model.input_range = None
+    model.fit(X, Y, verbose=0)
     assert model.prepare(BYTES[0]) == pytest.approx(BYTES[0] / 255)
 
 

@@ -23,9 +23,10 @@ def alone():
     return mpi_ranks.comparable_runs(None)
 
 
-@pytest.mark.parametrize(
-    "run", ["even", "uneven", "empty", "augmented", "masks", "batch norm", "one each", "dice"]
-)
+RUNS = ["even", "uneven", "empty", "augmented", "masks", "batch norm", "one each", "dice"]
+
+
+@pytest.mark.parametrize("run", [*RUNS, "tags", "numbers"])
 def test_ranks_end_where_one_process_does(job, alone, run):
     result, expected = job[0][0][run], alone[run]
     assert result["step"] == expected["step"]

@@ -219,7 +219,7 @@ def test_a_transposed_convolutions_output_shape(path, wanted):
     ("build", "named"),
     [
         (lambda g: g.Elu(g.LRN("x", size=3)), "'Elu', 'LRN'"),
-        (lambda g: g.LogSoftmax("x"), "'LogSoftmax'. Export it with softmax"),
+        (lambda g: g.Relu(g.LogSoftmax("x", axis=1)), "LogSoftmax, which must come last"),
         (lambda g: g.Relu("x", domain="my.ops"), "my.ops.Relu"),
         (lambda g: g.Relu("x", ceiling=6.0), "Relu.*attribute 'ceiling'"),
         (lambda g: g.Conv("x", weights(3, 1, 3, 3), group=3), "Conv.*group is 3"),

@@ -115,7 +115,7 @@ def test_resnet_takes_its_weights_names_and_preparation(resnet_file):
     )
     white = chain((1, 1, 3), model.layers[0]).predict(np.full((1, 1, 1, 3), 255))
     assert_close(white.ravel(), (1 - np.array([0.485, 0.456, 0.406])) / [0.229, 0.224, 0.225])
-    with pytest.warns(UserWarning, match="0 to 255"):
+    with pytest.raises(ValueError, match="0 to 255"):
         model.predict(photos((224, 224, 3), 1) / 255)
 
 

@@ -30,7 +30,8 @@ def test_a_short_last_batch_counts_by_its_samples():
     history = model.fit(
         x, y, batch_size=2, shuffle=False, validation_data=(x, y), verbose=0
     ).history
-    assert history == {"loss": [pytest.approx(29 / 3)], "val_loss": [pytest.approx(29 / 3)]}
+    expected = {"loss": 29 / 3, "val_loss": 29 / 3, "val_mae": 3, "val_r2": -13.5}
+    assert history == {key: [pytest.approx(value)] for key, value in expected.items()}
     assert model.evaluate(x, y, batch_size=2, verbose=0)[0] == pytest.approx(29 / 3)
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from .. import runtime
 from ..core.head import task_of
-from ..inference.matching import COLUMN_TASKS
+from ..metrics import COLUMN_TASKS
 from ..support.validation import format_count, format_shape
 from .messages import say
 from .options import Classes, ModelFile, Overwrite, Pixels, class_names, opened, reserved

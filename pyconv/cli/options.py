@@ -67,34 +67,45 @@ def class_names(given: str | None) -> list[str] | None:
     return [name.strip() for name in (lines[0].split(",") if len(lines) == 1 else lines)]
 
 
-def opened(path: Path, pixels: str | None = None, classes: list[str] | None = None) -> Model:
-    """The model in a file. What --pixels and --classes say of it is kept for the next command."""
+def opened(
+    path: Path, pixels: str | None = None, classes: list[str] | None = None, task: str | None = None
+) -> Model:
+    """The model in a file. What the options say of it is kept for the next command."""
     from ..formats import answers
     from ..models import load_model
 
-    model = load_model(path := path.expanduser(), pixels=pixels, classes=classes)
+    given = answers.Answers(pixels, classes, task)
+    model = load_model(path := path.expanduser(), **given._asdict())
     place = answers.place_for(path)
     try:
-        if (pixels or classes) and answers.remember(path, answers.Answers(pixels, classes)):
+        if any(given) and answers.remember(path, given):
             say(f"What you said of {path.name} is kept in {place}.", error=True)
     except OSError as error:
         say(f"{place} cannot be written ({error.strerror}), so it will ask again.", error=True)
     return model
 
 
-def load_for(model: Model, source: str, *, any_masks: bool = False, **options: Any) -> data.Dataset:
-    """The data, prepared for a model. `any_masks` allows mask values that it does not know."""
+def load_for(model: Model, source: str, *, anew: bool = False, **options: Any) -> data.Dataset:
+    """The data, prepared for a model. `anew` allows mask values that it does not know."""
     recipe = predict.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
-    if recipe and any_masks:
+    if recipe and anew:
         recipe = replace(recipe, mask_values=None)
-    samples = data.load(source, recipe=recipe, **options)
+    if model.task and model.class_names:  # so that a table is read as it was for training
+        options.setdefault("task", model.task)
+    try:
+        samples = data.load(source, recipe=recipe, **options)
+    except data.MixedSizesError:  # for a model of any size, which has no recipe
+        survey = data.survey(source)
+        assert survey is not None
+        options["image_size"] = survey.size
+        samples = data.load(source, recipe=recipe, **options)
     if samples.class_names and (samples.labels.ndim >= 3) != labels_pixels(model):
         gives, has = ("pixel", "image") if labels_pixels(model) else ("image", "pixel")
         raise ValueError(
             f"The model gives a class for each {gives}, but {source} has one for each {has}."
         )
     values, names = samples.recipe and samples.recipe.mask_values, model.class_names
-    if values and names and len(names) == len(values) and recipe and not any_masks:
+    if values and names and len(names) == len(values) and recipe and not anew:
         # The model's names stand for its mask values, or else for the data's in rising order.
         known = set(names) == set(samples.class_names or ())
         if recipe.mask_values == values or (recipe.mask_values is None and not known):

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import layers, models, optimizers, proposal
-from ..core.graph import TARGET_SCALE
+from .. import models, optimizers, proposal
 from ..core.head import task_of
 from ..core.history import History
 from ..data import Augment, Dataset
 from ..inference import predict
-from ..inference.matching import COLUMN_TASKS, lacks_class_order
+from ..inference.matching import lacks_class_order
 from ..inference.tiling import labels_pixels
+from ..metrics import COLUMN_TASKS
 from ..models.model import Model
 from ..proposal import Settings
 from ..support.validation import Pair, format_count, format_shape
@@ -112,7 +112,7 @@ def _head_fits(model: Model, data: Dataset, plan: proposal.Proposal) -> bool:
         return False
     if not (ours and theirs):
         return plan.classes == (units if plan.task in COLUMN_TASKS else max(2, units))
-    if plan.task in COLUMN_TASKS:
+    if plan.task == "numbers":
         return sorted(ours) == sorted(theirs)
     # More data may lack a few of the classes. Two of ImageNet's thousand are another task.
     return set(theirs) <= set(ours) and (plan.task == "masks" or 2 * len(theirs) > len(ours))
@@ -129,30 +129,26 @@ def _further_run(
     masks, (height, width, _) = labels_pixels(model), model.input.dims
     if size and height and size != (height, width) and not masks:
         raise ValueError(f"{file} takes only {height}×{width}. Leave --size out.")
-    reading: dict[str, Any] = {"image_size": size}
-    if options.classes and masks:
-        reading |= {"classes": options.classes, "any_masks": True}
-        if model.imported and len(options.classes) == len(predict.class_names_of(model)):
-            model = opened(file, options.pixels, options.classes)
-    elif options.classes:
-        model = opened(file, options.pixels, options.classes)
+    # Names for as many mask values as it has outputs also name those.
+    names = options.classes
+    if names and (not masks or len(names) == len(predict.class_names_of(model))):
+        model, names = opened(file, options.pixels, names), None
+    reading: dict[str, Any] = {"image_size": size, "task": None}
     try:
-        whole = load_for(model, source, **reading)
+        whole = load_for(model, source, anew=bool(names), classes=names, **reading)
     except ValueError:
-        if not (model.recipe and model.recipe.mask_values):
+        if names or not (model.recipe and model.recipe.mask_values):
             raise
-        whole = load_for(model, source, **reading | {"any_masks": True})
+        whole = load_for(model, source, anew=True, classes=options.classes, **reading)
     training, validation = _parts(model, whole)
     plan = _proposed(options, training, window=(height, width) if height and width else None)
     if not _head_fits(model, whole, plan):
         advice = " To keep it, name its outputs with --classes." * lacks_class_order(model, whole)
         say(f"The last layer of {file.name} is replaced by one for this data.{advice}")
-        model = models.with_new_head(model, plan.classes, plan.task, plan.targets)
+        model = models.with_new_head(model, plan.classes, plan.task)
         frozen = not all(layer.trainable for layer in model.layers if layer.weights)
         if options.learning_rate is None and model.count_params() > _LARGE_NETWORK and not frozen:
             plan = replace(plan, learning_rate=_GENTLE_RATE)
-    elif plan.task == "numbers" and isinstance(last := model.nodes[-1].layer, layers.Rescaling):
-        last.name = TARGET_SCALE if np.all(last.scale) else last.name  # ONNX keeps no names
     return model, training, validation, plan
 
 
@@ -199,6 +195,11 @@ def _planned(model: Model, file: Path) -> tuple[Settings, dict[str, Any]]:
 def resumed_run(source: str, options: TrainOptions, model: Model, file: Path) -> PreparedRun:
     """The rest of the run that `model`, from that file, was part of."""
     settings, origin = _planned(model, file)
+    if options.pixels not in (None, model.pixels) or options.classes not in (
+        None,
+        model.class_names,
+    ):
+        raise ValueError(f"The run in {file} has its pixels and classes. Leave those options out.")
     size = _size(options.size)
     asked: dict[str, Any] = options._asdict() | {"size": size and format_shape(size)}
     for name in _FIXED:

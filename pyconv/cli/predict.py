@@ -87,12 +87,16 @@ def predict(
     ] = False,
     pixels: Pixels = None,
     classes: Classes = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="tags|numbers", help="What an imported model gives, if not classes."),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write images' classes, tags or numbers into a CSV, or their masks as PNG."""
     from .. import files
 
-    model = opened(file, pixels, class_names(classes))
+    model = opened(file, pixels, class_names(classes), task)
     out = Path(target).expanduser() if target else None
     if out and not labels_pixels(model) and names_folder(target or ""):
         out /= f"{file.stem}.csv"

@@ -73,9 +73,10 @@ def train(
     """
     from .planning import TrainOptions
 
+    names = class_names(classes)
     options = TrainOptions(
-        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None
-    )._replace(pixels=pixels, classes=class_names(classes))
+        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, pixels, names
+    )
     comm = _world() if mpi else None
     if comm is None or comm.rank == 0:
         _train(source, options, out, resume, overwrite, comm)

@@ -37,7 +37,7 @@ class Network:
         input_range: The minimum and maximum of the data that it was trained on, if known.
         recipe: How a file becomes its input, if known.
         pixels: The scale that image files are put on for it, such as "0-1", if it was told.
-        task: "classes", "tags", "numbers" or "masks", once it is known.
+        task: "tags" or "numbers", if it is known to give those and not classes.
         imported: Whether another program made it, so that its pixels and classes must be told.
     """
 

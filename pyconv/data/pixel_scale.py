@@ -60,7 +60,7 @@ class PixelScale(NamedTuple):
             return pixels
         mean, deviation = self.mean * per_level, self.deviation * per_level
         if 4 * pixels.size <= MAX_BYTES_IN_MEMORY:
-            result = pixels - mean
+            result: NDArray[Any] = pixels - mean
             result /= deviation
             return result
         cache_folder().mkdir(parents=True, exist_ok=True)

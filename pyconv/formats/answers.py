@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..support.atomic import written_atomically
 from .limits import MAX_DESCRIPTION_BYTES, checked_size
@@ -15,6 +16,11 @@ class Answers(NamedTuple):
 
     pixels: str | None = None
     classes: list[str] | None = None
+    task: str | None = None
+
+    def over(self, earlier: "Answers") -> "Answers":
+        """These, and the earlier ones where these say nothing."""
+        return earlier._replace(**{k: v for k, v in self._asdict().items() if v is not None})
 
 
 def place_for(model_file: Path) -> Path:
@@ -30,17 +36,16 @@ def _digest(path: Path) -> str:
 def recalled(model_file: Path) -> Answers:
     """The answers for this very file. Those for an earlier one of its name do not count."""
     path = place_for(model_file)
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113  which takes a name that is too long
         return Answers()
     checked_size(path, MAX_DESCRIPTION_BYTES)
     try:
         record = expect("Its content", json.loads(path.read_bytes()), dict)
         if record.get("sha256") != _digest(model_file):
             return Answers()
-        pixels, classes = map(record.get, Answers._fields)
+        kinds: dict[str, Any] = {"pixels": str, "classes": list, "task": str}
         return Answers(
-            None if pixels is None else expect("pixels", pixels, str),
-            None if classes is None else expect("classes", classes, list),
+            **{key: expect(key, record[key], kinds[key]) for key in kinds if record.get(key)}
         )
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(
@@ -51,8 +56,7 @@ def recalled(model_file: Path) -> Answers:
 def remember(model_file: Path, given: Answers) -> bool:
     """Adds these answers to the earlier ones. Returns whether any was new."""
     earlier = recalled(model_file)
-    answers = Answers(given.pixels or earlier.pixels, given.classes or earlier.classes)
-    if answers == earlier:
+    if (answers := given.over(earlier)) == earlier:
         return False
     record = {"sha256": _digest(model_file), **answers._asdict()}
     with written_atomically(place_for(model_file)) as stream:

@@ -8,7 +8,7 @@ import numpy as np
 from .. import data
 from ..core.trainable import TrainableNetwork
 from ..data.pixel_scale import PixelScale
-from ..metrics import TASKS
+from ..metrics import COLUMN_TASKS
 from ..support.validation import check_choice, check_float
 from .records import Record, expect, made_with, settings_of
 
@@ -33,13 +33,12 @@ def as_json(description: Any) -> str:
 def describe_meaning(model: TrainableNetwork) -> Record:
     """The task, the class names, the preprocessing and the range of the training data."""
     names = model.class_names
+    optional = {"pixels": model.pixels, "task": model.task, "imported": model.imported}
     return {
         "class_names": None if names is None else [str(name) for name in names],
         "recipe": model.recipe and settings_of(model.recipe),
         "input_range": model.input_range,
-        "pixels": model.pixels,
-        "task": model.task,
-        "imported": model.imported,
+        **{key: value for key, value in optional.items() if value},
     }
 
 
@@ -57,6 +56,6 @@ def restore_meaning(model: TrainableNetwork, description: Record) -> None:
         PixelScale.named(expect("pixels", pixels, str), model.input.dims[-1] or 1)
         model.pixels = pixels
     if (task := description.get("task")) is not None:
-        model.task = check_choice("task", task, TASKS)
+        model.task = check_choice("task", task, COLUMN_TASKS)
     if (imported := description.get("imported")) is not None:
         model.imported = expect("imported", imported, bool)

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from ..core.network import Network
 from ..data.pixel_scale import CHOICES, PixelScale, scale_behind
-
-_MAX_SCALED = 16  # training values that never get beyond this were not a file's own
+from .input_checks import MIN_WHITE
 
 _scale_behind, _named = lru_cache(32)(scale_behind), lru_cache(32)(PixelScale.named)
 
@@ -25,7 +24,7 @@ def takes_stored_values(model: Network) -> bool:
         return not model.imported
     least, greatest = model.input_range
     of_integers = model.recipe is not None and model.recipe.depth in ("uint8", "uint16")
-    return least >= 0 and (greatest >= _MAX_SCALED or (of_integers and greatest % 1 == 0))
+    return least >= 0 and (greatest >= MIN_WHITE or (of_integers and greatest % 1 == 0))
 
 
 def scale_for(model: Network, pixels: NDArray[Any]) -> str | None:
@@ -43,9 +42,12 @@ def scale_for(model: Network, pixels: NDArray[Any]) -> str | None:
         if span
         else "The model is imported, and its file does not say how its pixels were scaled."
     )
+    unnamed = model.imported and not model.class_names
     raise UnknownScaleError(
         f"{cause} Say so once with --pixels, or in Python with load_model(path, pixels=...) or "
         f"model.pixels. It is {CHOICES}."
+        + " To score it or to get names, also list its outputs with --classes."
+        * unnamed
     )
 
 

@@ -4,15 +4,12 @@ import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..core.network import Network
 from ..data import Dataset
+from ..metrics import COLUMN_TASKS
 from .file_scale import on_scale, scale_for
-
-COLUMN_TASKS = ("tags", "numbers")
-
-
-class UnknownClassesError(ValueError):
-    """Nothing says which class each of the model's outputs stands for."""
 
 
 def scale_of_set(model: Network, data: Any) -> str | None:
@@ -33,46 +30,52 @@ def with_scaled_images(model: Network, data: Dataset) -> Dataset:
 
 def lacks_class_order(model: Network, data: Dataset) -> bool:
     """Whether matching the data's names to an imported model's outputs would be a guess."""
-    names, units = data.class_names, model.output.dims[-1] or 0
-    if not (model.imported and names) or model.class_names:
+    if not (model.imported and (names := data.class_names)) or model.class_names:
         return False
     if data.task in COLUMN_TASKS:
         return len(names) > 1
     # Sorted as text, as many programs sort folders, 10 comes before 2.
     ordered = len(names) <= 10 or data.names is None or data.labels.ndim > 1
+    units = model.output.dims[-1] or 0
     return not (ordered and names == [str(number) for number in range(max(2, units))])
 
 
-def _with_ordered_columns(model: Network, data: Dataset) -> Dataset:
-    ours, theirs = model.class_names, data.class_names
+def _with_columns(data: Dataset, ours: list[str] | None) -> Dataset:
+    """Its tags or numbers in that order. A tag that the data never names is on no image."""
+    theirs = data.class_names
     if data.task not in COLUMN_TASKS or not ours or not theirs or ours == theirs:
         return data
-    if sorted(ours) != sorted(theirs):
+    if not (set(theirs) <= set(ours) if data.task == "tags" else set(ours) <= set(theirs)):
         raise ValueError(
-            f"The data has the columns {theirs!r:.200}, but the model gives {ours!r:.200}. Give "
-            "data with the model's columns, or train for these: `pyconv train --model` and "
+            f"The data has the {data.task} {theirs!r:.200}, but the model gives {ours!r:.200}. "
+            "Give data with the model's, or train for these: `pyconv train --model` and "
             "models.with_new_head replace the last layer."
         )
+    places = {name: place for place, name in enumerate(theirs)}
+    padded = np.pad(data.labels.reshape(len(data.labels), -1), ((0, 0), (0, 1)))
     ordered = copy.copy(data)
-    ordered.labels = data.labels[:, [theirs.index(name) for name in ours]]
+    ordered.labels = padded.take([places.get(name, -1) for name in ours], axis=1)
     ordered.class_names = list(ours)
     return ordered
 
 
-def matched(model: Network, data: Any) -> Any:
-    """A Dataset and its validation part, ready to train or score the model. Others pass through."""
-    if not isinstance(data, Dataset) or not model.built:
+def matched(model: Network, data: Any, names: list[str] | None = None) -> Any:
+    """A Dataset and its validation part, ready to train or score the model. Others pass through.
+
+    `names` are the training data's, for a model that has none yet.
+    """
+    if not isinstance(data, Dataset):
         return data
-    result = with_scaled_images(model, _with_ordered_columns(model, data))
+    result = with_scaled_images(model, _with_columns(data, model.class_names or names))
     if lacks_class_order(model, data):
-        raise UnknownClassesError(
+        raise ValueError(
             "The model is imported, and its file does not say which class each output stands "
             "for. Name them once, in the outputs' order, with --classes NAMES|FILE, or in Python "
             "with load_model(path, classes=...) or model.class_names. PyTorch and Keras sort "
             f"folders as text, which here gives {','.join(sorted(data.class_names or ())):.200}. "
             "To train it on other classes in Python, use models.with_new_head."
         )
-    if (validation := matched(model, data.validation)) is not data.validation:
+    if (validation := matched(model, data.validation, result.class_names)) is not data.validation:
         result = copy.copy(result)
         result.validation = validation
     return result

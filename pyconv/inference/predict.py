@@ -11,7 +11,7 @@ from ..core.head import last_activation, regresses, task_of
 from ..core.trainable import TrainableNetwork
 from ..data import Recipe, image_size
 from ..engine.storage import Floats
-from ..metrics import classes_of
+from ..metrics import COLUMN_TASKS, classes_of
 from ..support.arrays import centres
 from ..support.validation import as_real_array, format_shape
 from .arrays import predict
@@ -89,7 +89,9 @@ def check_answers(model: TrainableNetwork, *, masks: bool) -> None:
     recipe_of(model)
     squashed = last_activation(model) in ("softmax", "sigmoid", "linear")
     if regresses(model, model.loss) or not squashed:
-        raise ValueError("The model gives numbers, not classes. Call predict on its prepare(path).")
+        raise ValueError(
+            "The model gives numbers, not classes. Use estimate, or predict on its prepare(path)."
+        )
     if masks != labels_pixels(model):
         kind, other = ("image", "classify") if masks else ("pixel", "segment")
         raise ValueError(f"The model gives a class for each {kind}. Use {other}.")
@@ -110,6 +112,8 @@ def answers(model: TrainableNetwork, images: NDArray[Any]) -> Floats:
 def classify(model: TrainableNetwork, images: NDArray[Any]) -> list[Classification]:
     """The likeliest class of each in a batch of prepared images."""
     scores = answers(model, images)
+    if scores.shape[1] == 1 and model.task == "tags":
+        raise ValueError("The model gives one tag's probability, not a class. Use estimate.")
     if scores.shape[1] == 1:
         scores = np.hstack([1 - scores, scores])
     names, winners = class_names_of(model), scores.argmax(axis=1).tolist()
@@ -117,6 +121,15 @@ def classify(model: TrainableNetwork, images: NDArray[Any]) -> list[Classificati
         Classification(names[number], float(row[number]), number, row)
         for number, row in zip(winners, scores, strict=True)
     ]
+
+
+def estimate(model: TrainableNetwork, image: NDArray[Any]) -> dict[str, float]:
+    """The numbers or the tags' probabilities of a prepared image, by name."""
+    if task_of(model) not in COLUMN_TASKS or len(model.output.dims) != 1:
+        raise ValueError(
+            "The model gives no row of tags or numbers. Use classify, segment or predict."
+        )
+    return dict(zip(column_names_of(model), answers(model, image[None])[0].tolist(), strict=True))
 
 
 def size_of(picture: Picture) -> tuple[int, int]:

@@ -15,19 +15,18 @@ from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
 from ..inference import arrays, predict
 from ..inference.input_checks import check_depth, check_scale
-from ..inference.matching import COLUMN_TASKS, matched, scale_of_set
+from ..inference.matching import matched
 from ..inference.predict import Classification, Picture
-from ..metrics import NAMES, Evaluation
+from ..metrics import COLUMN_TASKS, NAMES, Evaluation
 from ..support.validation import check_choice, check_int
 from ..training.evaluation import evaluate
-from ..training.loop import Fit, Progress
+from ..training.loop import Progress
 from ..training.objective import check_metrics, resolve_loss
 from ..training.options import FitOptions
 from ..training.profiling import Timing, print_profile, profile
 from ..training.samples import as_dataset, scored_samples
 from ..training.single_batch import BatchTrainer
-
-_SQUARED_ERROR = losses.MeanSquaredError.kernel
+from ..training.start import start_fit
 
 
 def _one_tensor(name: str, value: Any) -> Tensor:
@@ -82,22 +81,7 @@ class Model(TrainableNetwork):
 
         The data is checked at once. To pause, do not ask for the next record.
         """
-        pixels, before = scale_of_set(self, x), self.task
-        x = matched(self, x)
-        if "validation_data" in options:
-            options["validation_data"] = matched(self, options["validation_data"])
-        try:
-            self.task = getattr(x, "task", None) or before
-            fit = Fit(self, x, y, options)
-        except BaseException:
-            self.task = before
-            raise
-        objective = fit.feed.samples.objective
-        # Soft labels are scored as numbers, but a cross-entropy still makes a classifier of them.
-        if objective.task != "numbers" or objective.criterion.kernel == _SQUARED_ERROR:
-            self.task = objective.task
-        self.pixels, self.imported = pixels or self.pixels, self.imported and not self.class_names
-        return fit.steps()
+        return start_fit(self, x, y, options).steps()
 
     def fit(self, x: Any, y: Any = None, *, verbose: int | str = 1, **options: Any) -> History:
         """Trains for `epochs` more epochs on arrays or a `Dataset`, and returns their scores.
@@ -165,6 +149,10 @@ class Model(TrainableNetwork):
         """The likeliest class of an image file, or of the array of one."""
         predict.check_answers(self, masks=False)
         return predict.classify(self, self.prepare(image)[None])[0]
+
+    def estimate(self, image: Picture) -> dict[str, float]:
+        """Each number, or each tag's probability, for an image file or the array of one."""
+        return predict.estimate(self, self.prepare(image))
 
     def segment(self, image: Picture) -> NDArray[Any]:
         """An image's mask, at the image's own size and in the values of the training masks."""

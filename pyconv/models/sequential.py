@@ -55,7 +55,7 @@ class Sequential(Model):
 
     def _extend(self, items: Iterable[Any]) -> None:
         start, end = (self.input, self.output) if self.built else (None, None)
-        base = None
+        base = wrapped = None
         for item in items:
             first = end is None and not self._waiting
             if isinstance(item, Tensor) and not item.inputs and first:
@@ -74,11 +74,17 @@ class Sequential(Model):
             else:
                 if isinstance(item, Model) and end is start:
                     base = item
+                elif isinstance(item, Model):
+                    wrapped = item
                 end = item(end)
         if start is not None and end is not None:
             self.connect(start, end)
             if base is not None:
                 self._learn_from(base)
+            elif wrapped and wrapped.imported and wrapped.count_params() == self.count_params():
+                # The layers in front scale its pixels, but its outputs are still its own.
+                self.imported, self.pixels = True, "0-255"
+                self.class_names, self.task = wrapped.class_names, wrapped.task
 
     def _learn_from(self, base: Model) -> None:
         """Takes over what a model that reads this one's input knows about its data."""

@@ -178,20 +178,20 @@ def _class_weights(given: Any, labels: NDArray[Any], rows: Rows, classes: int) -
 
 def _are_measurements(targets: NDArray[Any], loss: losses.Loss, activation: str) -> bool:
     """Whether targets for a sigmoid or a softmax are quantities, and not labels."""
-    if targets.dtype.kind != "f" or isinstance(loss, losses.Dice):
+    if targets.dtype.kind != "f" or isinstance(loss, losses.Dice) or activation == "softmax":
         return False
     if all((block == np.rint(block)).all() for _, block in blocks(targets, None)):
         return False
     if isinstance(loss, losses.MeanSquaredError):
         return True
-    if not isinstance(loss, losses.BinaryCrossentropy) or activation == "softmax":
+    if not isinstance(loss, losses.BinaryCrossentropy):
         return False
     # Smoothed labels have just two values, and a resized mask is soft only along its edges.
     least, greatest, between, marked = targets.min(), targets.max(), 0, 0
     slack = 0.05 * (targets.ndim > 2)
     for _, block in blocks(targets, None):
-        between += np.count_nonzero((block > least + slack) & (block < greatest - slack))
-        marked += np.count_nonzero(block > 0.5)
+        between += int(np.count_nonzero((block > least + slack) & (block < greatest - slack)))
+        marked += int(np.count_nonzero(block > 0.5))
     return not least < 0.5 < greatest or bool(between > (marked / 4 if slack else 0))
 
 
@@ -257,7 +257,12 @@ def objective_for(
     if sparse:
         _check_labels(targets, rows, units, loss.ignore_class)
     elif isinstance(loss, losses.MeanSquaredError):
-        value_range(targets, rows, "y")
+        least, greatest = value_range(targets, rows, "y")
+        if given is None and activation in SQUASHING and (least < 0 or greatest > 1):
+            raise ValueError(
+                f"y runs from {least:g} to {greatest:g}, but the last layer's {activation} gives "
+                "only 0 to 1. Leave it out, or use models.with_new_head(model, outputs, 'numbers')."
+            )
     else:
         _check_probabilities(targets, rows, exclusive)
     if not sparse:

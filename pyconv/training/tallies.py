@@ -21,12 +21,14 @@ class ClassTally:
         self.counts = np.zeros((classes, classes), np.int64) if few else None
 
     def add(self, outputs: NDArray[Any], targets: NDArray[Any]) -> None:
+        """Takes in a batch."""
         if self.counts is not None:
             true = targets[:, 0].astype(np.int64) if self.sparse else classes_of(targets)
             cells = true * len(self.counts) + classes_of(outputs, self.threshold)
             np.add.at(self.counts.reshape(-1), cells, 1)
 
     def result(self, team: Team, **common: Any) -> Evaluation:
+        """The scores over the whole team's batches."""
         if self.counts is not None:
             team.add_up(self.counts)
         return Evaluation(counts=self.counts, **common)
@@ -41,11 +43,13 @@ class TagTally:
         self.kept = [(np.empty((0, units), np.float32), np.empty((0, units), np.bool_))]
 
     def add(self, outputs: NDArray[Any], targets: NDArray[Any]) -> None:
+        """Takes in a batch."""
         true, predicted = targets > 0.5, outputs > self.threshold
         self.counts += [each.sum(axis=0) for each in (true & predicted, true, predicted)]
         self.kept.append((outputs[:: self.step].copy(), true[:: self.step].copy()))
 
     def result(self, team: Team, **common: Any) -> Evaluation:
+        """The scores over the whole team's batches."""
         team.add_up(self.counts)
         pairs = [pair for kept in team.gather(self.kept) for pair in kept]
         outputs, true = (np.concatenate(parts).T for parts in zip(*pairs, strict=True))
@@ -62,6 +66,7 @@ class NumberTally:
         self.sums = np.zeros((5, len(first)))
 
     def add(self, outputs: NDArray[Any], targets: NDArray[Any]) -> None:
+        """Takes in a batch."""
         # A row for each target, so that each sum runs along contiguous memory.
         errors, true = (np.array(x.T, np.float64, order="C") for x in (outputs, targets))
         if self.unit:
@@ -73,6 +78,7 @@ class NumberTally:
         self.sums[3:] += true.sum(axis=1), np.einsum("ij,ij->i", true, true)
 
     def result(self, team: Team, **common: Any) -> Evaluation:
+        """The scores over the whole team's batches."""
         team.add_up(self.sums)
         squared, absolute, mean, square = self.sums[1:] / np.maximum(self.sums[0], 1)
         variance = square - mean**2

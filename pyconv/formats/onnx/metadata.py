@@ -2,10 +2,14 @@
 
 import json
 
+import numpy as np
 import onnx
 
+from ...core.graph import TARGET_SCALE
 from ...core.head import task_of
 from ...core.trainable import TrainableNetwork
+from ...layers import Rescaling
+from ...metrics import COLUMN_TASKS
 from ..limits import MAX_DESCRIPTION_BYTES, check_limit
 from ..metadata import as_json, describe_meaning, restore_meaning
 
@@ -22,9 +26,10 @@ _KEYS = {
 def write_metadata(model: TrainableNetwork, proto: onnx.ModelProto) -> None:
     """Stores what the model's input and output stand for."""
     meaning = describe_meaning(model)
-    if model.loss is not None:  # which the file does not hold
-        meaning["task"] = task_of(model)
-    onnx.helper.set_model_props(proto, {_KEYS[key]: as_json(meaning[key]) for key in _KEYS})
+    if model.loss is not None and (task := task_of(model)) in COLUMN_TASKS:
+        meaning["task"] = task  # since the file does not hold the loss
+    texts = {_KEYS[key]: as_json(value) for key, value in meaning.items()}
+    onnx.helper.set_model_props(proto, texts)
 
 
 def is_ours(proto: onnx.ModelProto) -> bool:
@@ -41,3 +46,6 @@ def read_metadata(model: TrainableNetwork, proto: onnx.ModelProto) -> None:
         size = sum(map(len, texts.values()))
         check_limit("The size of its metadata", size, MAX_DESCRIPTION_BYTES)
         restore_meaning(model, {key: json.loads(text) for key, text in texts.items()})
+        last = model.nodes[-1].layer
+        if model.task == "numbers" and isinstance(last, Rescaling) and np.all(last.scale):
+            last.name = TARGET_SCALE  # which the graph does not keep
