@@ -140,6 +140,16 @@ def test_two_of_a_thousand_named_classes_get_a_head_of_two():
     assert len(pyconv.load_model("set.pyconv").classify("unused/0.png").probabilities) == 2
 
 
+def test_a_large_network_keeps_what_it_has_learned():
+    def build(g):
+        g.Gemm(g.Relu(g.Gemm(g.Flatten("x"), weights(192, 11_000))), weights(11_000, 5))
+
+    written(Path("net.onnx"), build, (1, 3, 8, 8))
+    assert "Accuracy 100.0%" in command("train set --model net.onnx --pixels imagenet")
+    before, after = (pyconv.load_model(name).get_weights() for name in ("net.onnx", "set.pyconv"))
+    np.testing.assert_array_equal(before[0], after[0])
+
+
 def test_its_own_classes_keep_its_head():
     output = command(f"train set --model net.onnx {TOLD} --epochs 1 --lr 1e-9")
     assert "replaced" not in output

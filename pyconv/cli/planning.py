@@ -14,6 +14,7 @@ from ..data import Augment, Dataset
 from ..inference import predict
 from ..inference.matching import lacks_class_order
 from ..inference.tiling import labels_pixels
+from ..layers.weighted import Weighted
 from ..metrics import COLUMN_TASKS
 from ..models.model import Model
 from ..proposal import Settings
@@ -25,8 +26,8 @@ from .options import load_for, opened
 _NOTE = "pyconv train"  # the key of the planned run in a model's notes
 _FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
 _TUNABLE = ("epochs", "batch_size", "learning_rate", "augment", "flip")
-# The usual rate would undo what a network of this many weights has learned from other data.
-_LARGE_NETWORK, _GENTLE_RATE = 2_000_000, 1e-4
+# Under a new head, an imported network of this many weights is frozen, as pretrained ones are.
+_LARGE_NETWORK = 2_000_000
 
 
 class TrainOptions(NamedTuple):
@@ -145,10 +146,12 @@ def _further_run(
     if not _head_fits(model, whole, plan):
         advice = " To keep it, name its outputs with --classes." * lacks_class_order(model, whole)
         say(f"The last layer of {file.name} is replaced by one for this data.{advice}")
+        if model.imported and not masks and model.count_params() > _LARGE_NETWORK:
+            model.trainable = False
         model = models.with_new_head(model, plan.classes, plan.task)
-        frozen = not all(layer.trainable for layer in model.layers if layer.weights)
-        if options.learning_rate is None and model.count_params() > _LARGE_NETWORK and not frozen:
-            plan = replace(plan, learning_rate=_GENTLE_RATE)
+        learning = [layer.trainable for layer in model.layers if isinstance(layer, Weighted)]
+        if sum(learning) == 1 < len(learning) and not masks:  # only the head trains
+            plan = _proposed(options, training, weights="imagenet")
     return model, training, validation, plan
 
 

@@ -1,5 +1,6 @@
 """Checks that a user's images are on the scale that a model was trained on."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -92,6 +93,20 @@ def _disagrees(images: NDArray[Any], span: ValueRange, trained: ValueRange) -> b
     return size <= faint and _too_faint(images, size, trained)
 
 
+def _plainly_agrees(images: NDArray[Any], low: float, high: float) -> bool:
+    """A sample clears most batches quickly. Only the whole can show that all of it is small."""
+    _, faint, most = _limits(low, high)
+    sample = images.ravel()[:: images.size // _SAMPLED_VALUES | 1].tolist()
+    sample.sort()
+    least, greatest = sample[0], sample[-1]
+    if low >= 0:
+        return bool(least >= 0 and faint < greatest <= most)
+    if low == -1 and high <= 1:
+        return bool(-1 <= least < -faint and greatest <= 1)
+    size, between_levels = max(-least, greatest), 0.01 < least * 255 % 1 < 0.99
+    return bool(size <= most and (size > 1 + faint or (least < -faint and between_levels)))
+
+
 def check_scale(
     images: NDArray[Any], trained: ValueRange | None, *, validating: bool = False
 ) -> None:
@@ -99,21 +114,10 @@ def check_scale(
     if trained is None or images.size == 0:
         return
     low, high = trained
-    _, faint, most = _limits(low, high)
-    # A sample clears most batches quickly. Only the whole batch can show that all of it is small.
-    sample = images.ravel()[:: images.size // _SAMPLED_VALUES | 1].tolist()
-    sample.sort()
-    least, greatest = sample[0], sample[-1]
-    if low == -1 and high <= 1:
-        if -1 <= least < -faint and greatest <= 1:
-            return
-    elif low < 0:
-        if 1 + faint < max(-least, greatest) <= most:
-            return
-    elif least >= 0 and faint < greatest <= most:
+    if _plainly_agrees(images, low, high):
         return
     span = float(images.min()), float(images.max())
-    if low == high or not np.isfinite(span).all() or not _disagrees(images, span, (low, high)):
+    if low == high or not math.isfinite(sum(span)) or not _disagrees(images, span, (low, high)):
         return
     found = f"run from {span[0]:g} to {span[1]:g}"
     if validating:
