@@ -1,6 +1,7 @@
 """Models, and ready-made networks. Those start with a Normalization, so raw pixel values train."""
 
 from .convnext import convnext_tiny
+from .head import with_new_head
 from .loading import load_model
 from .mobile import efficientnet_b0, mobilenet_v2, mobilenet_v3
 from .model import Model
@@ -25,4 +26,5 @@ __all__ = [
     "segnet",
     "unet",
     "vgg16",
+    "with_new_head",
 ]
