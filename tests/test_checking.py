@@ -22,7 +22,7 @@ def source(y, plane=PLANE):
 
 
 def relu(x, y, pointwise=True):
-    arguments = {"x": x, "y": y, "plane": PLANE, "slope": 0}
+    arguments = {"x": x, "y": y, "plane": PLANE, "parameter": 6}
     return Task("relu_forward", arguments, 1, PLANE.height, pointwise=pointwise)
 
 

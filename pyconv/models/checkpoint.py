@@ -55,7 +55,7 @@ class Checkpoint:
         For a dense layer, `window` says that the file holds it as a convolution of that size. It
         may follow a Flatten of smaller maps: it then acts as if they had been stretched to fit.
         """
-        module = self._dotted.get(module, module.replace("_", "."))
+        module = module if "." in module else self._dotted.get(module, module.replace("_", "."))
         for weight in layer.weights:
             name = f"{module}.{_TORCH_NAMES[weight.name]}"
             with weight.editing() as stored:
