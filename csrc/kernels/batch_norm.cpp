@@ -48,11 +48,12 @@ PYCONV_ARGUMENTS(Measure, In x; Out moments; Plane plane;);
 PYCONV_LOOP_BODY void batch_norm_measure(const Measure& a, const Slice& slice) {
   const Index channels = a.plane.channels;
   if (slice.fresh) clear(a.moments, 3 * channels);
-  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+  for_columns(pixels_of(slice, a.plane), channels, [&](Column pixels, Index c) {
     const float* x = a.x + c;
     const Vec pivot = load(x + pixels.begin * channels), count = splat(float(pixels.size()));
     Vec sums[2];
     sum_over(pixels, sums, [&](Vec(&sum)[2], Index pixel) {
+      pixels.fetch(a.x, pixel);
       const Vec deviation = load(x + pixel * channels) - pivot;
       sum[0] = sum[0] + deviation;
       sum[1] = fma(deviation, deviation, sum[1]);
@@ -184,10 +185,13 @@ PYCONV_ARGUMENTS(Forward, In x, coefficients; Out y; Plane input, plane; Fused a
 template <bool Pool, class Activation>
 PYCONV_LOOP_BODY void forward(const Forward a, const Slice& slice, const Activation activation) {
   const Index channels = a.plane.channels;
-  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+  for_columns(pixels_of(slice, a.plane), channels, [&](Column pixels, Index c) {
     Walk<Pool> walk(a, pixels.begin, c);
-    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel)
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      if (!Pool) pixels.fetch(a.x, pixel);
+      pixels.fetch(a.y, pixel);
       store(a.y + pixel * channels + c, activation(walk.next().y.value), channels - c);
+    }
   });
 }
 
@@ -205,10 +209,12 @@ template <bool Pool, class Activation>
 PYCONV_LOOP_BODY void gradient_sums(const Sums a, const Slice& slice, const Activation activation) {
   const Index channels = a.plane.channels;
   if (slice.fresh) clear(a.sums, 2 * channels);
-  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+  for_columns(pixels_of(slice, a.plane), channels, [&](Column pixels, Index c) {
     Walk<Pool> walk(a, pixels.begin, c);
     Vec sums[2];
     sum_over(pixels, sums, [&](Vec(&sum)[2], Index pixel) {
+      if (!Pool) pixels.fetch(a.x, pixel);
+      pixels.fetch(a.dy, pixel);
       const Cell<Pool> cell = walk.next();
       const Vec passed = activation.backward(cell.y.value, load(a.dy + pixel * channels + c));
       if (a.passed) store(a.passed + pixel * channels + c, passed, channels - c);
@@ -259,13 +265,16 @@ PYCONV_ARGUMENTS(Backward, In x, coefficients, corrections, dy; Out dx; Plane in
 template <bool Pool, class Activation>
 PYCONV_LOOP_BODY void backward(const Backward a, const Slice& slice, const Activation activation) {
   const Index channels = a.plane.channels;
-  for_columns(pixels_of(slice, a.plane), channels, [&](Range pixels, Index c) {
+  for_columns(pixels_of(slice, a.plane), channels, [&](Column pixels, Index c) {
     Walk<Pool> walk(a, pixels.begin, c);
     const Vec offset = a.corrections ? load(a.corrections + c) : zero();
     const Vec slope = a.corrections ? load(a.corrections + channels + c) : zero();
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      if (!Pool) pixels.fetch(a.x, pixel);
+      pixels.fetch(a.dy, pixel);
       const Cell<Pool> cell = walk.next();
       const Vec passed = activation.backward(cell.y.value, load(a.dy + pixel * channels + c));
+      if (!Pool) pixels.fetch(a.dx, pixel);
       PYCONV_UNROLL for (int k = 0; k < Cell<Pool>::kSize; ++k) {
         const Vec dx =
             fma(cell.gradient(k, passed), walk.scale, fma(cell.centered[k], slope, offset));

@@ -5,14 +5,27 @@
 
 namespace pyconv::PYCONV_ISA {
 
-// Calls visit(pixels, channel) for blocks of pixels small enough to stay in the first-level cache
+// One vector of channels of a block of pixels.
+struct Column : Range {
+  Index ahead;
+
+  // No prefetcher sees a stream in a walk by columns. So each visit of a pixel fetches a little of
+  // the next block of a tensor, in the order of memory.
+  PYCONV_INLINE void fetch(const float* tensor, Index pixel) const {
+    prefetch(tensor + ahead + pixel * kLanes);
+  }
+};
+
+// Calls visit(column, channel) for blocks of pixels small enough to stay in the first-level cache
 // while their channels are visited in turn. Sums over a block are also short enough for floats.
 template <class Visit>
 PYCONV_INLINE void for_columns(Range pixels, Index channels, Visit visit) {
   const Index block = clamp(4096 / channels, 16, 256);
-  for (Index first = pixels.begin; first < pixels.end; first += block)
+  for (Index first = pixels.begin; first < pixels.end; first += block) {
+    const Index end = min(first + block, pixels.end);
     for (Index c = 0; c < channels; c += kLanes)
-      visit(Range{first, min(first + block, pixels.end)}, c);
+      visit(Column{{first, end}, end * channels + c * (end - first) - first * kLanes}, c);
+  }
 }
 
 // Calls add(sums, pixel) for each pixel, on four sets of sums in turn, to hide the adder's latency.

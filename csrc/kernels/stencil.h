@@ -82,23 +82,26 @@ class Strip {
             const Fused& activation = {}) {
     rows = {max(0, wanted.begin), min(plane_.height, wanted.end)};
     const Index channels = plane_.channels;
-    x += (image * plane_.height + rows.begin) * plane_.width * channels + c;
-    if (!coefficients) return fill(x, [](Vec value) { return value; });
+    x += (image * plane_.height + rows.begin) * plane_.width * channels;
+    // The vectors of these rows share out the fetching of as many further rows, in memory's order.
+    const float* ahead = x + rows.size() * plane_.width * (channels + c);
+    x += c;
+    if (!coefficients) return fill(x, ahead, [](Vec value) { return value; });
     const Vec center = load(coefficients + c), scale = load(coefficients + channels + c);
     const Vec shift = load(coefficients + 2 * channels + c);
     with_activation(activation, [&](auto activate) {
-      fill(x, [=](Vec value) { return activate(fma(value - center, scale, shift)); });
+      fill(x, ahead, [=](Vec value) { return activate(fma(value - center, scale, shift)); });
     });
   }
 
  private:
   template <class Change>
-  PYCONV_LOOP_BODY void fill(const float* x, const Change change) const {
+  PYCONV_LOOP_BODY void fill(const float* x, const float* ahead, const Change change) const {
     const Index width = plane_.width, channels = plane_.channels, step = pitch;
     float* line = at(rows.begin, 0);
     for (Index row = rows.size(); row > 0; --row, line += step)
-      for (Index column = 0; column < width; ++column, x += channels)
-        store(line + column * kLanes, change(load(x)));
+      for (Index column = 0; column < width; ++column, x += channels, ahead += kLanes)
+        prefetch(ahead), store(line + column * kLanes, change(load(x)));
   }
 
   Plane plane_;
