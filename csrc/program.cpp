@@ -14,15 +14,25 @@ constexpr std::size_t kMaxTouches = 32;
 constexpr Index kPageFloats = 1024;
 constexpr std::chrono::microseconds kSpin{200}, kCrowdedSpin{2};
 
-Slice slice_of(const Job& job, Index image, float* scratch, const Controls* controls,
+// Where a job's slice starts.
+struct Start {
+  Index image, row;
+
+  Start next(const Job& job) const {
+    if (job.band < job.row_end - row) return {image, row + job.band};
+    return {image + job.chunk, job.row_begin};
+  }
+};
+
+Slice slice_of(const Job& job, Start start, float* scratch, const Controls* controls,
                Lookahead& ahead) {
-  return {image,
-          std::min(job.chunk, job.image_end - image),
-          job.row_begin,
-          job.row_end,
+  return {start.image,
+          std::min(job.chunk, job.image_end - start.image),
+          start.row,
+          start.row + std::min(job.band, job.row_end - start.row),
           job.channel_begin,
           job.channel_end,
-          image == job.image_begin,
+          start.image == job.image_begin && start.row == job.row_begin,
           scratch,
           controls,
           ahead};
@@ -41,16 +51,18 @@ void Program::add_stage(const std::vector<Job>& jobs, bool chained) {
   Lookahead none{};
   const Controls blank{};  // A kernel sizes its scratch by setting itself up, which may read these.
   for (const Job& job : jobs) {
-    if (job.setup_begin < 0 || job.call_end > calls() || job.chunk < 1)
+    if (job.setup_begin < 0 || job.call_end > calls() || job.chunk < 1 || job.band < 1)
       throw std::invalid_argument("a job names a missing call, or has an empty chunk");
     // The last chunk may be short, and fewer images do not always need less.
     const Index last = job.image_end - 1 - (job.image_end - 1 - job.image_begin) % job.chunk;
     for (Index index = job.setup_begin; index < job.call_end; ++index) {
       const Call& call = calls_[index];
       for (const Index image : {job.image_begin, last}) {
-        const Slice slice = slice_of(job, image, nullptr, &blank, none);
-        scratch_floats_ =
-            std::max(scratch_floats_, call.kernel->scratch(call.arguments.data(), slice));
+        for (Start start{image, job.row_begin}; start.image == image; start = start.next(job)) {
+          const Slice slice = slice_of(job, start, nullptr, &blank, none);
+          scratch_floats_ =
+              std::max(scratch_floats_, call.kernel->scratch(call.arguments.data(), slice));
+        }
       }
     }
   }
@@ -127,23 +139,27 @@ void Program::run_job(const Stage& stage, const Job& job, bool set_up, int threa
                       const Memory& memory, const Controls& controls) const {
   float* const scratch = memory.threads + thread * thread_floats() + local_floats_;
   const std::vector<Touch>& touches = stage.touches;
-  const auto span = [&](const Touch& touch, Index image) {
-    const float* start = memory.arena + touch.offset;
-    const Index end = std::min(image + job.chunk, stage.jobs.back().image_end);
-    return Span{start + std::min(image, end) * touch.per_image, start + end * touch.per_image};
+  const auto span = [&](const Touch& touch, Start start) {
+    const auto at = [&](Start place) {
+      const Index images = stage.jobs.back().image_end;
+      const Index floats = place.image * touch.per_image + place.row * touch.per_image / job.row_end;
+      return memory.arena + touch.offset + std::min(floats, images * touch.per_image);
+    };
+    return Span{at(start), at(start.next(job))};
   };
-  // This chunk's memory, then the next one's. A call looks one whole round of calls ahead.
+  // This slice's memory, then the next one's. A call looks one whole round of calls ahead.
   Span spans[2 * kMaxTouches];
   Span* const next = spans + touches.size();
-  for (std::size_t i = 0; i < touches.size(); ++i) next[i] = span(touches[i], job.image_begin);
-  for (Index image = job.image_begin; image < job.image_end; image += job.chunk) {
+  Start start{job.image_begin, job.row_begin};
+  for (std::size_t i = 0; i < touches.size(); ++i) next[i] = span(touches[i], start);
+  for (; start.image < job.image_end; start = start.next(job)) {
     for (std::size_t i = 0; i < touches.size(); ++i) {
       spans[i] = next[i];
-      next[i] = span(touches[i], image + job.chunk);
+      next[i] = span(touches[i], start.next(job));
     }
     Lookahead ahead{};
-    const Slice slice = slice_of(job, image, scratch, &controls, ahead);
-    if (set_up && image == job.image_begin)
+    const Slice slice = slice_of(job, start, scratch, &controls, ahead);
+    if (set_up && slice.fresh)
       for (Index index = job.setup_begin; index < job.call_begin; ++index)
         run_call(index, job, slice, thread, memory);
     std::size_t passed = 0;
@@ -164,7 +180,8 @@ void Program::run_call(Index index, const Job& job, const Slice& slice, int thre
   for (const Binding& binding : call.bindings) {
     float* pointer =
         binding.space == Binding::kArena ? memory.arena : memory.threads + thread * thread_floats();
-    pointer += binding.offset + slice.first_image * binding.per_image + job.part * binding.per_part;
+    pointer += binding.offset + slice.first_image * binding.per_image + slice.row_begin * binding.per_row +
+ job.part * binding.per_part;
     std::memcpy(&arguments[binding.slot], &pointer, sizeof pointer);
   }
   const Clock::time_point start = memory.seconds ? Clock::now() : Clock::time_point();

@@ -16,7 +16,7 @@ namespace pyconv {
 struct Binding {
   enum Space : Index { kArena, kThread };
   Index slot;  // which argument
-  Index space, offset, per_image, per_part;
+  Index space, offset, per_image, per_row, per_part;
 };
 
 struct Job {
@@ -25,6 +25,7 @@ struct Job {
   Index setup_begin, call_begin, call_end;
   Index image_begin, image_end;
   Index chunk;  // how many images pass through all the calls together
+  Index band;   // and how many rows, where a chunk is one image and that is still too much
   Index row_begin, row_end, channel_begin, channel_end;
   Index part;  // which copy of the partial sums is this job's
 };

@@ -47,10 +47,10 @@ cdef extern from "parallel.h" namespace "pyconv":
 
 cdef extern from "program.h" namespace "pyconv":
     cdef struct Binding:
-        int64_t slot, space, offset, per_image, per_part
+        int64_t slot, space, offset, per_image, per_row, per_part
 
     cdef struct Job:
-        int64_t setup_begin, call_begin, call_end, image_begin, image_end, chunk
+        int64_t setup_begin, call_begin, call_end, image_begin, image_end, chunk, band
         int64_t row_begin, row_end, channel_begin, channel_end, part
 
     cdef struct Memory:
@@ -211,19 +211,19 @@ cdef class Program:
 
     def add_call(self, str kernel, vector[int64_t] arguments, bindings):
         cdef vector[Binding] native
-        for slot, space, offset, per_image, per_part in bindings:
+        for slot, space, offset, per_image, per_row, per_part in bindings:
             if not 0 <= slot < arguments.size():
                 raise IndexError(f"{kernel} has no argument {slot}")
-            native.push_back(Binding(slot, space, offset, per_image, per_part))
+            native.push_back(Binding(slot, space, offset, per_image, per_row, per_part))
         self.program.add_call(kernel_named(self.kernels, kernel), arguments, native)
 
     def add_stage(self, jobs, bint chained):
         cdef vector[Job] native
-        for setup, first, last, image_begin, image_end, chunk, rows, channels, part in jobs:
+        for setup, first, last, image_begin, image_end, chunk, band, rows, channels, part in jobs:
             if not 0 <= image_begin < image_end <= self.batch:
                 raise IndexError(f"images {image_begin} to {image_end} are not in the batch")
             native.push_back(Job(
-                setup, first, last, image_begin, image_end, chunk,
+                setup, first, last, image_begin, image_end, chunk, band,
                 rows[0], rows[1], channels[0], channels[1], part,
             ))
         self.program.add_stage(native, chained)

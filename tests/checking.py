@@ -45,7 +45,7 @@ class _Layout:
 
     def add(self, buffer, images, owner):
         offset, stride = self.size, buffer.stride(images)
-        used = buffer.size * (images if buffer.batched else 1)
+        used = buffer.floats(images)
         for part in range(1, buffer.parts + 1):
             end = self.size + stride + GUARD * (part == buffer.parts)
             self.guards.append(np.arange(self.size + used, end))
@@ -69,7 +69,7 @@ class _Checker:
         self.arena, self.local = _Layout(), _Layout()
         self.inputs, self.results, places = [], {}, {}  # the caller fills `inputs` before a run
         for stage in program.stages:
-            chunk = stage.chunk(program.batch)
+            chunk = stage.in_flight(program.batch)
             for task in stage.calls:
                 for name, buffer in task.arguments.items():
                     if not isinstance(buffer, Buffer) or buffer in places:

@@ -96,6 +96,14 @@ inline Range floats_of(const Slice& slice, const Plane& plane) {
   return {pixels.begin * plane.channels, pixels.end * plane.channels};
 }
 
+// Takes up to that many floats from the front of the lookahead; null if none are left.
+PYCONV_INLINE Span take(Lookahead& ahead, Index floats) {
+  while (ahead.first < ahead.last && ahead.first->begin >= ahead.first->end) ++ahead.first;
+  if (ahead.first >= ahead.last) return {};
+  const float* const begin = ahead.first->begin;
+  return {begin, ahead.first->begin += min(floats, ahead.first->end - begin)};
+}
+
 // Fetches as much of the lookahead as memory can deliver during that many vector multiplications.
 PYCONV_INLINE void fetch_ahead(Lookahead& ahead, Index multiplications) {
   constexpr Index kMultiplicationsPerLine = 32;

@@ -30,6 +30,7 @@ class ConvKernelGradient {
  public:
   ConvKernelGradient(const KernelGradient& a, const Slice& slice, Scratch& scratch)
       : a_(a),
+        ahead_(slice.ahead),
         fresh_(slice.fresh),
         group_(a.pooled ? 2 : 1),
         rows_(rows_of(slice, a.geometry.out_h / group_)),
@@ -59,7 +60,7 @@ class ConvKernelGradient {
                            lines_,
                            count,
                            canvas_.line_width,
-                           next_pixel};
+                           next_pixel, ahead_};
         c += group * g.group_outputs();
         const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
@@ -106,6 +107,7 @@ class ConvKernelGradient {
   }
 
   KernelGradient a_;
+  Lookahead& ahead_;
   bool fresh_;
   Index group_;
   Range rows_, channels_;
@@ -141,6 +143,7 @@ class ConvInputGradient {
  public:
   ConvInputGradient(const InputGradient& a, const Slice& slice, Scratch& scratch)
       : a_(a),
+        ahead_(slice.ahead),
         rows_(rows_of(slice, a.geometry.in_h)),
         channels_(channels_of(slice, a.geometry.in_c)),
         out_rows_(windows_touching(a.geometry, rows_)),
@@ -162,7 +165,7 @@ class ConvInputGradient {
       const float* dy = a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c;
       const float* panels = a_.packed;
       for (Index group = 0; group < g.groups; ++group) {
-        const Patches left{dy + group * outputs, sources_, &kOneRun, 1, outputs, 1};
+        const Patches left{dy + group * outputs, sources_, &kOneRun, 1, outputs, 1, ahead_};
         for (Index index = 0; index < canvas_.runs(); ++index) {
           float* const start = canvas + canvas_.run_offset(index) + group * inputs;
           for (Index c = 0; c < run; c += kPanel) {
@@ -200,6 +203,7 @@ class ConvInputGradient {
   }
 
   InputGradient a_;
+  Lookahead& ahead_;
   Range rows_, channels_, out_rows_;
   Canvas canvas_;
   Index *pixels_, *sources_, *places_;

@@ -65,6 +65,7 @@ class ConvForward {
  public:
   ConvForward(const Forward& a, const Slice& slice, Scratch& scratch)
       : a_(a),
+        ahead_(slice.ahead),
         group_(a.pooled ? 2 : 1),
         rows_(rows_of(slice, a.geometry.out_h / group_)),
         channels_(channels_of(slice, a.geometry.out_c)),
@@ -81,7 +82,7 @@ class ConvForward {
     const Index inputs = g.group_inputs(), outputs = g.group_outputs();
     const float* const x = canvas_.read(a_.x);
     for (Index run = 0; run < run_count; ++run) runs_[run] = canvas_.run_offset(run);
-    Patches left{x, a_.pooled ? corners_ : pixels_, runs_, run_count, depth / run_count, 1};
+    Patches left{x, a_.pooled ? corners_ : pixels_, runs_, run_count, depth / run_count, 1, ahead_};
     for (Index line = 0; line < canvas_.lines(); line += canvas_.block_lines) {
       const Index count = canvas_.pixel_offsets(line, pixels_);
       if (a_.pooled) a_.paired ? spread_to_corners<2>(count) : spread_to_corners<4>(count);
@@ -130,6 +131,7 @@ class ConvForward {
   }
 
   Forward a_;
+  Lookahead& ahead_;
   Index group_;
   Range rows_, channels_;
   Canvas canvas_;

@@ -5,83 +5,75 @@
 namespace pyconv::PYCONV_ISA {
 namespace {
 
-// What the forward pass and the kernel's gradient share: the input, a band of windows at a time.
-class Windows {
- public:
-  Windows(const Geometry& g, const Slice& slice, Scratch& scratch)
-      : down(Stencil::forward(g.kernel_h, g.stride_h, g.dilation_h, g.top)),
-        across(Stencil::forward(g.kernel_w, g.stride_w, g.dilation_w, g.left)),
-        rows_(rows_of(slice, g.out_h)),
-        channels_(channels_of(slice, g.out_c)),
-        images_(slice.images),
-        band(band_rows(rows_.size(), g.stride_h * (g.in_w + g.kernel_w) * kLanes)),
-        strip({g.in_h, g.in_w, g.in_c}, across.reach({0, g.out_w}), down.reach({0, band}).size(),
-              scratch) {}
+Stencil rows_stencil(const Geometry& g) {
+  return Stencil::forward(g.kernel_h, g.stride_h, g.dilation_h, g.top);
+}
 
-  // Calls visit(image, output rows, channel) with the strip filled for them.
-  template <class Arguments, class Visit>
-  PYCONV_INLINE void for_each(const Arguments& a, Visit visit) {
-    strip.prepare();
-    for (Index image = 0; image < images_; ++image) {
-      for (Index row = rows_.begin; row < rows_.end; row += band) {
-        const Range rows{row, min(row + band, rows_.end)};
-        for (Index c = channels_.begin; c < channels_.end; c += kLanes) {
-          strip.read(a.x, image, down.reach(rows), c, a.coefficients, a.x_activation);
-          visit(image, rows, c);
-        }
-      }
-    }
-  }
+Stencil columns_stencil(const Geometry& g) {
+  return Stencil::forward(g.kernel_w, g.stride_w, g.dilation_w, g.left);
+}
 
-  const Stencil down, across;
+// Calls visit(image, rows, channel) for each band of rows and each vector of channels.
+template <class Visit>
+void for_bands(const Slice& slice, Range rows, Index band, Index channels, Visit visit) {
+  for (Index image = 0; image < slice.images; ++image)
+    for (Index row = rows.begin; row < rows.end; row += band)
+      for (Index c = 0; c < channels; c += kLanes)
+        visit(image, Range{row, min(row + band, rows.end)}, c);
+}
 
- private:
-  Range rows_, channels_;
-  Index images_;
-
- public:
-  const Index band;
-  Strip strip;
-};
-
-// The slice's rows and channels are y's.
+// The slice's rows are y's. With `coefficients`, x is first scaled and then gets `x_activation`.
 PYCONV_ARGUMENTS(Forward, In x, coefficients, kernel, bias; Out y; Geometry geometry;
                  Fused x_activation, activation;);
 
 class DepthwiseForward {
  public:
   DepthwiseForward(const Forward& a, const Slice& slice, Scratch& scratch)
-      : a_(a), windows_(a.geometry, slice, scratch) {}
+      : a_(a),
+        g_(a.geometry),
+        slice_(slice),
+        down_(rows_stencil(g_)),
+        across_(columns_stencil(g_)),
+        rows_(rows_of(slice, g_.out_h)),
+        band_(band_rows(rows_.size(), g_.stride_h * (g_.in_w + g_.kernel_w) * kLanes)),
+        x_({g_.in_h, g_.in_w, g_.in_c}, across_.reach({0, g_.out_w}),
+           down_.reach({0, band_}).size(), scratch) {}
 
   void run() {
-    const Geometry& g = a_.geometry;
-    const Tiling tiling(windows_.across, g.out_w);
+    const Index channels = g_.out_c, pitch = g_.out_w * channels;
+    const Tiling tiling(across_, g_.out_w);
     const Clip clip(a_.activation);
-    Sweep sweep{
-        &windows_.strip, windows_.down, windows_.across, nullptr,    g.kernel_w,  g.out_c, 0,
-        nullptr,         g.out_w,       zero(),          clip.floor, clip.ceiling};
-    windows_.for_each(a_, [&](Index image, Range rows, Index c) {
-      sweep.kernel = a_.kernel + c, sweep.bias = load(a_.bias + c), sweep.lanes = g.out_c - c;
-      sweep.y = a_.y + image * g.out_h * g.out_w * g.out_c + c;
+    Sweep sweep{&x_, down_, across_, nullptr, g_.kernel_w, channels, 0, nullptr, 0, pitch, channels,
+                zero(), clip.floor, clip.ceiling};
+    x_.prepare();
+    for_bands(slice_, rows_, band_, channels, [&](Index image, Range rows, Index c) {
+      x_.hold(down_.reach(rows));
+      x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
+      sweep.kernel = a_.kernel + c, sweep.bias = load(a_.bias + c), sweep.lanes = channels - c;
+      sweep.y = a_.y + image * g_.out_h * pitch + c;
       tiling(sweep, rows);
-      activate_smoothly(a_.activation, sweep.y + rows.begin * g.out_w * g.out_c,
-                        rows.size() * g.out_w, g.out_c, min(kLanes, sweep.lanes));
+      activate_smoothly(a_.activation, sweep.y + rows.begin * pitch, rows.size() * g_.out_w,
+                        channels, min(kLanes, sweep.lanes));
     });
   }
 
  private:
   Forward a_;
-  Windows windows_;
+  Geometry g_;
+  const Slice& slice_;
+  Stencil down_, across_;
+  Range rows_;
+  Index band_;
+  Strip x_;
 };
 
-// Adds to the kernel's entries the products of some rows of dy with the inputs that they read.
+// Adds to the kernel's entries the products of some rows of the inputs with the dy that read them.
 template <int Run, int Stride>
-PYCONV_LOOP_BODY void correlate(const Windows& windows, const Strip& dy, Index width,
+PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const Stencil across, const Strip& dy, Index width,
                                 float* dkernel, Index channels, Index lanes) {
   constexpr int kBlock = 5, kWays = Run <= 3 ? 3 : kRegisters == 32 ? 2 : 1;
-  const Stencil down = windows.down, across = windows.across;
   const Index step = (Stride ? Stride : across.stride) * kLanes;
-  const Range held = windows.strip.rows;
+  const Range held = inputs.rows;
   for (Index i = 0; i < down.taps; ++i) {
     const Index offset = down.offset + i * down.gap;
     const Index first = max(dy.rows.begin, ceil_div(held.begin - offset, down.stride));
@@ -91,7 +83,7 @@ PYCONV_LOOP_BODY void correlate(const Windows& windows, const Strip& dy, Index w
       PYCONV_UNROLL for (int k = 0; k < kWays * Run; ++k) sum[k / Run][k % Run] = zero();
       for (Index row = first; row < end; ++row) {
         const float* x =
-            windows.strip.at(row * down.stride + offset, across.offset + j * across.gap);
+            inputs.at(row * down.stride + offset, across.offset + j * across.gap);
         const float* gradient = dy.at(row, 0);
         const auto add = [&](auto block) {
           constexpr int kColumns = decltype(block)::value;
@@ -125,53 +117,47 @@ PYCONV_LOOP_BODY void correlate(const Windows& windows, const Strip& dy, Index w
   }
 }
 
-// The slice's rows and channels are dy's.
-PYCONV_ARGUMENTS(KernelGradient, In x, coefficients, dy; Out dkernel; Geometry geometry;
-                 Fused x_activation;);
+// Both gradients, of which dx or dkernel may be null. The slice's rows are x's, and x is read as in
+// the forward pass. It can also do the backward work of the BatchNorms on either side:
+//
+// - With `corrections`, dy is still to go through the one after it, as in scale_backward. That one
+//   read y, and its `y_activation` is a `Clip`.
+// - With `sums`, dx goes on through `x_activation`, and is summed as in batch_norm_sums.
+PYCONV_ARGUMENTS(Backward, In x, coefficients, kernel, dy, y, y_coefficients, corrections;
+                 Out dx, dkernel, sums; Geometry geometry; Fused x_activation, y_activation;);
 
-class DepthwiseKernelGradient {
- public:
-  DepthwiseKernelGradient(const KernelGradient& a, const Slice& slice, Scratch& scratch)
-      : a_(a),
-        slice_(slice),
-        windows_(a.geometry, slice, scratch),
-        dy_({a.geometry.out_h, a.geometry.out_w, a.geometry.out_c}, {}, windows_.band, scratch) {}
+// Takes a gradient from a cell through the activation, and leaves there the activation's value.
+template <class Activation>
+struct ThroughActivation {
+  const float* x;
+  float* dx;
+  Index lanes;
+  Affine affine;
+  Activation activation;
+  Vec sum = zero(), centered_sum = zero();
 
-  void run() {
-    const Geometry& g = a_.geometry;
-    if (slice_.fresh)
-      clear_channels(a_.dkernel, g.kernel_h * g.kernel_w, g.out_c, channels_of(slice_, g.out_c));
-    decltype(&correlate<1, 0>) add = nullptr;
-    with_run(windows_.across, [&](auto run, auto stride) {
-      add = correlate<decltype(run)::value, decltype(stride)::value>;
-    });
-    windows_.for_each(a_, [&](Index image, Range rows, Index c) {
-      dy_.read(a_.dy, image, rows, c);
-      add(windows_, dy_, g.out_w, a_.dkernel + c, g.out_c, g.out_c - c);
-    });
+  PYCONV_INLINE void operator()(float* cell, Index place, Index ahead) {
+    prefetch(x + ahead), prefetch(dx + ahead);
+    const Vec centered = load(x + place) - affine.center, scaled = affine(centered);
+    const Vec passed = activation.backward(scaled, load(cell)), value = activation(scaled);
+    store(cell, value);
+    store(dx + place, passed, lanes);
+    sum = sum + passed, centered_sum = fma(passed, centered, centered_sum);
   }
-
- private:
-  KernelGradient a_;
-  const Slice& slice_;
-  Windows windows_;
-  Strip dy_;
 };
 
-// The slice's rows and channels are dx's.
-PYCONV_ARGUMENTS(InputGradient, In dy, kernel; Out dx; Geometry geometry;);
-
-class DepthwiseInputGradient {
+class DepthwiseBackward {
  public:
-  DepthwiseInputGradient(const InputGradient& a, const Slice& slice, Scratch& scratch)
+  DepthwiseBackward(const Backward& a, const Slice& slice, Scratch& scratch)
       : a_(a),
         g_(a.geometry),
         slice_(slice),
         rows_(rows_of(slice, g_.in_h)),
-        band_(band_rows(rows_.size(), (g_.in_w + g_.kernel_w) * kLanes / g_.stride_h + 1)),
-        strip_({g_.out_h, g_.out_w, g_.out_c},
-               touching({0, g_.in_w}, g_.kernel_w, g_.stride_w, g_.dilation_w, g_.left),
-               band_ + g_.kernel_h * g_.dilation_h, scratch),
+        band_(band_rows(rows_.size(), (g_.in_w + g_.kernel_w) * kLanes)),
+        x_({g_.in_h, g_.in_w, g_.in_c}, columns_stencil(g_).reach({0, g_.out_w}), band_, scratch),
+        dy_({g_.out_h, g_.out_w, g_.out_c},
+            touching({0, g_.in_w}, g_.kernel_w, g_.stride_w, g_.dilation_w, g_.left),
+            band_ + g_.kernel_h * g_.dilation_h, scratch),
         phases_{min(g_.stride_h, g_.in_h), min(g_.stride_w, g_.in_w)},
         down_(reinterpret_cast<Stencil*>(
             scratch.indices(phases_[0] * sizeof(Stencil) / sizeof(Index)))),
@@ -179,18 +165,30 @@ class DepthwiseInputGradient {
             scratch.indices(phases_[1] * sizeof(Across) / sizeof(Index)))) {}
 
   void run() {
+    const Index channels = g_.in_c;
     for (Index phase = 0; phase < phases_[0]; ++phase)
       down_[phase] = Stencil::backward(g_.kernel_h, g_.stride_h, g_.dilation_h, g_.top, phase);
     for (Index phase = 0; phase < phases_[1]; ++phase) {
       const Stencil s = Stencil::backward(g_.kernel_w, g_.stride_w, g_.dilation_w, g_.left, phase);
       across_[phase] = {s, Tiling(s, s.outputs({0, g_.in_w}).end)};
     }
-    const Range channels = channels_of(slice_, g_.in_c);
-    strip_.prepare();
-    for (Index image = 0; image < slice_.images; ++image)
-      for (Index row = rows_.begin; row < rows_.end; row += band_)
-        for (Index c = channels.begin; c < channels.end; c += kLanes)
-          spread(image, {row, min(row + band_, rows_.end)}, c);
+    const Stencil down = rows_stencil(g_), across = columns_stencil(g_);
+    decltype(&correlate<1, 0>) add_products = nullptr;
+    with_run(across, [&](auto run, auto stride) {
+      add_products = correlate<decltype(run)::value, decltype(stride)::value>;
+    });
+    if (slice_.fresh && a_.dkernel) clear(a_.dkernel, g_.kernel_h * g_.kernel_w * channels);
+    if (slice_.fresh && a_.sums) clear(a_.sums, 2 * channels);
+    x_.prepare(), dy_.prepare();
+    for_bands(slice_, rows_, band_, channels, [&](Index image, Range rows, Index c) {
+      x_.hold(rows);
+      dy_.hold(touching(rows, g_.kernel_h, g_.stride_h, g_.dilation_h, g_.top));
+      read_dy(image, c);
+      if (a_.dx) spread(c), write_dx(image, c);
+      if (!a_.dkernel) return;
+      if (!a_.sums) x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
+      add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c);
+    });
   }
 
  private:
@@ -205,14 +203,26 @@ class DepthwiseInputGradient {
             ceil_div(inputs.end + before, stride)};
   }
 
-  void spread(Index image, Range rows, Index c) {
-    strip_.read(a_.dy, image, touching(rows, g_.kernel_h, g_.stride_h, g_.dilation_h, g_.top), c);
-    float* const dx = a_.dx + image * g_.in_h * g_.in_w * g_.in_c + c;
-    Sweep sweep{&strip_,     {}, {},      a_.kernel + c, g_.kernel_w,      g_.in_c,
-                g_.in_c - c, dx, g_.in_w, zero(),        splat(-INFINITY), splat(INFINITY)};
+  void read_dy(Index image, Index c) const {
+    if (!a_.corrections) return dy_.read(a_.dy, image, c);
+    const Affine affine(a_.y_coefficients + c, g_.out_c);
+    const Vec offset = load(a_.corrections + c), slope = load(a_.corrections + g_.out_c + c);
+    const Clip clip(a_.y_activation);
+    dy_.for_cells(image, c, [=, y = a_.y, dy = a_.dy](float* cell, Index place, Index ahead) {
+      prefetch(y + ahead), prefetch(dy + ahead);
+      const Vec centered = load(y + place) - affine.center;
+      const Vec passed = clip.backward(affine(centered), load(dy + place));
+      store(cell, fma(passed, affine.scale, fma(centered, slope, offset)));
+    });
+  }
+
+  // Puts the input's gradient on the input's strip.
+  void spread(Index c) const {
+    Sweep sweep{&dy_, {}, {}, a_.kernel + c, g_.kernel_w, g_.in_c, kLanes, x_.at(x_.rows.begin, 0),
+                x_.rows.begin, x_.pitch, kLanes, zero(), splat(-INFINITY), splat(INFINITY)};
     for (Index i = 0; i < phases_[0]; ++i) {
       sweep.down = down_[i];
-      const Range outputs = sweep.down.outputs(rows);
+      const Range outputs = sweep.down.outputs(x_.rows);
       for (Index j = 0; j < phases_[1]; ++j) {
         sweep.across = across_[j].stencil;
         across_[j].tiling(sweep, outputs);
@@ -220,12 +230,29 @@ class DepthwiseInputGradient {
     }
   }
 
-  InputGradient a_;
+  void write_dx(Index image, Index c) const {
+    const Index channels = g_.in_c, lanes = channels - c;
+    if (!a_.sums) {
+      x_.for_cells(image, c, [=, dx = a_.dx](float* cell, Index place, Index ahead) {
+        prefetch(dx + ahead), store(dx + place, load(cell), lanes);
+      });
+      return;
+    }
+    with_activation(a_.x_activation, [&](auto activation) {
+      const auto done = x_.for_cells(
+          image, c,
+          ThroughActivation<decltype(activation)>{a_.x, a_.dx, lanes, Affine(a_.coefficients + c, channels), activation});
+      add_to(a_.sums + c, done.sum, lanes);
+      add_to(a_.sums + channels + c, done.centered_sum, lanes);
+    });
+  }
+
+  Backward a_;
   Geometry g_;
   const Slice& slice_;
   Range rows_;
   Index band_;
-  Strip strip_;
+  Strip x_, dy_;
   Index phases_[2];
   Stencil* down_;
   Across* across_;
@@ -235,8 +262,7 @@ class DepthwiseInputGradient {
 
 extern constexpr Kernel depthwise_kernels[] = {
     kernel<Forward, DepthwiseForward>("depthwise_forward"),
-    kernel<KernelGradient, DepthwiseKernelGradient>("depthwise_kernel_gradient"),
-    kernel<InputGradient, DepthwiseInputGradient>("depthwise_input_gradient"),
+    kernel<Backward, DepthwiseBackward>("depthwise_backward"),
     {}};
 
 }  // namespace pyconv::PYCONV_ISA

@@ -57,11 +57,9 @@ PYCONV_LOOP_BODY void multiply(const Arguments& arguments, const Slice& slice) {
   for (Index image = 0, n = channels; image < slice.images; ++image) {
     const Range pixels{(image * height + rows.begin) * width, (image * height + rows.end) * width};
     if (gates) {
-      for_columns(pixels, n, [&](Range block, Index c) {
-        const Vec gate = load(a.other + image * n + c);
-        for (Index at = block.begin * n + c; at < block.end * n; at += n)
-          store(a.y + at, load(a.x + at) * gate, n - c);
-      });
+      for (Index at = pixels.begin * n; at < pixels.end * n; at += n)
+        for (Index c = 0; c < n; c += kLanes)
+          store(a.y + at + c, load(a.x + at + c) * load(a.other + image * n + c), n - c);
     } else if (sums) {
       clear(a.y + image * n, n);
       for_columns(pixels, n, [&](Range block, Index c) {

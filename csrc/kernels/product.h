@@ -54,12 +54,21 @@ struct Patches {
   const Index* rows;
   const Index* runs;
   Index run_count, run_length, step_stride;
+  Lookahead& ahead;
 
   PYCONV_INLINE Index row_offset(Index row, int r) const { return rows[row + r]; }
   template <class Visit>
   PYCONV_INLINE void for_steps(Index, int, Visit visit) const {
-    for (Index run = 0; run < run_count; ++run)
-      Matrix{data + runs[run], 0, step_stride, run_length}.for_steps(0, 0, visit);
+    // One line at each step is about as fast as memory delivers. Those of a burst would be dropped.
+    const Span share = take(ahead, run_count * run_length * kLineFloats);
+    const float* next = share.begin ? share.begin : data;
+    const Index advance = share.begin ? kLineFloats : 0;
+    for (Index run = 0; run < run_count; ++run) {
+      Matrix{data + runs[run], 0, step_stride, run_length}.for_steps(0, 0, [&](const float* at) {
+        prefetch(next), next += advance;
+        visit(at);
+      });
+    }
   }
 };
 

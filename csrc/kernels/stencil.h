@@ -59,6 +59,15 @@ struct Stencil {
   }
 };
 
+// One vector of channels of a scaling's coefficients, which have the rows center, scale and shift.
+struct Affine {
+  Vec center, scale, shift;
+
+  Affine(const float* rows, Index channels)
+      : center(load(rows)), scale(load(rows + channels)), shift(load(rows + 2 * channels)) {}
+  PYCONV_INLINE Vec operator()(Vec centered) const { return fma(centered, scale, shift); }
+};
+
 // Some rows of one vector of channels. Columns outside the image hold zeros.
 class Strip {
  public:
@@ -77,33 +86,41 @@ class Strip {
     return data_ + (row - rows.begin) * pitch + (column - columns_.begin) * kLanes;
   }
 
-  // `coefficients` is null, or has the rows center, scale and shift.
-  void read(const float* x, Index image, Range wanted, Index c, const float* coefficients = nullptr,
-            const Fused& activation = {}) {
-    rows = {max(0, wanted.begin), min(plane_.height, wanted.end)};
-    const Index channels = plane_.channels;
-    x += (image * plane_.height + rows.begin) * plane_.width * channels;
-    // The vectors of these rows share out the fetching of as many further rows, in memory's order.
-    const float* ahead = x + rows.size() * plane_.width * (channels + c);
-    x += c;
-    if (!coefficients) return fill(x, ahead, [](Vec value) { return value; });
-    const Vec center = load(coefficients + c), scale = load(coefficients + channels + c);
-    const Vec shift = load(coefficients + 2 * channels + c);
+  // From now on it holds these rows, as far as the image has them.
+  void hold(Range wanted) { rows = {max(0, wanted.begin), min(plane_.height, wanted.end)}; }
+
+  // Calls visit(cell, its place in a tensor, a place to fetch) for each pixel, and returns `visit`.
+  // The vectors of these rows share out the fetching of as many further rows, in memory's order.
+  template <class Visit>
+  PYCONV_LOOP_BODY Visit for_cells(Index image, Index c, Visit visit) const {
+    const Index width = plane_.width, channels = plane_.channels, step = pitch;
+    Index place = (image * plane_.height + rows.begin) * width * channels;
+    Index ahead = place + rows.size() * width * (channels + c);
+    float* line = at(rows.begin, 0);
+    place += c;
+    Visit own = visit;  // which no store can reach, so that it stays in registers
+    for (Index row = rows.size(); row > 0; --row, line += step)
+      for (Index column = 0; column < width; ++column, place += channels, ahead += kLanes)
+        own(line + column * kLanes, place, ahead);
+    return own;
+  }
+
+  // `coefficients` is null, or scales x before the activation.
+  void read(const float* x, Index image, Index c, const float* coefficients = nullptr,
+            const Fused& activation = {}) const {
+    const auto fill = [&](auto change) {
+      for_cells(image, c, [=](float* cell, Index place, Index ahead) {
+        prefetch(x + ahead), store(cell, change(load(x + place)));
+      });
+    };
+    if (!coefficients) return fill([](Vec value) { return value; });
+    const Affine affine(coefficients + c, plane_.channels);
     with_activation(activation, [&](auto activate) {
-      fill(x, ahead, [=](Vec value) { return activate(fma(value - center, scale, shift)); });
+      fill([=](Vec value) { return activate(affine(value - affine.center)); });
     });
   }
 
  private:
-  template <class Change>
-  PYCONV_LOOP_BODY void fill(const float* x, const float* ahead, const Change change) const {
-    const Index width = plane_.width, channels = plane_.channels, step = pitch;
-    float* line = at(rows.begin, 0);
-    for (Index row = rows.size(); row > 0; --row, line += step)
-      for (Index column = 0; column < width; ++column, x += channels, ahead += kLanes)
-        prefetch(ahead), store(line + column * kLanes, change(load(x)));
-  }
-
   Plane plane_;
   Range columns_;
 
@@ -127,8 +144,8 @@ struct Sweep {
   Stencil down, across;
   const float* kernel;
   Index kernel_w, channels, lanes;
-  float* y;  // of the image
-  Index y_width;
+  float* y;  // the first pixel of row `y_row`
+  Index y_row, y_pitch, y_step;
   Vec bias, floor, ceiling;
 };
 
@@ -141,7 +158,7 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
               pitch = sweep.strip->pitch * down.gap;
   const Index next_entry = across.entry_step * channels, next_run = Run * across.gap * kLanes;
   const Index next_kernel_row = down.entry_step * sweep.kernel_w * channels;
-  const Index next_output = across.out_step * channels;
+  const Index next_output = across.out_step * sweep.y_step;
   const Vec bias = sweep.bias, floor = sweep.floor, ceiling = sweep.ceiling;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Range taps = down.taps_within(row, sweep.strip->rows);
@@ -149,10 +166,8 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
                                      columns.begin * across.stride + across.offset);
     const float* const kernel = sweep.kernel + taps.begin * next_kernel_row +
                                 (down.entry * sweep.kernel_w + across.entry) * channels;
-    float* y =
-        sweep.y +
-        ((down.out_first + row * down.out_step) * sweep.y_width + across.out_first) * channels +
-        columns.begin * next_output;
+    float* y = sweep.y + (down.out_first + row * down.out_step - sweep.y_row) * sweep.y_pitch +
+               across.out_first * sweep.y_step + columns.begin * next_output;
     for (Index column = columns.begin; column < columns.end;
          column += Columns, x += Columns * step) {
       Vec sum[Columns];

@@ -43,6 +43,7 @@ class Builder:
         self.updated: list[Weight] = []  # what the updating tasks change
         self.step = self.phase = ""  # what the profile files new tasks under
         self._cache, self._ranks = cache, ranks
+        self._writers: dict[Buffer, Task] = {}
         self._with_gradient: set[Weight] = set()
 
     def add(self, task: Task, to: list[Task] | None = None) -> None:
@@ -50,6 +51,15 @@ class Builder:
         for each in filter(None, (task, task.setup)):
             each.step, each.phase = self.step, self.phase
         (self.passes if to is None else to).append(task)
+        self._writers.update((y, task) for y in task.writes() if isinstance(y, Buffer))
+
+    def made_by(self, kernel: str, buffer: Buffer) -> dict[str, Any] | None:
+        """The arguments of the task that writes a buffer, if it is that kernel and may be fused.
+
+        A reader that does that task's work itself leaves it unread, and the planner drops it.
+        """
+        task = self._writers.get(buffer)
+        return task.arguments if task and task.kernel == kernel and self.options.fusion else None
 
     def pointwise(
         self,

@@ -13,6 +13,7 @@ from .storage import Floats, Weight, zeros
 from .tasks import Buffer, Task
 
 _MIN_ITEMS = 24  # tiles or pixels that share one reading of the weights
+_MIN_DIRECT_PIXELS, _NEAR_WEIGHTS = 96, 1 << 11  # the same for a direct product with more weights
 _MAX_PARTIAL_FLOATS = 1 << 21  # of one kernel's gradient, over all slices
 
 
@@ -171,7 +172,9 @@ class Convolver:
         task.rows, task.row_grain = rows, row_grain
         task.channels, task.channel_grain = channels if self.g.groups == 1 else 1, self.panel
         task.pointwise = self.g.is_pointwise and not arguments.get("pooled")
-        task.min_chunk = ceil_div(max(_MIN_ITEMS, algorithm.block * 2 // 3), algorithm.items)
+        small = algorithm.tile or algorithm.weights <= _NEAR_WEIGHTS
+        wanted = max(_MIN_ITEMS, algorithm.block * 2 // 3) if small else _MIN_DIRECT_PIXELS
+        task.min_images = wanted / algorithm.items
         if algorithm.weights > CACHED_WEIGHTS:
             task.max_slices = self.builder.batch * algorithm.items // _MIN_ITEMS
         if arguments.get("dkernel"):

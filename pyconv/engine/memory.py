@@ -120,7 +120,7 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
             uses[buffer].append((number, index))
     ends = list(accumulate(len(stage.calls) for stage in stages))
     setups = {task.setup for _, task in tasks}
-    chunks = [stage.chunk(batch) for stage in stages]
+    chunks = [stage.in_flight(batch) for stage in stages]
 
     blocks: dict[Buffer, _Block] = {}
     for buffer, ((first_stage, first_task), *_) in uses.items():

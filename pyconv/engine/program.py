@@ -94,8 +94,10 @@ class Program:
         self._native = core.Program(
             self._instruction_set, self.batch, self._source_sizes, arena, local
         )
-        for task in self.tasks:
-            self._add_call(task)
+        for stage in self.stages:
+            rows = stage.tasks[0].rows if stage.band(self.batch) else None
+            for task in stage.calls:
+                self._add_call(task, rows)
         allocate(arena)  # fails now, and not after listing the jobs of an impossible size
         first = 0
         for stage in self.stages:
@@ -103,7 +105,8 @@ class Program:
             first += len(stage.calls)
         self.thread_floats = self._native.thread_floats
 
-    def _add_call(self, task: Task) -> None:
+    def _add_call(self, task: Task, rows: int | None) -> None:
+        """`rows` is the images' height, if a local buffer holds only the band in flight."""
         slots: list[int] = []
         bindings = []
         for kind, name in fields_of(task.kernel):
@@ -111,9 +114,10 @@ class Program:
             if isinstance(value, Buffer):
                 local, offset = self.placement.places[value]
                 per_image = value.size if value.batched and not local else 0
+                per_row = -value.size // rows if value.batched and local and rows else 0
                 per_part = value.stride(self.batch) if value.partial and kind == "Out" else 0
                 bindings.append(
-                    (len(slots), _THREAD if local else _ARENA, offset, per_image, per_part)
+                    (len(slots), _THREAD if local else _ARENA, offset, per_image, per_row, per_part)
                 )
                 slots.append(0)
             elif kind in _POINTERS:

@@ -16,8 +16,11 @@ the moments. `finalize_stats` reads all four copies, so it starts a stage, and e
 Cut(1, 4). A convolution reads its neighbours' rows, so it would then start a stage too.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -51,6 +54,7 @@ class Job(NamedTuple):
     image_begin: int
     image_end: int
     chunk: int
+    band: int
     rows: tuple[int, int]
     channels: tuple[int, int]
     part: int
@@ -151,7 +155,7 @@ class Stage:
             {b: b.size for task in self.tasks for b in task.buffers() if b.partial}.values()
         )
         cycles = sum(task.cycles for task in self.tasks)
-        min_chunk = max(task.min_chunk for task in self.tasks)
+        min_chunk = math.ceil(self.min_images)
         while self.cut and self.chains_images:
             groups = 2 * self.cut.groups
             overhead = groups * (_CYCLES_PER_PARTIAL_FLOAT * partial + _MIN_SLICE_CYCLES / 4)
@@ -166,10 +170,36 @@ class Stage:
         group = ceil_div(batch, self.cut.groups)
         if not self.chains_images:
             return group
+        fitting, min_chunk = max(1, int(self.cached_images)), math.ceil(self.min_images)
+        return ceil_div(group, max(1, min(group // min_chunk, ceil_div(group, fitting))))
+
+    def band(self, batch: int) -> int | None:
+        """How many rows pass together, if no task needs more and an image would leave the cache."""
+        rows = self.tasks[0].rows or 1
+        if not self.chains_images or self.chunk(batch) > 1:
+            return None
+        if not all(task.pointwise and task.rows == rows for task in self.tasks):
+            return None
+        bands = min(rows, int(1 / max(self.cached_images, self.min_images)))
+        return ceil_div(rows, bands) if bands > 1 else None
+
+    def in_flight(self, batch: int) -> Fraction:
+        """How many images pass through the tasks together. It may be a part of one."""
+        band = self.band(batch)
+        return Fraction(band, self.tasks[0].rows) if band else Fraction(self.chunk(batch))
+
+    @cached_property
+    def cached_images(self) -> float:
+        """How many fit in the cache."""
         touched = {buffer for task in self.tasks for buffer in task.buffers() if buffer.batched}
-        fitting = _CACHED_FLOATS // max(1, sum(buffer.size for buffer in touched))
-        min_chunk = max(task.min_chunk for task in self.tasks)
-        return ceil_div(group, max(1, min(group // min_chunk, ceil_div(group, max(1, fitting)))))
+        return _CACHED_FLOATS / max(1, sum(buffer.size for buffer in touched))
+
+    @cached_property
+    def min_images(self) -> float:
+        """The most that a task wants at a time, of those that would cost much without."""
+        cycles = sum(task.cycles for task in self.tasks)
+        wanted = (t.min_images for t in self.tasks if t.cycles * max(1, t.min_images) > cycles / 20)
+        return max([*wanted, 1e-6])
 
     def jobs(self, first: int, batch: int) -> Iterator[Job]:
         """The slices, given the number of the stage's first call."""
@@ -178,7 +208,7 @@ class Stage:
             for index, task in enumerate(self.tasks, first):
                 blocks = _block_count(task, self.slices)
                 for part, block in enumerate(_shares(task.channels, blocks, task.channel_grain)):
-                    job = Job(index, index, index + 1, 0, batch, batch, _ALL, block, part)
+                    job = Job(index, index, index + 1, 0, batch, batch, _ALL[1], _ALL, block, part)
                     placed.append(((part + 0.5) / blocks, job))
             # In this order a thread meets the same part of a weight in every stage.
             yield from (job for _, job in sorted(placed))
@@ -187,9 +217,12 @@ class Stage:
         rows = _shares(lead.rows or 1, bands, lead.row_grain) if bands > 1 else [_ALL]
         channels = _shares(lead.channels, blocks, lead.channel_grain) if blocks > 1 else [_ALL]
         last, chunk = first + len(self.calls), self.chunk(batch)
+        if band := self.band(batch):
+            rows = [(0, lead.rows or 1)]
         for block in channels:
-            for part, (images, band) in enumerate(product(_shares(batch, groups), rows)):
-                yield Job(first, last - len(self.tasks), last, *images, chunk, band, block, part)
+            for part, (images, own_rows) in enumerate(product(_shares(batch, groups), rows)):
+                calls = first, last - len(self.tasks), last
+                yield Job(*calls, *images, chunk, band or _ALL[1], own_rows, block, part)
 
 
 def schedule(

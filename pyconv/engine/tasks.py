@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -24,9 +25,13 @@ class Buffer:
     kept: bool = False  # read after the program ends
     parts: int = 1
 
-    def stride(self, images: int) -> int:
+    def floats(self, images: int | Fraction) -> int:
+        """How many one part holds."""
+        return int(self.size * images) if self.batched else self.size
+
+    def stride(self, images: int | Fraction) -> int:
         """The distance from one part to the next."""
-        return round_up(self.size * (images if self.batched else 1), LINE) + LINE
+        return round_up(self.floats(images), LINE) + LINE
 
 
 @cache
@@ -52,7 +57,7 @@ class Task:
     channels: int = 1  # the extent that channel blocks cut
     channel_grain: int = 1
     max_slices: int = 1 << 30  # cut by images and rows; each one reads all the weights
-    min_chunk: int = 1  # images at a time, to fill register tiles and reuse weights
+    min_images: float = 0  # at a time, to fill register tiles and reuse weights
     in_place: tuple[Buffer, Buffer] | None = None  # an input whose memory the output may take
     setup: "Task | None" = None  # fills a buffer of each thread's own, once, before the first slice
     step: str = ""

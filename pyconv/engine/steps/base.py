@@ -15,6 +15,7 @@ from ..shapes import Plane
 from ..storage import Floats, Weight
 from ..tasks import Buffer
 
+_RECOMPUTED_FLOATS = 1 << 18
 _births = count()
 
 Gradients = Sequence[Buffer | None]
@@ -61,6 +62,7 @@ class Step:
         self.names: list[str] = []  # of the layers that it computes
         self.wants_gradient = False
         self.exact_ties = False  # equal inputs must give equal outputs, to the bit
+        self._again: Buffer | None = None
 
     @property
     def x(self) -> Buffer:
@@ -76,8 +78,15 @@ class Step:
         raise NotImplementedError
 
     def recompute(self, builder: Builder) -> Buffer:
-        """This step's result again, for a later step's backward pass."""
-        return self.y
+        """This step's result for a later step's backward pass: kept or, if large, made again."""
+        large = builder.batch * self.plane.size >= _RECOMPUTED_FLOATS
+        if self._again is None and large and self.wants_gradient:
+            self._again = self.repeat(builder)
+        return self._again or self.y
+
+    def repeat(self, builder: Builder) -> Buffer | None:
+        """Emits the result again, if that costs less than a trip to memory."""
+        return None
 
     def absorb(self, follower: "Step", builder: Builder) -> bool:
         """Takes over the work of the only step that reads this one, if it can."""

@@ -13,7 +13,6 @@ from ..tasks import Buffer, Task
 from .base import Gradients
 from .linear import Filtering
 from .multiply import multiply
-from .scaling import Scaling
 
 
 class Depthwise(Filtering):
@@ -39,18 +38,20 @@ class Depthwise(Filtering):
 
     def _source(self, builder: Builder) -> dict[str, Any]:
         """The kernels can scale and activate as they read, so that result need not be written."""
-        (before,), repeats = self.inputs, self.geometry.out_c // self.geometry.in_c
-        reads_through = builder.options.fusion and repeats == 1
-        if reads_through and isinstance(before, Scaling) and not before.pooled:
-            activation = before.activation
-            return {"x": before.x, "coefficients": before.coefficients, "x_activation": activation}
+        scaling, repeats = (
+            builder.made_by("scale_forward", self.x),
+            self.plane[2] // self.geometry.in_c,
+        )
+        if scaling and scaling["input"] == self.geometry.input == scaling["plane"] and repeats == 1:
+            x, coefficients, activation = map(scaling.get, ("x", "coefficients", "activation"))
+            return {"x": x, "coefficients": coefficients, "x_activation": activation}
         x = self.x if repeats == 1 else self._times_ones(builder, self.x, 1, repeats)
         return {"x": x, "coefficients": None, "x_activation": IDENTITY}
 
-    def _add(self, builder: Builder, name: str, rows: int, **arguments: Any) -> None:
+    def _add(self, builder: Builder, name: str, rows: int, products: int, **arguments: Any) -> None:
         g = self.geometry._replace(in_c=self.plane.channels, groups=self.plane.channels)
         each = g.output.pixels * (g.patch / 2 + 2) + 2 * g.input.pixels
-        cycles = builder.batch * ceil_div(g.out_c, builder.lanes) * each
+        cycles = builder.batch * ceil_div(g.out_c, builder.lanes) * each * products
         builder.add(Task(name, {**arguments, "geometry": g}, cycles, rows, method="depthwise"))
 
     def forward(self, builder: Builder) -> Buffer:
@@ -65,16 +66,27 @@ class Depthwise(Filtering):
             self.values = builder.derive(key, self.kernel.size, kernel.sources, fill)
         y = Buffer(self.plane.size)
         own = {"kernel": self.values, "bias": bias, "y": y, "activation": self.activation}
-        self._add(builder, "depthwise_forward", self.plane.height, **self._source(builder), **own)
+        self._add(
+            builder, "depthwise_forward", self.plane.height, 1, **self._source(builder), **own
+        )
         return y
 
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
         dy, g = self.through_bias(builder, dy), self.geometry
-        if builder.trains(self.kernel):
-            own = {"dy": dy, "dkernel": builder.partial_gradient(self.kernel)}
-            self._add(builder, "depthwise_kernel_gradient", g.out_h, **self._source(builder), **own)
-        if not self.inputs[0].wants_gradient:
-            return [None]
-        dx, repeats = Buffer(g.input.pixels * g.out_c), g.out_c // g.in_c
-        self._add(builder, "depthwise_input_gradient", g.in_h, dy=dy, kernel=self.values, dx=dx)
-        return [dx if repeats == 1 else self._times_ones(builder, dx, repeats, 1)]
+        repeats, trains = g.out_c // g.in_c, builder.trains(self.kernel)
+        dx = Buffer(g.input.pixels * g.out_c) if self.inputs[0].wants_gradient else None
+        arguments = self._source(builder) | self._gradient(builder, dy)
+        arguments |= {"kernel": self.values, "dx": dx, "sums": None}
+        arguments["dkernel"] = builder.partial_gradient(self.kernel) if trains else None
+        self._add(builder, "depthwise_backward", g.in_h, 2, **arguments)
+        return [self._times_ones(builder, dx, repeats, 1) if dx and repeats > 1 else dx]
+
+    def _gradient(self, builder: Builder, dy: Buffer) -> dict[str, Any]:
+        """As `_source`: the kernel can take dy back through a BatchNorm as it reads."""
+        norm = builder.made_by("scale_backward", dy)
+        if norm and norm["corrections"] and norm["input"] == self.plane == norm["plane"]:
+            renamed = {"y": "x", "y_coefficients": "coefficients", "y_activation": "activation"}
+            renamed |= {"dy": "dy", "corrections": "corrections"}
+            return {ours: norm[theirs] for ours, theirs in renamed.items()}
+        nothing = dict.fromkeys(("y", "y_coefficients", "corrections"))
+        return {"dy": dy, "y_activation": IDENTITY, **nothing}

@@ -40,6 +40,10 @@ class Multiply(Pointwise):
         x, other = ((step.y, step.plane) for step in self.inputs)
         return multiply(builder, x, other)
 
+    def repeat(self, builder: Builder) -> Buffer:
+        x, other = ((step.recompute(builder), step.plane) for step in self.inputs)
+        return multiply(builder, x, other)
+
     def backward(self, builder: Builder, dy: Buffer) -> Gradients:
         gradients: list[Buffer | None] = [None, None]
         # The smaller first, so that the larger may take dy's place.

@@ -15,8 +15,6 @@ from .base import Gradients, Pointwise, Step, TapRule, Taps, ValuesOf
 from .elementwise import as_fused
 from .pooling import is_plain_pool
 
-_RECOMPUTED_FLOATS = 1 << 18
-
 
 class Scaling(Pointwise):
     """What the two kinds share: the scaling itself, and an activation and a pool fused after it."""
@@ -53,10 +51,9 @@ class Scaling(Pointwise):
         self._add(builder, "scale_forward", y=y)
         return y
 
-    def recompute(self, builder: Builder) -> Buffer:
-        # The backward pass reads x anyway. Scaling it again, in cache, spares a trip to memory.
-        large = builder.batch * self.plane.size >= _RECOMPUTED_FLOATS
-        return self._scale(builder) if large and self.wants_gradient and not self.pooled else self.y
+    def repeat(self, builder: Builder) -> Buffer | None:
+        # The backward pass reads x anyway, so this finds it in the cache.
+        return None if self.pooled else self._scale(builder)
 
     def _input_gradient(
         self, builder: Builder, dy: Buffer, corrections: Buffer | None, **arguments: Any
@@ -170,11 +167,7 @@ class BatchNorm(Scaling):
         channels = self.plane.channels
         sums = Buffer(2 * channels, batched=False, partial=True)
         corrections = Buffer(2 * channels, batched=False)
-        # A smooth activation is dear, so the gradient before it is kept and not computed twice.
-        passed = Buffer(dy.size) if self.activation.smooth else None
-        self._add(builder, "batch_norm_sums", dy=dy, sums=sums, passed=passed)
-        if passed and channels % builder.lanes == 0:
-            builder.passes[-1].in_place = dy, passed
+        passed = self._sum(builder, dy, sums)
         dgamma, dbeta = (
             builder.whole_gradient(weight) if builder.trains(weight) else None
             for weight in (self.gamma, self.beta)
@@ -192,3 +185,16 @@ class BatchNorm(Scaling):
         if passed:
             return self._input_gradient(builder, passed, corrections, activation=IDENTITY)
         return self._input_gradient(builder, dy, corrections)
+
+    def _sum(self, builder: Builder, dy: Buffer, sums: Buffer) -> Buffer | None:
+        """Emits the sums. Returns the gradient before the activation, if they keep it."""
+        depthwise = builder.made_by("depthwise_backward", dy)
+        if depthwise and depthwise["coefficients"] is self.coefficients:
+            depthwise["sums"] = sums
+            return dy
+        # A smooth activation is dear, so it is not gone through twice.
+        passed = Buffer(dy.size) if self.activation.smooth else None
+        self._add(builder, "batch_norm_sums", dy=dy, sums=sums, passed=passed)
+        if passed and self.plane.channels % builder.lanes == 0:
+            builder.passes[-1].in_place = dy, passed
+        return passed
