@@ -39,7 +39,8 @@ class ConvKernelGradient {
                 false, scratch),
         patch_(scratch.indices(canvas_.patch_floats())),
         lines_(scratch.indices(canvas_.block_lines)),
-        candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)) {}
+        candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)),
+        panel_(scratch.floats(kPanel * canvas_.block_pixels())) {}
 
   void run() const {
     const Geometry& g = a_.geometry;
@@ -68,13 +69,24 @@ class ConvKernelGradient {
           Product<Patches, Store, WinnersPanel>(patch, columns)(
               left, {dy, out_c, a_.winners - a_.dy}, output);
         } else {
-          Product<Patches, Store>(patch, columns)(left, {dy, out_c}, output);
+          Product<Patches, Store>(patch, columns)(left, gathered(dy, count * canvas_.line_width, columns), output);
         }
       });
     }
   }
 
  private:
+  // A panel of dy. Rows that lie far apart would crowd into a few sets of the cache.
+  Right gathered(const float* dy, Index pixels, Index columns) const {
+    const Index stride = a_.geometry.out_c;
+    if (stride <= 64 || canvas_.patch_floats() < 64) return {dy, stride};
+    for (Index pixel = 0; pixel < pixels; ++pixel) {
+      store(panel_ + pixel * kPanel, load(dy + pixel * stride));
+      if (columns > kLanes) store(panel_ + pixel * kPanel + kLanes, load(dy + pixel * stride + kLanes));
+    }
+    return {panel_, kPanel};
+  }
+
   // From the start of a line's first window to the end of its last.
   Index line_reach() const {
     const Geometry& g = a_.geometry;
@@ -113,7 +125,7 @@ class ConvKernelGradient {
   Range rows_, channels_;
   Canvas canvas_;
   Index *patch_, *lines_;
-  float* candidates_;
+  float *candidates_, *panel_;
 };
 
 // Adds each row of sums at its own place. Places may overlap, so the rows go one after another.
@@ -121,6 +133,8 @@ struct Scatter {
   static constexpr int kRowMultiple = 1;
   float* data;
   const Index* places;
+
+  PYCONV_INLINE float* row_at(Index row) const { return data + places[row]; }
 
   template <int Rows, int Vectors>
   PYCONV_INLINE void operator()(Index row, Vec (&sum)[Rows][Vectors], Index columns) const {

@@ -14,12 +14,16 @@ namespace {
 PYCONV_ARGUMENTS(Forward, In x, packed, bias; Out y, winners; Geometry geometry; Fused activation;
                  Index pooled, paired;);
 
+constexpr Index kCachedWeights = 1 << 16;
+
 struct Activate {
   static constexpr int kRowMultiple = 1;
   float* y;
   Index stride;
   const float* bias;
   float floor, ceiling;
+
+  PYCONV_INLINE float* row_at(Index row) const { return y + row * stride; }
 
   PYCONV_INLINE Vec activate(Vec sum, int vector) const {
     return clip(sum + load(bias + vector * kLanes), splat(floor), splat(ceiling));
@@ -40,6 +44,8 @@ struct PoolAndActivate {
   static constexpr int kRowMultiple = WindowRows;
   Activate output;
   float* winners;
+
+  PYCONV_INLINE float* row_at(Index row) const { return output.row_at(row); }
 
   template <int Rows, int Vectors>
   PYCONV_INLINE void operator()(Index row, Vec (&sum)[Rows][Vectors], Index columns) const {
@@ -66,6 +72,7 @@ class ConvForward {
   ConvForward(const Forward& a, const Slice& slice, Scratch& scratch)
       : a_(a),
         ahead_(slice.ahead),
+        fresh_(slice.fresh),
         group_(a.pooled ? 2 : 1),
         rows_(rows_of(slice, a.geometry.out_h / group_)),
         channels_(channels_of(slice, a.geometry.out_c)),
@@ -90,6 +97,11 @@ class ConvForward {
         left.data = x + group * inputs;
         const Right right{a_.packed + (group * round_up(outputs, kLanes) + c) * depth,
                           panel_width(columns)};
+        // The weights are not in the cache if they are new to this thread, or too many.
+        if ((fresh_ && line == 0) || depth * g.out_c > kCachedWeights) {
+          const float* next = right.data + right.stride * depth;
+          left.weights = {next, next + (columns > kPanel || group + 1 < g.groups) * kPanel * depth};
+        }
         c += group * outputs;
         const Index at = (rows_.begin + line) * canvas_.line_width * g.out_c + c;
         const Activate output{a_.y + at, g.out_c, a_.bias + c, float(a_.activation.floor),
@@ -132,6 +144,7 @@ class ConvForward {
 
   Forward a_;
   Lookahead& ahead_;
+  bool fresh_;
   Index group_;
   Range rows_, channels_;
   Canvas canvas_;

@@ -35,7 +35,7 @@ class DepthwiseForward {
         down_(rows_stencil(g_)),
         across_(columns_stencil(g_)),
         rows_(rows_of(slice, g_.out_h)),
-        band_(band_rows(rows_.size(), g_.stride_h * (g_.in_w + g_.kernel_w) * kLanes)),
+        band_(band_rows(rows_.size(), g_.stride_h * (g_.in_w + g_.kernel_w))),
         x_({g_.in_h, g_.in_w, g_.in_c}, across_.reach({0, g_.out_w}),
            down_.reach({0, band_}).size(), scratch) {}
 
@@ -44,13 +44,14 @@ class DepthwiseForward {
     const Tiling tiling(across_, g_.out_w);
     const Clip clip(a_.activation);
     Sweep sweep{&x_, down_, across_, nullptr, g_.kernel_w, channels, 0, nullptr, 0, pitch, channels,
-                zero(), clip.floor, clip.ceiling};
+                zero(), clip.floor, clip.ceiling, {}};
     x_.prepare();
     for_bands(slice_, rows_, band_, channels, [&](Index image, Range rows, Index c) {
       x_.hold(down_.reach(rows));
       x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
       sweep.kernel = a_.kernel + c, sweep.bias = load(a_.bias + c), sweep.lanes = channels - c;
       sweep.y = a_.y + image * g_.out_h * pitch + c;
+      sweep.stream = Stream::after(a_.y, {g_.out_h, g_.out_w, channels}, image, rows, c);
       tiling(sweep, rows);
       activate_smoothly(a_.activation, sweep.y + rows.begin * pitch, rows.size() * g_.out_w,
                         channels, min(kLanes, sweep.lanes));
@@ -70,7 +71,7 @@ class DepthwiseForward {
 // Adds to the kernel's entries the products of some rows of the inputs with the dy that read them.
 template <int Run, int Stride>
 PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const Stencil across, const Strip& dy, Index width,
-                                float* dkernel, Index channels, Index lanes) {
+                                float* dkernel, Index channels, Index lanes, Stream stream) {
   constexpr int kBlock = 5, kWays = Run <= 3 ? 3 : kRegisters == 32 ? 2 : 1;
   const Index step = (Stride ? Stride : across.stride) * kLanes;
   const Range held = inputs.rows;
@@ -82,6 +83,7 @@ PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const S
       Vec sum[kWays][Run];
       PYCONV_UNROLL for (int k = 0; k < kWays * Run; ++k) sum[k / Run][k % Run] = zero();
       for (Index row = first; row < end; ++row) {
+        const bool fetches = j == 0 && (row + i) % 3 == 0 && i < 3;
         const float* x =
             inputs.at(row * down.stride + offset, across.offset + j * across.gap);
         const float* gradient = dy.at(row, 0);
@@ -89,6 +91,7 @@ PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const S
           constexpr int kColumns = decltype(block)::value;
           Vec value[kColumns];
           PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) value[t] = load(gradient + t * kLanes);
+          if (fetches) { PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) stream.fetch(); }
           if constexpr (Run == 1) {
             PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) sum[t % kWays][0] =
                 fma(load(x + t * step), value[t], sum[t % kWays][0]);
@@ -136,8 +139,7 @@ struct ThroughActivation {
   Activation activation;
   Vec sum = zero(), centered_sum = zero();
 
-  PYCONV_INLINE void operator()(float* cell, Index place, Index ahead) {
-    prefetch(x + ahead), prefetch(dx + ahead);
+  PYCONV_INLINE void operator()(float* cell, Index place) {
     const Vec centered = load(x + place) - affine.center, scaled = affine(centered);
     const Vec passed = activation.backward(scaled, load(cell)), value = activation(scaled);
     store(cell, value);
@@ -153,7 +155,7 @@ class DepthwiseBackward {
         g_(a.geometry),
         slice_(slice),
         rows_(rows_of(slice, g_.in_h)),
-        band_(band_rows(rows_.size(), (g_.in_w + g_.kernel_w) * kLanes)),
+        band_(band_rows(rows_.size(), g_.in_w + g_.kernel_w)),
         x_({g_.in_h, g_.in_w, g_.in_c}, columns_stencil(g_).reach({0, g_.out_w}), band_, scratch),
         dy_({g_.out_h, g_.out_w, g_.out_c},
             touching({0, g_.in_w}, g_.kernel_w, g_.stride_w, g_.dilation_w, g_.left),
@@ -184,10 +186,10 @@ class DepthwiseBackward {
       x_.hold(rows);
       dy_.hold(touching(rows, g_.kernel_h, g_.stride_h, g_.dilation_h, g_.top));
       read_dy(image, c);
-      if (a_.dx) spread(c), write_dx(image, c);
+      if (a_.dx) spread(image, c), write_dx(image, c);
       if (!a_.dkernel) return;
       if (!a_.sums) x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
-      add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c);
+      add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c, dy_.ahead(a_.y ? a_.y : a_.dy, image, c));
     });
   }
 
@@ -208,8 +210,7 @@ class DepthwiseBackward {
     const Affine affine(a_.y_coefficients + c, g_.out_c);
     const Vec offset = load(a_.corrections + c), slope = load(a_.corrections + g_.out_c + c);
     const Clip clip(a_.y_activation);
-    dy_.for_cells(image, c, [=, y = a_.y, dy = a_.dy](float* cell, Index place, Index ahead) {
-      prefetch(y + ahead), prefetch(dy + ahead);
+    dy_.for_cells(image, c, dy_.ahead(a_.dy, image, c), [=, y = a_.y, dy = a_.dy](float* cell, Index place) {
       const Vec centered = load(y + place) - affine.center;
       const Vec passed = clip.backward(affine(centered), load(dy + place));
       store(cell, fma(passed, affine.scale, fma(centered, slope, offset)));
@@ -217,9 +218,9 @@ class DepthwiseBackward {
   }
 
   // Puts the input's gradient on the input's strip.
-  void spread(Index c) const {
+  void spread(Index image, Index c) const {
     Sweep sweep{&dy_, {}, {}, a_.kernel + c, g_.kernel_w, g_.in_c, kLanes, x_.at(x_.rows.begin, 0),
-                x_.rows.begin, x_.pitch, kLanes, zero(), splat(-INFINITY), splat(INFINITY)};
+                x_.rows.begin, x_.pitch, kLanes, zero(), splat(-INFINITY), splat(INFINITY), x_.ahead(a_.dx, image, c)};
     for (Index i = 0; i < phases_[0]; ++i) {
       sweep.down = down_[i];
       const Range outputs = sweep.down.outputs(x_.rows);
@@ -233,14 +234,14 @@ class DepthwiseBackward {
   void write_dx(Index image, Index c) const {
     const Index channels = g_.in_c, lanes = channels - c;
     if (!a_.sums) {
-      x_.for_cells(image, c, [=, dx = a_.dx](float* cell, Index place, Index ahead) {
-        prefetch(dx + ahead), store(dx + place, load(cell), lanes);
+      x_.for_cells(image, c, x_.ahead(a_.x, image, c), [=, dx = a_.dx](float* cell, Index place) {
+        store(dx + place, load(cell), lanes);
       });
       return;
     }
     with_activation(a_.x_activation, [&](auto activation) {
       const auto done = x_.for_cells(
-          image, c,
+          image, c, x_.ahead(a_.x, image, c),
           ThroughActivation<decltype(activation)>{a_.x, a_.dx, lanes, Affine(a_.coefficients + c, channels), activation});
       add_to(a_.sums + c, done.sum, lanes);
       add_to(a_.sums + channels + c, done.centered_sum, lanes);

@@ -17,6 +17,7 @@ constexpr Index panel_width(Index remaining) { return remaining > kLanes ? kPane
 
 // left(i, k) = data[i * row_stride + k * step_stride]
 struct Matrix {
+  static constexpr bool kFetchesOutput = false;
   const float* data;
   Index row_stride, step_stride, depth;
 
@@ -50,17 +51,21 @@ struct StreamedMatrix : Matrix {
 // Image patches where they lie. Row i starts at rows[i]; from there its elements come in runs of
 // `run_length`, `step_stride` apart, that start at the offsets in `runs`.
 struct Patches {
+  static constexpr bool kFetchesOutput = true;
   const float* data;
   const Index* rows;
   const Index* runs;
   Index run_count, run_length, step_stride;
   Lookahead& ahead;
+  mutable Span weights{};  // the next panel, which is more urgent
 
   PYCONV_INLINE Index row_offset(Index row, int r) const { return rows[row + r]; }
   template <class Visit>
   PYCONV_INLINE void for_steps(Index, int, Visit visit) const {
     // One line at each step is about as fast as memory delivers. Those of a burst would be dropped.
-    const Span share = take(ahead, run_count * run_length * kLineFloats);
+    Lookahead own{&weights, &weights + 1};
+    const Span share =
+        take(weights.begin < weights.end ? own : ahead, run_count * run_length * kLineFloats);
     const float* next = share.begin ? share.begin : data;
     const Index advance = share.begin ? kLineFloats : 0;
     for (Index run = 0; run < run_count; ++run) {
@@ -92,6 +97,8 @@ struct Store {
   float* data;
   Index stride;
   bool add;
+
+  PYCONV_INLINE float* row_at(Index row) const { return data + row * stride; }
 
   template <int Rows, int Vectors>
   PYCONV_INLINE void operator()(Index row, Vec (&sum)[Rows][Vectors], Index columns) const {
@@ -126,6 +133,12 @@ template <int Rows, int Vectors, class Left, class Panel, class Finish>
 PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const Finish& finish,
                                      Range rows, Index columns) {
   for (Index row = rows.begin; row < rows.end; row += Rows) {
+    if constexpr (Left::kFetchesOutput) {
+      PYCONV_UNROLL for (int r = 0; r < Rows / Finish::kRowMultiple; ++r) {
+        const float* out = finish.row_at(row / Finish::kRowMultiple + r);
+        PYCONV_UNROLL for (int i = 0; i < Vectors * kLanes; i += kLineFloats) prefetch(out + i);
+      }
+    }
     Vec sum[Rows][Vectors];
     Index offset[Rows];
     PYCONV_UNROLL for (int r = 0; r < Rows; ++r) {

@@ -68,6 +68,21 @@ struct Affine {
   PYCONV_INLINE Vec operator()(Vec centered) const { return fma(centered, scale, shift); }
 };
 
+// Memory to fetch during some work, a vector for each pixel.
+struct Stream {
+  const float* next;
+  Index step;
+
+  // What will be read a few vectors after this one: further channels, or the next rows' first.
+  static Stream after(const float* tensor, const Plane& plane, Index image, Range rows, Index c) {
+    const Index all = round_up(plane.channels, kLanes), later = c + min(all, 2 * kLineFloats);
+    const Index row = image * plane.height + (later < all ? rows.begin : rows.end);
+    return {tensor + row * plane.width * plane.channels + later % all, plane.channels};
+  }
+
+  PYCONV_INLINE void fetch() { prefetch(next), next += step; }
+};
+
 // Some rows of one vector of channels. Columns outside the image hold zeros.
 class Strip {
  public:
@@ -89,29 +104,29 @@ class Strip {
   // From now on it holds these rows, as far as the image has them.
   void hold(Range wanted) { rows = {max(0, wanted.begin), min(plane_.height, wanted.end)}; }
 
-  // Calls visit(cell, its place in a tensor, a place to fetch) for each pixel, and returns `visit`.
-  // The vectors of these rows share out the fetching of as many further rows, in memory's order.
+  // Calls visit(cell, its place in a tensor) for each pixel, and returns `visit`.
   template <class Visit>
-  PYCONV_LOOP_BODY Visit for_cells(Index image, Index c, Visit visit) const {
+  PYCONV_LOOP_BODY Visit for_cells(Index image, Index c, Stream stream, Visit visit) const {
     const Index width = plane_.width, channels = plane_.channels, step = pitch;
-    Index place = (image * plane_.height + rows.begin) * width * channels;
-    Index ahead = place + rows.size() * width * (channels + c);
+    Index place = (image * plane_.height + rows.begin) * width * channels + c;
     float* line = at(rows.begin, 0);
-    place += c;
     Visit own = visit;  // which no store can reach, so that it stays in registers
     for (Index row = rows.size(); row > 0; --row, line += step)
-      for (Index column = 0; column < width; ++column, place += channels, ahead += kLanes)
-        own(line + column * kLanes, place, ahead);
+      for (Index column = 0; column < width; ++column, place += channels)
+        stream.fetch(), own(line + column * kLanes, place);
     return own;
+  }
+
+  Stream ahead(const float* tensor, Index image, Index c) const {
+    return Stream::after(tensor, plane_, image, rows, c);
   }
 
   // `coefficients` is null, or scales x before the activation.
   void read(const float* x, Index image, Index c, const float* coefficients = nullptr,
             const Fused& activation = {}) const {
     const auto fill = [&](auto change) {
-      for_cells(image, c, [=](float* cell, Index place, Index ahead) {
-        prefetch(x + ahead), store(cell, change(load(x + place)));
-      });
+      for_cells(image, c, ahead(x, image, c),
+                [=](float* cell, Index place) { store(cell, change(load(x + place))); });
     };
     if (!coefficients) return fill([](Vec value) { return value; });
     const Affine affine(coefficients + c, plane_.channels);
@@ -133,9 +148,9 @@ class Strip {
   float* data_;
 };
 
-// How many output rows share a strip, at `floats` for each.
-inline Index band_rows(Index rows, Index floats) {
-  return even_blocks(rows, max(kMinBandRows, kStripFloats / floats));
+// How many rows go together, if each takes so many `cells` of a strip.
+inline Index band_rows(Index rows, Index cells) {
+  return even_blocks(rows, max(kMinBandRows, kStripFloats / kLanes / cells));
 }
 
 // Slides a window over a strip. Pointers are at the vector's first channel.
@@ -147,6 +162,7 @@ struct Sweep {
   float* y;  // the first pixel of row `y_row`
   Index y_row, y_pitch, y_step;
   Vec bias, floor, ceiling;
+  mutable Stream stream;
 };
 
 // `Columns` outputs at a time, from runs of `Run` taps. A `Stride` of 0 is the stencil's own.
@@ -160,6 +176,7 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
   const Index next_kernel_row = down.entry_step * sweep.kernel_w * channels;
   const Index next_output = across.out_step * sweep.y_step;
   const Vec bias = sweep.bias, floor = sweep.floor, ceiling = sweep.ceiling;
+  Stream stream = sweep.stream;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Range taps = down.taps_within(row, sweep.strip->rows);
     const float* x = sweep.strip->at(row * down.stride + down.offset + taps.begin * down.gap,
@@ -171,7 +188,7 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
     for (Index column = columns.begin; column < columns.end;
          column += Columns, x += Columns * step) {
       Vec sum[Columns];
-      PYCONV_UNROLL for (int t = 0; t < Columns; ++t) sum[t] = bias;
+      PYCONV_UNROLL for (int t = 0; t < Columns; ++t) sum[t] = bias, stream.fetch();
       const auto add_run = [&](const float* from, const float* entry) {
         Vec weight[Run];
         PYCONV_UNROLL for (int k = 0; k < Run; ++k, entry = opaque(entry + next_entry)) weight[k] =
@@ -202,6 +219,7 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
       lanes >= kLanes ? write(kLanes) : write(lanes & (kLanes - 1));
     }
   }
+  sweep.stream = stream;
 }
 
 // Calls use(run, stride) with the two as types, whose `value` is a template's argument.

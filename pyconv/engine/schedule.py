@@ -231,8 +231,14 @@ def schedule(
     """Groups tasks, in their order, into as few stages as their inputs allow."""
     slices = _slice_count(processors)
     stages: list[Stage] = []
-    for task in tasks:
-        cut = None if task.rows is None else _cut(task, task.rows, batch, slices, split)
+    cuts = [_cut(task, task.rows, batch, slices, split) if task.rows else None for task in tasks]
+    for index in reversed(range(len(tasks) - 1)):
+        # Alone, a cheap task would draw all the rows into one core's cache, just before they part.
+        own, later = cuts[index : index + 2]
+        leads = tasks[index].pointwise and tasks[index].rows == tasks[index + 1].rows
+        if leads and own and later and later.blocks == own.blocks == 1 and later.bands > own.bands:
+            cuts[index] = later
+    for task, cut in zip(tasks, cuts, strict=True):
         if not stages or not stages[-1].admits(task, cut):
             stages.append(Stage(cut, slices))
         stages[-1].add(task)
