@@ -50,8 +50,28 @@ void pack_panels(const Pack& a, const Slice& slice) {
   }
 }
 
+// Between a kernel of (taps, inputs, groups × outputs) and the same with `merged` groups at a time
+// made one, (taps, merged × inputs, groups × outputs), which is zero off its diagonals.
+PYCONV_ARGUMENTS(Regroup, In x; Out y; Index taps, inputs, groups, outputs, merged;);
+
+template <bool Merge>
+void regroup(const Regroup& a, const Slice& slice) {
+  const Index width = a.groups * a.outputs;
+  const Range taps = channels_of(slice, a.taps);
+  const Index tap_floats = a.merged * a.inputs * width;
+  if (Merge) clear(a.y + taps.begin * tap_floats, taps.size() * tap_floats);
+  for (Index row = taps.begin * a.inputs; row < taps.end * a.inputs; ++row) {
+    const Index start = row / a.inputs * tap_floats + row % a.inputs * width;
+    for (Index c = 0, place = 0; c < width; c += a.outputs) {
+      const Index own = row * width + c, merged = start + place * a.inputs * width + c;
+      copy(a.x + (Merge ? own : merged), a.y + (Merge ? merged : own), a.outputs);
+      place = place + 1 < a.merged ? place + 1 : 0;
+    }
+  }
+}
+
 }  // namespace
 
-extern constexpr Kernel product_kernels[] = {kernel<Pack, pack_panels>("pack_panels"), {}};
+extern constexpr Kernel product_kernels[] = {kernel<Pack, pack_panels>("pack_panels"), kernel<Regroup, regroup<true>>("merge_groups"), kernel<Regroup, regroup<false>>("split_groups"), {}};
 
 }  // namespace pyconv::PYCONV_ISA

@@ -153,6 +153,7 @@ def winograd(
     g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: int, cost: CostFactors
 ) -> Algorithm:
     """Winograd's algorithm. Each phase of a stride counts as further input channels."""
+    groups, g = g.groups, g._replace(in_c=g.in_c // g.groups, out_c=g.out_c // g.groups, groups=1)
     side, phases = tile + taps - 1, g.stride_h * g.stride_w
     places, depth = side * side, phases * g.in_c
     tiles = ceil_div(g.out_h, tile) * ceil_div(g.out_w, tile)
@@ -191,7 +192,7 @@ def winograd(
     cycles += _weight_cycles(weights, at_once, batch * tiles, work, lanes, cost)
     blocks = max(min(4, batch), batch * tiles / block)
     cycles += work.kernel_gradient * cost.accumulate * blocks * depth * out_vectors * places
-    return Algorithm(tile, taps, cycles, tiles, weights, block)
+    return Algorithm(tile, taps, groups * cycles, tiles, groups * weights, block)
 
 
 def _weight_cycles(
@@ -217,7 +218,7 @@ def candidates(
     taps = min((taps for taps in _TILES_BY_TAPS if taps >= needed), default=0)
     strides_fit = g.stride_h <= g.kernel_h and g.stride_w <= g.kernel_w
     strides_fit = strides_fit and g.stride_h * g.stride_w <= _MAX_PHASES
-    if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == g.groups == 1:
+    if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == 1:
         for tile in _TILES_BY_TAPS[taps]:
             found[f"winograd{tile}"] = winograd(g, batch, work, lanes, tile, taps, cost)
     return found
@@ -229,3 +230,17 @@ def choose(g: Geometry, batch: int, work: Work, options: Options) -> Algorithm:
     if options.algorithm:
         return found.get(options.algorithm, found["direct"])
     return min(found.values(), key=lambda algorithm: algorithm.cycles)
+
+
+def merged_groups(g: Geometry, batch: int, work: Work, options: Options) -> int:
+    """How many groups are best run as one, with zeros between them.
+
+    That takes no more products while they share a vector, and it fills the vector for all else.
+    """
+    narrow = min(g.in_c, g.out_c) // g.groups
+    counts = [n for n in range(1, max(1, 3 * options.lanes // narrow) + 1) if g.groups % n == 0]
+    if len(counts) == 1:
+        return 1
+    return min(
+        counts, key=lambda n: choose(g._replace(groups=g.groups // n), batch, work, options).cycles
+    )

@@ -90,18 +90,18 @@ class Builder:
 
     def partial_gradient(self, weight: Weight) -> Buffer:
         """A buffer for the slices' shares of a weight's gradient, which are then added up."""
-        return self._add_to_gradient(weight, Buffer(weight.size, batched=False, partial=True))
+        return self.add_to_gradient(weight, Buffer(weight.size, batched=False, partial=True))
 
     def whole_gradient(self, weight: Weight) -> Operand:
         """Where to write a weight's finished gradient."""
         assert self.state is not None
         if weight in self._with_gradient:
-            return self._add_to_gradient(weight, Buffer(weight.size, batched=False))
+            return self.add_to_gradient(weight, Buffer(weight.size, batched=False))
         self._with_gradient.add(weight)
         self.check_finite(self.state.gradients[weight])
         return self.state.gradients[weight]
 
-    def _add_to_gradient(self, weight: Weight, parts: Buffer) -> Buffer:
+    def add_to_gradient(self, weight: Weight, parts: Buffer) -> Buffer:
         """A layer that is called several times has a term of its gradient from each call."""
         assert self.state is not None
         total, later = self.state.gradients[weight], weight in self._with_gradient

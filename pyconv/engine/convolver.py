@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .activations import IDENTITY, RELU, Fused
-from .algorithms import CACHED_WEIGHTS, Algorithm, Work, choose, direct, run_taps
+from .algorithms import CACHED_WEIGHTS, Algorithm, Work, choose, direct, merged_groups, run_taps
 from .builder import Builder, Operand
 from .program import Program, Workspace
 from .shapes import Geometry, ceil_div, round_up
@@ -46,9 +46,40 @@ class Convolver:
         variant: Hashable = None,
     ) -> None:
         self.variant = variant
-        self.builder, self.g, self.sources, self.values = builder, geometry, sources, values
+        self.builder, self.sources, self.values = builder, sources, values
         self.trains = builder.trains(sources[0])
         self.panel = 2 * builder.lanes
+        work = Work(True, self.trains, self.trains)
+        self.merged = merged_groups(geometry, builder.batch, work, builder.options)
+        self.g = geometry._replace(groups=geometry.groups // self.merged)
+        if self.trains:
+            self.kernel, merging = self._merged_kernel()
+            for task in merging:
+                builder.add(task)
+
+    def _regroup(self, kernel: str, x: Operand, y: Operand) -> Task:
+        g, groups = self.g, self.g.groups * self.merged
+        arguments = {"x": x, "y": y, "taps": g.kernel_h * g.kernel_w, "merged": self.merged}
+        arguments |= {"groups": groups, "inputs": g.in_c // groups, "outputs": g.out_c // groups}
+        return Task(kernel, arguments, g.patch * g.out_c / 2, channels=g.kernel_h * g.kernel_w)
+
+    def _merged_kernel(self) -> tuple[Operand, list[Task]]:
+        """The kernel for `g`, and the tasks that make it."""
+        if self.merged == 1:
+            return self.values(), []
+        merged = Buffer(self.g.patch * self.g.out_c, batched=False)
+        return merged, [self._regroup("merge_groups", self.values(), merged)]
+
+    def _partial_gradient(self) -> Buffer:
+        builder, kernel, size = self.builder, self.sources[0], self.g.patch * self.g.out_c
+        if self.merged == 1:
+            return builder.partial_gradient(kernel)
+        parts, total = Buffer(size, batched=False, partial=True), Buffer(size, batched=False)
+        own = Buffer(kernel.size, batched=False)
+        builder.reduce_partials(builder.parts_of(parts), total, builder.reducing)
+        builder.add(self._regroup("split_groups", total, own), builder.reducing)
+        builder.add_to_gradient(kernel, own)
+        return parts
 
     def forward(
         self,
@@ -113,9 +144,7 @@ class Convolver:
             "winners": winners,
             "pooled": pooled,
             "dx": dx,
-            "dkernel": self.builder.partial_gradient(self.sources[0])
-            if work.kernel_gradient
-            else None,
+            "dkernel": self._partial_gradient() if work.kernel_gradient else None,
             "packed": None,
         }
         if algorithm.tile:
@@ -192,19 +221,20 @@ class Convolver:
         cores' caches at every step, which costs far more. Any other is kept until it changes.
         """
         packing, size = self._packing(algorithm, transposed)
-        values, options = self.values, self.builder.options
+        options = self.builder.options
 
-        def packing_into(packed: Operand) -> Task:
+        def packing_of(kernel: Operand, packed: Operand) -> Task:
             return replace(
-                packing, arguments={**packing.arguments, "kernel": values(), "packed": packed}
+                packing, arguments={**packing.arguments, "kernel": kernel, "packed": packed}
             )
 
         def fill(packed: Floats) -> None:
-            Program([[packing_into(packed)]], 1, options).run(Workspace())
+            kernel, merging = self._merged_kernel()
+            Program([[*merging, packing_of(kernel, packed)]], 1, options).run(Workspace())
 
         if self.trains:
             task.arguments["packed"] = Buffer(size, batched=False)
-            task.setup = packing_into(task.arguments["packed"])
+            task.setup = packing_of(self.kernel, task.arguments["packed"])
         else:
             key = (packing.kernel, self.variant, *packing.arguments.values())
             task.arguments["packed"] = self.builder.derive(key, size, self.sources, fill)

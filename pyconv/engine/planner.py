@@ -82,7 +82,7 @@ def _drop_unread(segments: Sequence[list[Task]]) -> None:
         needed = []
         for task in reversed(tasks):
             if any(not isinstance(y, Buffer) or y.kept or id(y) in read for y in task.writes()):
-                read.update(map(id, task.reads()))
+                read.update(map(id, task.reads() + (task.setup.reads() if task.setup else [])))
                 needed.append(task)
         tasks[:] = needed[::-1]
 
