@@ -142,7 +142,8 @@ void Program::run_job(const Stage& stage, const Job& job, bool set_up, int threa
   const auto span = [&](const Touch& touch, Start start) {
     const auto at = [&](Start place) {
       const Index images = stage.jobs.back().image_end;
-      const Index floats = place.image * touch.per_image + place.row * touch.per_image / job.row_end;
+      const Index floats =
+          place.image * touch.per_image + place.row * touch.per_image / job.row_end;
       return memory.arena + touch.offset + std::min(floats, images * touch.per_image);
     };
     return Span{at(start), at(start.next(job))};
@@ -180,8 +181,8 @@ void Program::run_call(Index index, const Job& job, const Slice& slice, int thre
   for (const Binding& binding : call.bindings) {
     float* pointer =
         binding.space == Binding::kArena ? memory.arena : memory.threads + thread * thread_floats();
-    pointer += binding.offset + slice.first_image * binding.per_image + slice.row_begin * binding.per_row +
- job.part * binding.per_part;
+    pointer += binding.offset + slice.first_image * binding.per_image +
+               slice.row_begin * binding.per_row + job.part * binding.per_part;
     std::memcpy(&arguments[binding.slot], &pointer, sizeof pointer);
   }
   const Clock::time_point start = memory.seconds ? Clock::now() : Clock::time_point();

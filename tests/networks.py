@@ -70,13 +70,14 @@ def gated(x, channels=2):
     return layers.Multiply()([x, gate])
 
 
-def inverted_residual(x, wide, strides=1, activation="relu6", trainable=True):
+def inverted_residual(x, wide, strides=1, activation="relu6", trainable=True, gate=True):
     def normalized(x, layer, activation):
         layer.trainable = trainable
         x = layers.BatchNormalization(trainable=trainable)(layer(x))
         return layers.Activation(activation)(x)
 
     y = normalized(x, layers.Conv2D(wide, 1, use_bias=False), activation)
-    y = gated(normalized(y, layers.DepthwiseConv2D(3, strides, "same"), activation))
+    y = normalized(y, layers.DepthwiseConv2D(3, strides, "same"), activation)
+    y = gated(y) if gate else y
     y = normalized(y, layers.Conv2D(x.shape[-1], 1, use_bias=False), "linear")
     return layers.Add()([x, y]) if strides == 1 else y

@@ -45,6 +45,30 @@ def test_groups(inputs, outputs, size, strides):
     check((5, 8, 3 * inputs), lambda: [layers.Conv2D(3 * outputs, size, strides, "same", groups=3)])
 
 
+@pytest.mark.parametrize(("inputs", "outputs"), [(2, 3), (4, 4), (17, 5), (33, 35)])
+@pytest.mark.parametrize(("size", "strides"), [(3, 1), (5, 1), (5, 2)])
+@pytest.mark.parametrize("trainable", [True, False])
+def test_groups_by_winograd(inputs, outputs, size, strides, trainable):
+    def make():
+        return [layers.Conv2D(4 * outputs, size, strides, "same", groups=4, trainable=trainable)]
+
+    with forced(algorithm="winograd4"):
+        check((7, 9, 4 * inputs), make)
+
+
+def test_images_that_pass_through_a_stage_in_bands():
+    def connect(x):
+        return inverted_residual(layers.Conv2D(8, 1)(x), 70, activation="silu", gate=False)
+
+    case = Case(lambda: graph((23, 41, 3), connect), [4])
+    with forced(processors=2):
+        case.check_everywhere()
+        model = case.model()
+        model.loss_and_gradients(*case.batches[0][:2])
+    (plan,) = model.runner._plans.values()
+    assert sum(stage.band(4) is not None for stage in plan.program.stages) >= 3
+
+
 @pytest.mark.parametrize("activation", ["relu6", "silu"])
 @pytest.mark.parametrize("groups", [1, 2])
 @pytest.mark.parametrize("algorithm", ["direct", "winograd4"])

@@ -61,7 +61,8 @@ class ConvKernelGradient {
                            lines_,
                            count,
                            canvas_.line_width,
-                           next_pixel, ahead_};
+                           next_pixel,
+                           ahead_};
         c += group * g.group_outputs();
         const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
@@ -69,7 +70,8 @@ class ConvKernelGradient {
           Product<Patches, Store, WinnersPanel>(patch, columns)(
               left, {dy, out_c, a_.winners - a_.dy}, output);
         } else {
-          Product<Patches, Store>(patch, columns)(left, gathered(dy, count * canvas_.line_width, columns), output);
+          Product<Patches, Store>(patch, columns)(
+              left, gathered(dy, count * canvas_.line_width, columns), output);
         }
       });
     }
@@ -82,7 +84,8 @@ class ConvKernelGradient {
     if (stride <= 64 || canvas_.patch_floats() < 64) return {dy, stride};
     for (Index pixel = 0; pixel < pixels; ++pixel) {
       store(panel_ + pixel * kPanel, load(dy + pixel * stride));
-      if (columns > kLanes) store(panel_ + pixel * kPanel + kLanes, load(dy + pixel * stride + kLanes));
+      if (columns > kLanes)
+        store(panel_ + pixel * kPanel + kLanes, load(dy + pixel * stride + kLanes));
     }
     return {panel_, kPanel};
   }

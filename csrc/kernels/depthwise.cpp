@@ -43,8 +43,8 @@ class DepthwiseForward {
     const Index channels = g_.out_c, pitch = g_.out_w * channels;
     const Tiling tiling(across_, g_.out_w);
     const Clip clip(a_.activation);
-    Sweep sweep{&x_, down_, across_, nullptr, g_.kernel_w, channels, 0, nullptr, 0, pitch, channels,
-                zero(), clip.floor, clip.ceiling, {}};
+    Sweep sweep{&x_, down_, across_,  nullptr, g_.kernel_w, channels,     0, nullptr,
+                0,   pitch, channels, zero(),  clip.floor,  clip.ceiling, {}};
     x_.prepare();
     for_bands(slice_, rows_, band_, channels, [&](Index image, Range rows, Index c) {
       x_.hold(down_.reach(rows));
@@ -70,8 +70,9 @@ class DepthwiseForward {
 
 // Adds to the kernel's entries the products of some rows of the inputs with the dy that read them.
 template <int Run, int Stride>
-PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const Stencil across, const Strip& dy, Index width,
-                                float* dkernel, Index channels, Index lanes, Stream stream) {
+PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const Stencil across,
+                                const Strip& dy, Index width, float* dkernel, Index channels,
+                                Index lanes, Stream stream) {
   constexpr int kBlock = 5, kWays = Run <= 3 ? 3 : kRegisters == 32 ? 2 : 1;
   const Index step = (Stride ? Stride : across.stride) * kLanes;
   const Range held = inputs.rows;
@@ -84,14 +85,15 @@ PYCONV_LOOP_BODY void correlate(const Strip& inputs, const Stencil down, const S
       PYCONV_UNROLL for (int k = 0; k < kWays * Run; ++k) sum[k / Run][k % Run] = zero();
       for (Index row = first; row < end; ++row) {
         const bool fetches = j == 0 && (row + i) % 3 == 0 && i < 3;
-        const float* x =
-            inputs.at(row * down.stride + offset, across.offset + j * across.gap);
+        const float* x = inputs.at(row * down.stride + offset, across.offset + j * across.gap);
         const float* gradient = dy.at(row, 0);
         const auto add = [&](auto block) {
           constexpr int kColumns = decltype(block)::value;
           Vec value[kColumns];
           PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) value[t] = load(gradient + t * kLanes);
-          if (fetches) { PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) stream.fetch(); }
+          if (fetches) {
+            PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) stream.fetch();
+          }
           if constexpr (Run == 1) {
             PYCONV_UNROLL for (int t = 0; t < kColumns; ++t) sum[t % kWays][0] =
                 fma(load(x + t * step), value[t], sum[t % kWays][0]);
@@ -189,7 +191,8 @@ class DepthwiseBackward {
       if (a_.dx) spread(image, c), write_dx(image, c);
       if (!a_.dkernel) return;
       if (!a_.sums) x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
-      add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c, dy_.ahead(a_.y ? a_.y : a_.dy, image, c));
+      add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c,
+                   dy_.ahead(a_.y ? a_.y : a_.dy, image, c));
     });
   }
 
@@ -210,17 +213,31 @@ class DepthwiseBackward {
     const Affine affine(a_.y_coefficients + c, g_.out_c);
     const Vec offset = load(a_.corrections + c), slope = load(a_.corrections + g_.out_c + c);
     const Clip clip(a_.y_activation);
-    dy_.for_cells(image, c, dy_.ahead(a_.dy, image, c), [=, y = a_.y, dy = a_.dy](float* cell, Index place) {
-      const Vec centered = load(y + place) - affine.center;
-      const Vec passed = clip.backward(affine(centered), load(dy + place));
-      store(cell, fma(passed, affine.scale, fma(centered, slope, offset)));
-    });
+    dy_.for_cells(image, c, dy_.ahead(a_.dy, image, c),
+                  [=, y = a_.y, dy = a_.dy](float* cell, Index place) {
+                    const Vec centered = load(y + place) - affine.center;
+                    const Vec passed = clip.backward(affine(centered), load(dy + place));
+                    store(cell, fma(passed, affine.scale, fma(centered, slope, offset)));
+                  });
   }
 
   // Puts the input's gradient on the input's strip.
   void spread(Index image, Index c) const {
-    Sweep sweep{&dy_, {}, {}, a_.kernel + c, g_.kernel_w, g_.in_c, kLanes, x_.at(x_.rows.begin, 0),
-                x_.rows.begin, x_.pitch, kLanes, zero(), splat(-INFINITY), splat(INFINITY), x_.ahead(a_.dx, image, c)};
+    Sweep sweep{&dy_,
+                {},
+                {},
+                a_.kernel + c,
+                g_.kernel_w,
+                g_.in_c,
+                kLanes,
+                x_.at(x_.rows.begin, 0),
+                x_.rows.begin,
+                x_.pitch,
+                kLanes,
+                zero(),
+                splat(-INFINITY),
+                splat(INFINITY),
+                x_.ahead(a_.dx, image, c)};
     for (Index i = 0; i < phases_[0]; ++i) {
       sweep.down = down_[i];
       const Range outputs = sweep.down.outputs(x_.rows);
@@ -240,9 +257,10 @@ class DepthwiseBackward {
       return;
     }
     with_activation(a_.x_activation, [&](auto activation) {
-      const auto done = x_.for_cells(
-          image, c, x_.ahead(a_.x, image, c),
-          ThroughActivation<decltype(activation)>{a_.x, a_.dx, lanes, Affine(a_.coefficients + c, channels), activation});
+      const auto done =
+          x_.for_cells(image, c, x_.ahead(a_.x, image, c),
+                       ThroughActivation<decltype(activation)>{
+                           a_.x, a_.dx, lanes, Affine(a_.coefficients + c, channels), activation});
       add_to(a_.sums + c, done.sum, lanes);
       add_to(a_.sums + channels + c, done.centered_sum, lanes);
     });

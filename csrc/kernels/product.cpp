@@ -72,6 +72,9 @@ void regroup(const Regroup& a, const Slice& slice) {
 
 }  // namespace
 
-extern constexpr Kernel product_kernels[] = {kernel<Pack, pack_panels>("pack_panels"), kernel<Regroup, regroup<true>>("merge_groups"), kernel<Regroup, regroup<false>>("split_groups"), {}};
+extern constexpr Kernel product_kernels[] = {kernel<Pack, pack_panels>("pack_panels"),
+                                             kernel<Regroup, regroup<true>>("merge_groups"),
+                                             kernel<Regroup, regroup<false>>("split_groups"),
+                                             {}};
 
 }  // namespace pyconv::PYCONV_ISA

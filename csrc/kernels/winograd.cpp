@@ -64,7 +64,8 @@ struct Layout {
   }
 
   Index first_tap(Index group, Index phase) const {
-    return (phase / g.stride_w * g.kernel_w + phase % g.stride_w) * g.in_c * y_step + group * g.out_c;
+    return (phase / g.stride_w * g.kernel_w + phase % g.stride_w) * g.in_c * y_step +
+           group * g.out_c;
   }
 
   // In both packed forms a place has an odd number of rows, to spread places over the cache sets.
@@ -147,8 +148,8 @@ class WinogradPack {
           pack_transposed(group, phase, c, count);
         } else {
           const Spectrum panel = layout_.forward_panel(a_.packed, group, c);
-          layout_.transform.kernel(a_.kernel + layout_.first_tap(group, phase) + c, layout_.taps_of(phase),
-                                   g.in_c, count,
+          layout_.transform.kernel(a_.kernel + layout_.first_tap(group, phase) + c,
+                                   layout_.taps_of(phase), g.in_c, count,
                                    shifted(panel, phase * g.in_c * panel.item_stride));
         }
       }
@@ -167,8 +168,8 @@ class WinogradPack {
       const float* corner = a_.kernel + layout_.first_tap(group, phase) + c * layout_.y_step + row;
       for (Index i = 0; i < taps.rows; ++i)
         for (Index j = 0; j < taps.columns; ++j)
-          transpose(corner + i * taps.row_stride + j * taps.column_stride, layout_.y_step, count, rows,
-                    turned_ + i * turned.row_stride + j * turned.column_stride, kPanel);
+          transpose(corner + i * taps.row_stride + j * taps.column_stride, layout_.y_step, count,
+                    rows, turned_ + i * turned.row_stride + j * turned.column_stride, kPanel);
       layout_.transform.kernel(turned_, turned, rows, count,
                                shifted(panel, row * panel.item_stride));
     }
@@ -196,9 +197,8 @@ class WinogradForward {
         tile_rows_{grid_.rows.begin / grid_.tile_step, ceil_div(grid_.rows.end, grid_.tile_step)},
         tiles_(slice.images * tile_rows_.size() * layout_.per_row),
         block_(even_blocks(tiles_, a.block)),
-        v_(layout_.take(
-            scratch, block_,
-            (layout_.phases - 1) * layout_.g.in_c + round_up(layout_.g.in_c, kLanes))),
+        v_(layout_.take(scratch, block_,
+                        (layout_.phases - 1) * layout_.g.in_c + round_up(layout_.g.in_c, kLanes))),
         products_(layout_.take(scratch, block_, min(kPanel, layout_.g.out_c))) {}
 
   void run() const {
@@ -212,20 +212,20 @@ class WinogradForward {
  private:
   void convolve(const Tiles& tiles, Index group) const {
     const Geometry& g = layout_.g;
-      // Each phase overwrites the unused lanes of the one before.
-      for (Index phase = 0; phase < layout_.phases; ++phase)
-        layout_.transform.input(a_.x + group * g.in_c, layout_.input_grid(phase, {0, g.in_h}), tiles, g.in_c,
-                                shifted(v_, phase * g.in_c));
-      for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
-        const Index count = min(kPanel, channels_.end - c);
-        layout_.multiply({v_.data, v_.item_stride, 1, layout_.phases * g.in_c}, v_.place_stride,
-                         layout_.forward_panel(a_.packed, group, c), tiles.numbers.size(), count,
-                         products_, ahead_);
-        const Index at = group * g.out_c + c;
-        float* winners = a_.winners ? a_.winners + at : nullptr;
-        layout_.transform.output(products_, grid_, tiles, count,
-                                 {a_.y + at, winners, a_.bias + at, a_.relu != 0, a_.pooled != 0});
-      }
+    // Each phase overwrites the unused lanes of the one before.
+    for (Index phase = 0; phase < layout_.phases; ++phase)
+      layout_.transform.input(a_.x + group * g.in_c, layout_.input_grid(phase, {0, g.in_h}), tiles,
+                              g.in_c, shifted(v_, phase * g.in_c));
+    for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
+      const Index count = min(kPanel, channels_.end - c);
+      layout_.multiply({v_.data, v_.item_stride, 1, layout_.phases * g.in_c}, v_.place_stride,
+                       layout_.forward_panel(a_.packed, group, c), tiles.numbers.size(), count,
+                       products_, ahead_);
+      const Index at = group * g.out_c + c;
+      float* winners = a_.winners ? a_.winners + at : nullptr;
+      layout_.transform.output(products_, grid_, tiles, count,
+                               {a_.y + at, winners, a_.bias + at, a_.relu != 0, a_.pooled != 0});
+    }
   }
 
   Forward a_;
@@ -264,7 +264,7 @@ class WinogradBackward {
     if (a_.dx) {
       const Index pixels = ((images_ - 1) * g.in_h + rows_.size()) * g.in_w;
       const Range all{channels_.begin, (g.groups - 1) * g.in_c + channels_.end};
-clear_channels(a_.dx + rows_.begin * g.in_w * layout_.x_step, pixels, layout_.x_step, all);
+      clear_channels(a_.dx + rows_.begin * g.in_w * layout_.x_step, pixels, layout_.x_step, all);
       // Tiles of the band above reach into these rows.
       const Index overlap = (layout_.side - layout_.tile) * g.stride_h;
       const Index reaching = max(0, rows_.begin + g.top - overlap) / (layout_.tile * g.stride_h);
@@ -290,7 +290,8 @@ clear_channels(a_.dx + rows_.begin * g.in_w * layout_.x_step, pixels, layout_.x_
       const Tiles tiles{{first, min(first + block_, total)}, tile_rows, layout_.per_row};
       for (Index group = 0; group < layout_.g.groups; ++group) {
         const Index outputs = layout_.g.out_c, at = group * outputs;
-        layout_.transform.output_gradient(a_.dy + at, a_.winners ? a_.winners + at : nullptr, dy_grid, tiles, outputs, z_);
+        layout_.transform.output_gradient(a_.dy + at, a_.winners ? a_.winners + at : nullptr,
+                                          dy_grid, tiles, outputs, z_);
         for (Index phase = 0; phase < layout_.phases; ++phase) {
           for (Index c = channels_.begin; c < channels_.end; c += kPanel) {
             const Range panel{c, min(c + kPanel, channels_.end)};
@@ -304,9 +305,10 @@ clear_channels(a_.dx + rows_.begin * g.in_w * layout_.x_step, pixels, layout_.x_
 
   void kernel_gradient(const Tiles& tiles, Index group, Index phase, Range panel, bool add) const {
     const Geometry& g = layout_.g;
-    layout_.transform.input(a_.x + group * g.in_c + panel.begin, layout_.input_grid(phase, {0, g.in_h}), tiles,
-                            panel.size(), v_);
-    float* const dkernel = a_.dkernel + layout_.first_tap(group, phase) + panel.begin * layout_.y_step;
+    layout_.transform.input(a_.x + group * g.in_c + panel.begin,
+                            layout_.input_grid(phase, {0, g.in_h}), tiles, panel.size(), v_);
+    float* const dkernel =
+        a_.dkernel + layout_.first_tap(group, phase) + panel.begin * layout_.y_step;
     for (Index c = 0; c < g.out_c; c += kPanel) {
       const Index count = min(kPanel, g.out_c - c);
       layout_.multiply({v_.data, 1, v_.item_stride, tiles.numbers.size()}, v_.place_stride,
@@ -318,8 +320,8 @@ clear_channels(a_.dx + rows_.begin * g.in_w * layout_.x_step, pixels, layout_.x_
 
   void input_gradient(const Tiles& tiles, Index group, Index phase, Range panel) const {
     layout_.multiply({z_.data, z_.item_stride, 1, layout_.g.out_c}, z_.place_stride,
-                     layout_.backward_panel(a_.packed, group, phase, panel.begin), tiles.numbers.size(),
-                     panel.size(), v_, ahead_);
+                     layout_.backward_panel(a_.packed, group, phase, panel.begin),
+                     tiles.numbers.size(), panel.size(), v_, ahead_);
     layout_.transform.input_gradient(v_, layout_.input_grid(phase, rows_), tiles, panel.size(),
                                      a_.dx + group * layout_.g.in_c + panel.begin);
   }

@@ -217,7 +217,9 @@ def candidates(
     needed = max(ceil_div(g.kernel_h, g.stride_h), ceil_div(g.kernel_w, g.stride_w))
     taps = min((taps for taps in _TILES_BY_TAPS if taps >= needed), default=0)
     strides_fit = g.stride_h <= g.kernel_h and g.stride_w <= g.kernel_w
-    strides_fit = strides_fit and g.stride_h * g.stride_w <= _MAX_PHASES
+    # The phases of a narrow group are single cache lines far apart, which the model does not price.
+    narrow = g.groups > 1 and g.in_c < 2 * lanes * g.groups
+    strides_fit = strides_fit and g.stride_h * g.stride_w <= (1 if narrow else _MAX_PHASES)
     if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == 1:
         for tile in _TILES_BY_TAPS[taps]:
             found[f"winograd{tile}"] = winograd(g, batch, work, lanes, tile, taps, cost)

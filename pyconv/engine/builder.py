@@ -21,7 +21,7 @@ class Exchange(NamedTuple):
 
 
 class Builder:
-    """Tasks go to three lists, which run in this order: passes, reducing, updating.
+    """Tasks go to four lists, which run in this order: preparing, passes, reducing, updating.
 
     With several `ranks`, the batch is this process's share of a larger one.
     """
@@ -35,6 +35,7 @@ class Builder:
         ranks: int = 1,
     ) -> None:
         self.batch, self.options, self.lanes, self.state = batch, options, options.lanes, state
+        self.preparing: list[Task] = []
         self.passes: list[Task] = []
         self.reducing: list[Task] = []
         self.updating: list[Task] = []

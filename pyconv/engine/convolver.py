@@ -55,7 +55,7 @@ class Convolver:
         if self.trains:
             self.kernel, merging = self._merged_kernel()
             for task in merging:
-                builder.add(task)
+                builder.add(task, builder.preparing)
 
     def _regroup(self, kernel: str, x: Operand, y: Operand) -> Task:
         g, groups = self.g, self.g.groups * self.merged

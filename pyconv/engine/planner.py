@@ -95,6 +95,7 @@ def _finish(
     measuring = builder.passes + builder.reducing
     cuts = [0, *(exchange.position for exchange in builder.exchanges), len(measuring)]
     segments = [*(measuring[start:end] for start, end in pairwise(cuts)), builder.updating]
+    segments[0][:0] = builder.preparing
     _drop_unread(segments)
     program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
     return Plan(
