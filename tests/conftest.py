@@ -10,6 +10,7 @@ CHECKED_TOPICS = {
     "data_augment",
     "every_layer",
     "fingerprint",
+    "grouped_kernels",
     "kernel_edges",
     "kernels",
     "lone_kernels",

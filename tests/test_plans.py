@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from compare import Case, assert_close, behind_a_conv, chain
-from networks import graph, residual, u_shaped, unpooling
+from networks import graph, inverted_residual, residual, u_shaped, unpooling
 from reference import Twin
 from reference.windows import Winners
 
@@ -11,7 +11,7 @@ from pyconv import layers, optimizers
 from pyconv.engine import forced
 from pyconv.engine.loss import Criterion
 from pyconv.engine.runner import Batch
-from pyconv.engine.steps import scaling
+from pyconv.engine.steps import base
 from pyconv.training.step import Share, train_step
 
 ALGORITHMS = ["direct", "winograd2", "winograd4", "winograd6"]
@@ -250,14 +250,20 @@ def test_whole_networks_on_larger_machines(connect, processors):
     check_on_processors(Case(lambda: graph((10, 14, 3), connect), batches=(17, 8, 2)), processors)
 
 
-@pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped, both_sides_of_a_fusion])
+def mobile(x):
+    return inverted_residual(layers.Conv2D(4, 1)(x), 9, activation="silu")
+
+
+@pytest.mark.parametrize(
+    "connect", [whole_classifier, residual, u_shaped, both_sides_of_a_fusion, mobile]
+)
 def test_scaling_again_for_the_backward_pass(monkeypatch, connect):
-    monkeypatch.setattr(scaling, "_RECOMPUTED_FLOATS", 1)
+    monkeypatch.setattr(base, "_RECOMPUTED_FLOATS", 1)
     check_each_plan(Case(lambda: graph((10, 14, 3), connect), batches=(5,)), [None, *SPLITS])
 
 
 @pytest.mark.parametrize("split", [None, *SPLITS])
-@pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped])
+@pytest.mark.parametrize("connect", [whole_classifier, residual, u_shaped, mobile])
 def test_a_step_in_segments_as_under_mpi(connect, split):
     """Two processes with the same samples take the step that one would."""
 
