@@ -23,8 +23,32 @@ void prefetch_share(const float* next_block, Index rows, Index column) {
 // The slice's share of x (n, inputs) × kernel, into its own copy of `parts` (n, outputs).
 PYCONV_ARGUMENTS(Forward, In x, kernel; Out parts; Index inputs, outputs;);
 
+// Adds the products of a few rows, each of which is read in address order.
+template <int Rows>
+PYCONV_LOOP_BODY void add_rows(const float* x, const float* rows, Index outputs, float* y) {
+  Vec factor[Rows];
+  PYCONV_UNROLL for (int r = 0; r < Rows; ++r) factor[r] = splat(x[r]);
+  const float* next = rows + Rows * outputs;
+  for (Index c = 0; c < outputs; c += kLanes) {
+    Vec sum = load(y + c);
+    PYCONV_UNROLL for (int r = 0; r < Rows; ++r, next += kLanes) {
+      prefetch(next);
+      sum = fma(load(rows + r * outputs + c), factor[r], sum);
+    }
+    store(y + c, sum, outputs - c);
+  }
+}
+
 void dense_forward(const Forward& a, const Slice& slice) {
   const Range inputs = channels_of(slice, a.inputs);
+  if (slice.images == 1 && a.outputs >= 4 * kPanel) {  // then only the reading counts
+    clear(a.parts, a.outputs);
+    Index k = inputs.begin;
+    for (; k + 4 <= inputs.end; k += 4)
+      add_rows<4>(a.x + k, a.kernel + k * a.outputs, a.outputs, a.parts);
+    for (; k < inputs.end; ++k) add_rows<1>(a.x + k, a.kernel + k * a.outputs, a.outputs, a.parts);
+    return;
+  }
   const Index rows = block_rows(a.outputs, slice.images);
   const bool cached = a.inputs * a.outputs <= 65536;
   for (Index k = inputs.begin; k < inputs.end; k += rows) {

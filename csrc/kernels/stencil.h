@@ -76,8 +76,9 @@ struct Stream {
   // What will be read a few vectors after this one: further channels, or the next rows' first.
   static Stream after(const float* tensor, const Plane& plane, Index image, Range rows, Index c) {
     const Index all = round_up(plane.channels, kLanes), later = c + min(all, 2 * kLineFloats);
-    const Index row = image * plane.height + (later < all ? rows.begin : rows.end);
-    return {tensor + row * plane.width * plane.channels + later % all, plane.channels};
+    const bool wraps = later >= all;
+    const Index row = image * plane.height + (wraps ? rows.end : rows.begin);
+    return {tensor + row * plane.width * plane.channels + later - wraps * all, plane.channels};
   }
 
   PYCONV_INLINE void fetch() { prefetch(next), next += step; }

@@ -108,8 +108,8 @@ def _pack(blocks: Sequence[_Block]) -> int:
 def place(stages: Sequence[Stage], batch: int) -> Placement:
     """Finds a place for every buffer of the stages.
 
-    A buffer that one chain of tasks both writes and reads is local: it holds only the chunk of
-    images in flight, so it stays in the thread's cache. Its life is counted in tasks. A setup's
+    A buffer that one chain of tasks both writes and reads is local: it holds only the images
+    or rows in flight, so it stays in the thread's cache. Its life is counted in tasks. A setup's
     result is local too, and lives to the end of its stage. The others live for whole stages, since
     threads pass through a stage's tasks at different times.
     """
@@ -129,7 +129,7 @@ def place(stages: Sequence[Stage], batch: int) -> Placement:
         passing = buffer.batched and not buffer.partial and not buffer.kept
         if writer in setups:
             block = _Block(True, buffer.stride(1), first_task, ends[first_stage] - 1)
-        elif passing and first_stage == last_stage and stage.chains_images:
+        elif passing and first_stage == last_stage and stage.cut and stage.cut.blocks == 1:
             block = _Block(True, buffer.stride(chunks[first_stage]), first_task, last_task)
         else:
             end = len(stages) if buffer.kept else last_stage

@@ -174,8 +174,14 @@ class Stage:
         return ceil_div(group, max(1, min(group // min_chunk, ceil_div(group, fitting))))
 
     def band(self, batch: int) -> int | None:
-        """How many rows pass together, if no task needs more and an image would leave the cache."""
-        rows = self.tasks[0].rows or 1
+        """How many rows pass together, if not all.
+
+        That is a job's own, or else as many as fit in the cache if no task needs more at once.
+        """
+        lead = self.tasks[0]
+        rows = lead.rows or 1
+        if self.cut and self.cut.bands > 1:
+            return max(end - begin for begin, end in _shares(rows, self.cut.bands, lead.row_grain))
         if not self.chains_images or self.chunk(batch) > 1:
             return None
         if not all(task.pointwise and task.rows == rows for task in self.tasks):
@@ -217,7 +223,7 @@ class Stage:
         rows = _shares(lead.rows or 1, bands, lead.row_grain) if bands > 1 else [_ALL]
         channels = _shares(lead.channels, blocks, lead.channel_grain) if blocks > 1 else [_ALL]
         last, chunk = first + len(self.calls), self.chunk(batch)
-        if band := self.band(batch):
+        if (band := self.band(batch)) and bands == 1:
             rows = [(0, lead.rows or 1)]
         for block in channels:
             for part, (images, own_rows) in enumerate(product(_shares(batch, groups), rows)):
