@@ -6,7 +6,8 @@ from typing import ClassVar
 from ..core.layer import Dims, Layer, Lowering, Preset
 from ..engine import steps
 from ..engine.steps import Step
-from ..support.validation import Pair, Sides, check_choice, check_pair, check_sides
+from ..support.settings import optional
+from ..support.validation import Pair, Sides, check_bool, check_choice, check_pair, check_sides
 from .sliding import MAX_WINDOW
 
 
@@ -28,23 +29,32 @@ class _Resizing(Layer):
 
 @dataclass(eq=False, repr=False)
 class UpSampling2D(_Resizing):
-    """Enlarges by whole factors: "nearest" repeats pixels, "bilinear" blends them."""
+    """Enlarges by whole factors: "nearest" repeats pixels, "bilinear" blends them.
+
+    Blending lines up the outer edges of the two images, or with `align_corners` the centres of
+    their corner pixels.
+    """
 
     size: int | Pair = 2
     _: KW_ONLY
     interpolation: str = "nearest"
+    align_corners: bool = optional(False)
 
     preset = Preset("Upsampling")
 
     def check_settings(self) -> None:
         self.size = self._factors = check_pair("size", self.size, most=MAX_WINDOW)
         check_choice("interpolation", self.interpolation, ("nearest", "bilinear"))
+        self.align_corners = check_bool("align_corners", self.align_corners)
+        if self.align_corners and self.interpolation != "bilinear":
+            raise ValueError("align_corners is True, which needs interpolation='bilinear'.")
 
     def length(self, axis: int, length: int) -> int:
         return length * self._factors[axis]
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
-        return steps.Upsample(inputs[0], self._factors, self.interpolation == "bilinear")
+        bilinear = self.interpolation == "bilinear"
+        return steps.Upsample(inputs[0], self._factors, bilinear, self.align_corners)
 
 
 @dataclass(eq=False, repr=False)

@@ -158,18 +158,25 @@ def global_average_pool(run, layer, x):
     return y, lambda dy: [share * dy.reshape(len(x), 1, 1, -1)]
 
 
-def _stretch(side, factor, interpolation):
+def _stretch(side, factor, layer):
     """The matrix that enlarges one axis; pixel centres are at the halves."""
     outputs = np.arange(side * factor)
-    if interpolation == "nearest":
+    if layer.interpolation == "nearest":
         return np.eye(side)[outputs // factor]
     centres = np.clip((outputs + 0.5) / factor - 0.5, 0, side - 1)
+    if layer.align_corners:
+        centres = np.linspace(0, side - 1, len(outputs))
     return np.maximum(1 - abs(centres[:, None] - np.arange(side)), 0)
 
 
-@twin("UpSampling2D", Example((2, 3)), Example((3, 2), interpolation="bilinear"))
+@twin(
+    "UpSampling2D",
+    Example((2, 3)),
+    Example((3, 2), interpolation="bilinear"),
+    Example((2, 3), interpolation="bilinear", align_corners=True),
+)
 def upsample(run, layer, x):
-    down, across = (_stretch(x.shape[1 + i], layer.size[i], layer.interpolation) for i in (0, 1))
+    down, across = (_stretch(x.shape[1 + i], layer.size[i], layer) for i in (0, 1))
     y = np.einsum("ih,jw,nhwc->nijc", down, across, x, optimize=True)
     return y, lambda dy: [np.einsum("ih,jw,nijc->nhwc", down, across, dy, optimize=True)]
 

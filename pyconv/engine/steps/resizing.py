@@ -1,5 +1,7 @@
 """Resampling that follows one rule at every size: enlarging, padding and cropping."""
 
+from typing import Any
+
 import numpy as np
 
 from ...support.validation import MAX_SIZE, Pair, Sides
@@ -9,11 +11,14 @@ from .base import Step, TapRule, ValuesOf, copied
 from .resample import AxisMap, Resample
 
 
-def _enlarged(length: int, factor: int, bilinear: bool) -> AxisMap:
+def _enlarged(length: int, factor: int, bilinear: bool, align_corners: bool) -> AxisMap:
     to = np.arange(length * factor)
     if not bilinear:
         return AxisMap(len(to), to, to // factor, np.ones(len(to)))
-    centres = np.clip((to + 0.5) / factor - 0.5, 0, length - 1)
+    if align_corners:
+        centres = to * (length - 1) / max(1, len(to) - 1)
+    else:
+        centres = np.clip((to + 0.5) / factor - 0.5, 0, length - 1)
     before = centres.astype(np.int64)
     sources = np.concatenate([before, np.minimum(before + 1, length - 1)])
     weights = np.concatenate([1 - (centres - before), centres - before])
@@ -23,11 +28,14 @@ def _enlarged(length: int, factor: int, bilinear: bool) -> AxisMap:
 class Upsample(Resample):
     """Enlarges by integer factors. It repeats pixels, or blends them."""
 
-    def __init__(self, x: Step, factors: Pair, bilinear: bool) -> None:
-        super().__init__(x, *(_enlarged(x.plane[axis], factors[axis], bilinear) for axis in (0, 1)))
-        self.factors, self.bilinear = factors, bilinear
+    def __init__(self, x: Step, factors: Pair, bilinear: bool, align_corners: bool = False) -> None:
+        maps = (_enlarged(x.plane[i], factors[i], bilinear, align_corners) for i in (0, 1))
+        super().__init__(x, *maps)
+        self.factors, self.bilinear, self.align_corners = factors, bilinear, align_corners
 
     def reach(self, axis: int, span: Pair) -> Pair:
+        if self.align_corners:
+            return super().reach(axis, span)
         factor, (first, last) = self.factors[axis], span
         if not self.bilinear:
             return first // factor, last // factor
@@ -36,7 +44,10 @@ class Upsample(Resample):
 
     def to_onnx(self, graph: OnnxGraph, *inputs: str) -> str:
         x, scales = graph.with_rank(inputs[0], 3), graph.floats("scales", [1, 1, *self.factors])
-        return graph.add("Resize", x, "", scales, mode="linear" if self.bilinear else "nearest")
+        how: dict[str, Any] = {"mode": "linear" if self.bilinear else "nearest"}
+        if self.align_corners:
+            how["coordinate_transformation_mode"] = "align_corners"
+        return graph.add("Resize", x, "", scales, **how)
 
 
 def framed(length: int, before: int, size: int) -> AxisMap:

@@ -132,6 +132,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Where": lambda test, a, b: np.where(test != 0, a, b),
     "Min": lambda *arrays: reduce(np.minimum, arrays),
     "Max": lambda *arrays: reduce(np.maximum, arrays),
+    "Pow": lambda a, b: np.power(a, b).astype(a.dtype),
     "Neg": operator.neg,
     "Sqrt": partial(np.sqrt, out=None),
     "Reciprocal": partial(np.reciprocal, out=None),

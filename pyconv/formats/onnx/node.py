@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from ...core.layer import Tensor
-from ...layers import Flatten, Layer
+from ...core.layer import Tensor, known
+from ...layers import Flatten, Layer, Reshape
 from ..limits import MAX_LAYERS, check_limit, check_tensors
 from .stored import Stored
 from .views import Trimmed, View
@@ -28,13 +28,28 @@ class Constant(NamedTuple):
 Value = View | Constant
 
 
+class Refusal(NamedTuple):
+    """Stands for the result of a node that could not be imported."""
+
+    place: int  # among the nodes
+    message: str
+
+
+class Source(NamedTuple):
+    """A value, and the node that gave it as its first output."""
+
+    value: Value | Refusal | None
+    node: "OnnxNode | None" = None
+
+
 class OnnxNode:
     """Inputs and attributes. An attribute that no operator asks for gets the node refused."""
 
     def __init__(
-        self, proto: onnx.NodeProto, inputs: Sequence[Value | None], opset: int, stored: Stored
+        self, proto: onnx.NodeProto, sources: Sequence[Source], opset: int, stored: Stored
     ) -> None:
-        self.operator, self.inputs = proto.op_type, list(inputs)
+        self.operator, self.sources = proto.op_type, sources
+        self.inputs = [source.value for source in sources]
         self.opset, self.stored = opset, stored
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self.unread = set(self._attributes) - _HARMLESS
@@ -57,7 +72,7 @@ class OnnxNode:
             raise ValueError(f"{name} is {value!r:.60}, and pyconv supports only {options}.")
         return value
 
-    def given(self, index: int) -> Value | None:
+    def given(self, index: int) -> Value | Refusal | None:
         """An optional input."""
         return self.inputs[index] if index < len(self.inputs) else None
 
@@ -100,12 +115,28 @@ class OnnxNode:
             raise ValueError(f"{name} has {np.size(values):,} values.")
         return np.ravel(values).tolist()
 
+    def with_rank(self, x: Tensor, rank: int) -> Tensor:
+        """Adds or removes a height, and then a width, of 1. Longer sides stay."""
+        sides = (1, 1, *x.dims)
+        if len(x.dims) == rank or set(sides[:-rank]) - {1}:
+            return x
+        if None in sides:
+            raise ValueError("pyconv needs the signal's length for it. Export at a fixed size.")
+        return self.connect(Flatten() if rank == 1 else Reshape(known(sides[-rank:])), x)
+
     def joinable(self, views: Sequence[View]) -> list[Tensor]:
         """Their tensors. Beside the vector of a global pool, a map of one pixel becomes one too."""
-        tensors = [view.tensor for view in views]
-        if all(len(x.dims) > 1 for x in tensors):
-            return tensors
-        return [self.connect(Flatten(), x) if x.dims[:-1] == (1, 1) else x for x in tensors]
+        rank = min(len(view.tensor.dims) for view in views)
+        return [self.with_rank(view.tensor, rank) for view in views]
+
+    def then(self, x: View, layer: Layer, *weights: Any) -> View:
+        """Adds a layer that keeps the shape."""
+        return x.over(self.connect(layer, x.tensor, weights=weights))
+
+    def as_image(self, layer: Layer, x: Tensor, weights: Sequence[Any] = ()) -> Tensor:
+        """Adds a 2-D layer, which takes a signal as an image of one row."""
+        y = self.connect(layer, self.with_rank(x, 3), weights=weights)
+        return self.with_rank(y, 2) if len(x.dims) == 2 else y
 
     def connect(self, layer: Layer, *inputs: Tensor, weights: Sequence[Any] = ()) -> Tensor:
         """Adds a layer. The caller has checked that `weights` suit the channels of the input."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import onnx
@@ -12,9 +13,9 @@ from ...support.names import Names
 from ..limits import MAX_LAYERS, MAX_ONNX_NODES, check_limit, check_tensors
 from ..records import Loaded, ModelFactory
 from .folding import FOLDERS, fold
-from .metadata import is_ours, read_metadata
-from .node import Constant, OnnxNode, Value
-from .operators import OPERATORS
+from .metadata import read_metadata
+from .node import Constant, OnnxNode, Refusal, Source, Value
+from .operators import OPERATORS, runs
 from .stored import Stored
 from .views import View
 
@@ -53,23 +54,30 @@ def _input_of(graph: onnx.GraphProto) -> tuple[str, list[int | None]]:
         )
     sides = inputs[0].type.tensor_type.shape.dim
     if not 2 <= len(sides) <= 4:
-        raise ValueError(f"Its input has {len(sides)} axes; expected a batch of images or vectors.")
+        raise ValueError(
+            f"Its input has {len(sides)} axes; expected a batch of images, signals or vectors."
+        )
     return inputs[0].name, [side.dim_value if side.dim_value > 0 else None for side in sides]
 
 
-def _layouts(shape: Sequence[int | None], ours: bool) -> list[str]:
+def _slides_along_signals(nodes: Sequence[onnx.NodeProto]) -> bool:
+    return any(x.name == "kernel_shape" and len(x.ints) == 1 for n in nodes for x in n.attribute)
+
+
+def _layouts(shape: Sequence[int | None], ours: bool, signals: bool) -> list[str]:
     """What the input's axes may be, likeliest first. The first convolution settles it."""
-    layouts = {2: ["nc"], 3: ["nhw", "nwc"], 4: ["nchw", "nhwc"]}[len(shape)]
+    three = ["ncw", "nwc", "nhw"] if signals else ["nhw", "nwc"]
+    layouts = {2: ["nc"], 3: three, 4: ["nchw", "nhwc"]}[len(shape)]
     second, last = (side or np.inf for side in (shape[1], shape[-1]))
     if ours or (len(shape) == 4 and last <= _MAX_COLOURS < second):
-        layouts.reverse()
+        layouts.sort(key=lambda layout: not layout.endswith("c"))
     possible = [layout for layout in layouts if "c" not in layout or shape[layout.index("c")]]
     if not possible:
         raise ValueError("Its input has no fixed number of channels.")
     return possible
 
 
-def _output_of(y: Value | None) -> Tensor:
+def _checked_output(y: Value | Refusal | None) -> View:
     if not isinstance(y, View) or y.pending is not None:
         raise ValueError("Its output is a constant, a pool's indices, or a Pad with another mode.")
     if y.order is not None:
@@ -77,9 +85,9 @@ def _output_of(y: Value | None) -> Tensor:
             "It ends in a Flatten of channels-first maps, and pyconv flattens channels-last. "
             "Export it without that Flatten, or with the layers after it."
         )
-    if not any(map(y.has_layout, ("n", "nc", "nwc", "nhw", "nchw", "nhwc"))):
+    if y.guessed or not any(map(y.has_layout, ("n", "nc", "nwc", "ncw", "nhw", "nchw", "nhwc"))):
         raise ValueError("It ends in a Reshape or Transpose that pyconv has no layer for.")
-    return y.tensor
+    return y
 
 
 def _renumbered(end: Tensor) -> Tensor:
@@ -89,6 +97,22 @@ def _renumbered(end: Tensor) -> Tensor:
         tensor.name = tensor.layer.name = names.take(names.unused(tensor.layer.default_name()))
         tensor.layer.keeps_name = False
     return end
+
+
+def _outputs_of(node: OnnxNode) -> Sequence[Value | Refusal]:
+    if (layer := runs.merged(node)) is not None:
+        return [layer]
+    if refusals := [value for value in node.inputs if isinstance(value, Refusal)]:
+        return [min(refusals)]
+    if not any(isinstance(value, View) for value in node.inputs):
+        outputs: Value | list[Value] = fold(node)
+    elif node.operator in OPERATORS:
+        outputs = OPERATORS[node.operator](node)
+    else:
+        raise ValueError("pyconv supports it on constants, and here it is applied to an image.")
+    if node.unread:
+        raise ValueError(f"pyconv does not know its attribute {min(map(repr, node.unread))}.")
+    return outputs if isinstance(outputs, list) else [outputs]
 
 
 class _Importer:
@@ -103,26 +127,30 @@ class _Importer:
         self.weight = cache(lambda name: Constant(stored.array(tensors[name])))
         self.done = 0  # nodes, in the latest attempt
 
-    def _value(self, values: dict[str, Value], name: str) -> Value | None:
-        if name in values or not name:
-            return values.get(name)
+    def _source(self, sources: dict[str, Source], name: str) -> Source:
+        if name in sources or not name:
+            return sources.get(name, Source(None))
         if name not in self.weight_names:
             raise ValueError(f"its input {name!r} is missing, or is an output that pyconv lacks.")
-        return self.weight(name)
+        return Source(self.weight(name))
 
-    def _run(self, proto: onnx.NodeProto, values: dict[str, Value]) -> None:
-        inputs = [self._value(values, name) for name in proto.input]
-        node = OnnxNode(proto, inputs, self.opset, self.stored)
-        if not any(isinstance(value, View) for value in inputs):
-            outputs: Value | list[Value] = fold(node)
-        elif node.operator in OPERATORS:
-            outputs = OPERATORS[node.operator](node)
-        else:
-            raise ValueError("pyconv supports it on constants, and here it is applied to an image.")
-        if node.unread:
-            raise ValueError(f"pyconv does not know its attribute {min(map(repr, node.unread))}.")
-        results = outputs if isinstance(outputs, list) else [outputs]
-        values.update((name, x) for name, x in zip(proto.output, results, strict=False) if name)
+    def _run(self, proto: onnx.NodeProto, sources: dict[str, Source]) -> Refusal | None:
+        """Adds the node's outputs to `sources`. If it is refused, they are that refusal."""
+        node, results = None, list[Value | Refusal]()
+        try:
+            inputs = [self._source(sources, name) for name in proto.input]
+            results += _outputs_of(node := OnnxNode(proto, inputs, self.opset, self.stored))
+        except _MALFORMED as error:
+            name = f" {proto.name!r:.80}" if proto.name else ""
+            results = [Refusal(self.done, f"In its {proto.op_type} node{name}: {error}")]
+        for index, (name, value) in enumerate(zip(proto.output, results, strict=False)):
+            if name:
+                sources[name] = Source(value, None if index else node)
+        return results[0] if isinstance(results[0], Refusal) else None
+
+    def _refuse(self, refusal: Refusal) -> NoReturn:
+        self.done = refusal.place
+        raise ValueError(refusal.message)
 
     def attempt(self, layout: str) -> tuple[Tensor, Tensor]:
         """The first and the last tensor, if the input has this layout."""
@@ -131,25 +159,28 @@ class _Importer:
         start = Input([*(sides[part] for part in "hw" if part in sides), sides.get("c", 1)])
         check_tensors([start])
         # A batch of any size is taken as one sample, which is what each of our layers sees.
-        values: dict[str, Value] = {self.input_name: View(start, sides["n"] or 1).laid_out(layout)}
+        sources = {self.input_name: Source(View(start, sides["n"] or 1).laid_out(layout))}
         for proto in self.nodes:
-            try:
-                self._run(proto, values)
-            except _MALFORMED as error:
-                name = f" {proto.name!r:.80}" if proto.name else ""
-                raise ValueError(f"In its {proto.op_type} node{name}: {error}") from None
+            if (refusal := self._run(proto, sources)) and proto.op_type not in runs.PARTS:
+                self._refuse(refusal)
             self.done += 1
-        end = _output_of(values.get(self.stored.proto.graph.output[0].name))
-        for proto in self.nodes:
-            result = values.get(proto.output[0]) if proto.op_type == "LogSoftmax" else None
-            if isinstance(result, View) and result.tensor is not end:
+        value, last = sources.get(self.stored.proto.graph.output[0].name, Source(None))
+        if isinstance(value, Refusal):
+            self._refuse(value)
+        y = _checked_output(value)
+        for result, node in sources.values():
+            is_log = node and node.operator == "LogSoftmax"
+            if is_log and isinstance(result, View) and result.tensor is not y.tensor:
                 raise ValueError("It computes on after a LogSoftmax, which must come last.")
+        keeps_sides = self.stored.is_ours and len(y.axes) > 1  # even those of 1, as it had them
+        end = last.with_rank(y.tensor, len(y.axes) - 1) if last and keeps_sides else y.tensor
         return start, _renumbered(end)
 
     def ends(self) -> tuple[Tensor, Tensor]:
         """Tries each layout. If none works, the one that got furthest gives the error."""
         failures = []
-        for layout in _layouts(self.input_shape, is_ours(self.stored.proto)):
+        signals = _slides_along_signals(self.nodes)
+        for layout in _layouts(self.input_shape, self.stored.is_ours, signals):
             try:
                 return self.attempt(layout)
             except ValueError as error:

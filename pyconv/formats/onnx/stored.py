@@ -1,5 +1,6 @@
 """An ONNX file and its arrays, read within a budget that follows the size of the file."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..limits import (
     check_limit,
     checked_size,
 )
+from .metadata import is_ours
 from .wire import count_fields
 
 _T = onnx.TensorProto
@@ -47,6 +49,11 @@ class Stored:
                 f"{path} is cut short, or is not an ONNX model: its {self._sizes[path]:,} bytes "
                 "hold no whole graph. Export, copy or download it again."
             )
+
+    @cached_property
+    def is_ours(self) -> bool:
+        """Whether pyconv exported it."""
+        return is_ours(self.proto)
 
     def spend(self, size: int) -> None:
         """Allows so many more bytes to be allocated, or refuses."""

@@ -8,7 +8,7 @@ for the layout that it needs. Parts of size 1 are left out of a view, since they
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +41,17 @@ class Winners(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """An ONNX value. After Flatten, `order` has the ONNX index of each of our features."""
+    """An ONNX value. After Flatten, `order` has the ONNX index of each of our features.
+
+    After a Reshape to new sides, it is `guessed` that the last are the channels.
+    """
 
     tensor: Tensor
     batch: int
     axes: Axes = ()
     order: NDArray[np.int64] | None = None
     pending: Bordered | Trimmed | Winners | None = None
+    guessed: bool = False
 
     def size(self, part: Part) -> int:
         """The length of one part of an axis."""
@@ -76,11 +80,11 @@ class View:
 
     def image_layout(self, *layouts: str) -> str:
         """Which of the layouts it has."""
-        for layout in layouts or ("nchw", "nhwc"):
+        for layout in layouts or ("nchw", "nhwc", "ncw", "nwc"):
             if self.has_layout(layout) and self.order is None:
                 return layout
         raise ValueError(
-            "its input is not a batch of images with the channels where it needs them."
+            "its input is not a batch of images or signals with the channels where it needs them."
         )
 
     def channel_axis(self, axis: int) -> int:
@@ -88,6 +92,11 @@ class View:
         if self.axes[axis] != self.kept("c"):
             raise ValueError(f"it works along axis {axis}, and pyconv only along the channels.")
         return axis % len(self.axes)
+
+    def check_channels_from(self, axis: int) -> None:
+        """The channels and nothing else must lie along this axis and all later ones."""
+        if sum(self.axes[axis:], ()) != self.kept("c"):
+            raise ValueError(f"axis is {axis}, which takes in more than the channels.")
 
     def over(self, tensor: Tensor, layout: Sequence[Sequence[Part]] | None = None) -> "View":
         """A view of another tensor: like this one, or in a layout and the natural order."""
@@ -107,8 +116,20 @@ class View:
             )
         return values if self.order is None else values[self.order]
 
-    def regrouped(self, shape: Sequence[int]) -> "View":
-        """A Reshape that only joins or separates whole parts."""
+    def per_channel(self, values: NDArray[Any], start: int | None = None) -> NDArray[Any]:
+        """A constant that is broadcast from axis `start`, as one value or one for each channel."""
+        start = len(self.axes) - values.ndim if start is None else start
+        if values.size == 1 and start >= 0:
+            return values.ravel()
+        along = (self.axes[start + i] for i, n in enumerate(values.shape) if n != 1)
+        if start < 0 or list(along) != [("c",)]:
+            raise ValueError(
+                f"its constant has shape {values.shape}; pyconv takes one value, or one a channel."
+            )
+        return self.in_our_order(values.ravel())
+
+    def regrouped(self, shape: Sequence[int]) -> "View | None":
+        """The result of a Reshape, if that only joins or separates whole parts."""
         rest = [part for parts in reversed(self.axes) for part in reversed(parts)]
         axes = []
         for length in shape:
@@ -117,6 +138,4 @@ class View:
                 parts.append(rest.pop())
             axes.append(tuple(parts))
         view = replace(self, axes=tuple(axes))
-        if rest or view.shape != tuple(shape):
-            raise ValueError("pyconv can flatten a sample, but cannot give it another shape.")
-        return view
+        return None if rest or view.shape != tuple(shape) else view

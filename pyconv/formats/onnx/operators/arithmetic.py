@@ -7,60 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .... import layers
-from ....layers.weighted import Weighted
+from ....layers.weighted import Biased
 from ..node import OnnxNode
-from ..views import View
+from ..views import Part, View
+from .normalizing import BySample, normalized
 
 _SETTING_BYTES = 64  # for each number that a layer keeps as a Python float
-
-
-def _then(node: OnnxNode, x: View, layer: layers.Layer, *weights: Any) -> View:
-    return x.over(node.connect(layer, x.tensor, weights=weights))
-
-
-def activation(node: OnnxNode) -> View:
-    """Relu, LeakyRelu, Sigmoid and Tanh."""
-    if node.operator == "LeakyRelu":
-        return _then(node, node.view(), layers.LeakyReLU(node.get("alpha", 0.01)))
-    name = node.operator.lower()
-    return _then(node, node.view(), layers.ReLU() if name == "relu" else layers.Activation(name))
-
-
-def clip(node: OnnxNode) -> View:
-    """Only as a ReLU."""
-    (least,), (most,) = node.listed("min", 1, [-np.inf]), node.listed("max", 2, [np.inf])
-    if least != 0 or not most > 3e38:
-        raise ValueError(f"min is {least:g} and max is {most:g}; pyconv has only 0 and no max.")
-    return _then(node, node.view(), layers.ReLU())
-
-
-def softmax(node: OnnxNode) -> View:
-    """Before opset 13, it runs over all the axes from `axis` on."""
-    x = node.view()
-    if node.opset >= 13:
-        x.channel_axis(node.get("axis", -1))
-    elif sum(x.axes[(axis := node.get("axis", 1)) :], ()) != x.kept("c"):
-        raise ValueError(f"axis is {axis}, which takes in more than the channels.")
-    return _then(node, x, layers.Activation("softmax"))
 
 
 def dropout(node: OnnxNode) -> View:
     """It acts in training only, whatever mode it was exported in."""
     (rate,) = node.listed("ratio", 1, [0.5])
-    return _then(node, node.view(), layers.Dropout(rate))
-
-
-def batch_normalization(node: OnnxNode) -> View:
-    """With its running statistics."""
-    x = node.view()
-    x.channel_axis(1)
-    node.require("spatial", 1)
-    node.require("training_mode", 0)
-    momentum, epsilon = node.get("momentum", 0.9), node.get("epsilon", 1e-5)
-    layer = layers.BatchNormalization(
-        momentum=momentum if 0 <= momentum < 1 else 0.9, epsilon=epsilon or 1e-30
-    )
-    return _then(node, x, layer, *(x.in_our_order(node.floats(index)) for index in range(1, 5)))
+    return node.then(node.view(), layers.Dropout(rate))
 
 
 def matrix_product(node: OnnxNode) -> View:
@@ -86,33 +44,58 @@ def _view_and_constant(node: OnnxNode) -> tuple[View, NDArray[np.float64], bool]
         raise ValueError("pyconv supports it only between an image and one constant.")
     x, values = node.view(0 if first else 1), node.array(1 if first else 0)
     node.stored.spend(_SETTING_BYTES * values.size)
-    start = node.get("axis", len(x.axes) - values.ndim)  # only opsets before 7 name the axis
-    if values.size == 1 and start >= 0:
-        return x, values.astype(np.float64).ravel(), first
-    if start < 0 or [x.axes[start + i] for i, n in enumerate(values.shape) if n != 1] != [("c",)]:
-        raise ValueError(
-            f"its constant has shape {values.shape}; pyconv takes one value, or one a channel."
-        )
-    return x, x.in_our_order(values.astype(np.float64).ravel()), first
+    start = node.get("axis")  # only opsets before 7 name the axis
+    return x, x.per_channel(values, start).astype(np.float64), first
 
 
 def _setting(values: Any) -> Any:
     return np.squeeze(values).tolist()
 
 
+def _broadcast(x: View, other: View, axis: int) -> tuple[Part, ...] | None:
+    """The parts of one axis of a product. A gate may have been expanded to the other's size."""
+    for a, b in ((x, other), (other, x)):
+        parts = b.axes[axis]
+        expanded = parts == (a.shape[axis],)
+        if expanded or parts in ((), a.axes[axis]):
+            return a.axes[axis]
+    return None
+
+
+def _product(node: OnnxNode) -> View:
+    x, other = node.view(0), node.view(1)
+    if len(x.axes) == len(other.axes) and np.array_equal(x.order, other.order):  # type: ignore[arg-type]
+        axes = [_broadcast(x, other, axis) for axis in range(len(x.axes))]
+        layout = [parts for parts in axes if parts is not None]
+        letters = [part for parts in layout for part in parts if isinstance(part, str)]
+        if layout == axes and len(letters) == len(set(letters)):
+            y = x.over(node.connect(layers.Multiply(), x.tensor, other.tensor))
+            return replace(y.laid_out(layout), guessed=x.guessed or other.guessed)
+    raise ValueError(f"its inputs, of {x.shape} and {other.shape}, differ in layout.")
+
+
+def _before(x: View) -> View:
+    """The input of the layer that gave x, where that kept the shape."""
+    return x.over(x.tensor.inputs[0])
+
+
 def multiply(node: OnnxNode) -> View:
-    """Mul and Div by a constant."""
+    """Mul, and Div by a constant. A constant joins a normalisation before it where it can."""
+    if node.operator == "Mul" and [type(value) for value in node.inputs] == [View, View]:
+        return _product(node)
     x, scale, first = _view_and_constant(node)
     if node.operator == "Div":
         if not first:
             raise ValueError("pyconv cannot divide by an image.")
         scale = 1 / scale
     before = x.tensor.layer
+    if isinstance(before, BySample) and not before.weights:
+        return normalized(node, _before(x), replace(before, name=None, scale=True), scale)
     if isinstance(before, layers.Rescaling) and before.scale == 1 and all(abs(scale - 5e5) < 5e5):
         mean, variance = np.negative(before.offset), scale**-2
         layer = layers.Normalization(mean=_setting(mean), variance=_setting(variance))
-        return x.over(node.connect(layer, *x.tensor.inputs))
-    return _then(node, x, layers.Rescaling(_setting(scale)))
+        return node.then(_before(x), layer)
+    return node.then(x, layers.Rescaling(_setting(scale)))
 
 
 def _sum(node: OnnxNode) -> View:
@@ -133,16 +116,18 @@ def add(node: OnnxNode) -> View:
     x, offset, first = _view_and_constant(node)
     if node.operator == "Sub":
         if not first:
-            return _then(node, x, layers.Rescaling(-1, _setting(offset)))
+            return node.then(x, layers.Rescaling(-1, _setting(offset)))
         offset = -offset
     before = x.tensor.layer
-    if isinstance(before, Weighted) and not before.use_bias and len(offset) == x.size("c"):
+    if isinstance(before, BySample) and not before.center:
+        layer = replace(before, name=None, center=True)
+        return normalized(node, _before(x), layer, *before.get_weights(), offset)
+    if isinstance(before, Biased) and not before.use_bias and len(offset) == x.size("c"):
         kernel = before.weights[0].value
         node.stored.spend(kernel.nbytes)
         biased = replace(before, name=None, use_bias=True)
         return x.over(node.connect(biased, *x.tensor.inputs, weights=[kernel, offset]))
     if isinstance(before, layers.Rescaling) and before.offset == 0:
         node.stored.spend(_SETTING_BYTES * np.size(before.scale))
-        layer = layers.Rescaling(before.scale, _setting(offset))
-        return x.over(node.connect(layer, *x.tensor.inputs))
-    return _then(node, x, layers.Rescaling(1, _setting(offset)))
+        return node.then(_before(x), layers.Rescaling(before.scale, _setting(offset)))
+    return node.then(x, layers.Rescaling(1, _setting(offset)))

@@ -20,24 +20,24 @@ def _of_rows_and_columns(name: str, layout: str, values: list[Any], neutral: Any
     by_letter = dict(zip(layout, values, strict=True))
     if by_letter["n"] != neutral or by_letter["c"] != neutral:
         raise ValueError(f"its {name} reach the batch or the channels.")
-    return [by_letter["h"], by_letter["w"]]
+    return [by_letter.get("h", neutral), by_letter["w"]]
 
 
 def _reframed(node: OnnxNode, x: View, layout: str, margins: Any) -> View:
     """Adds positive margins, and removes negative ones."""
     tensor, added, removed = x.tensor, np.maximum(margins, 0), -np.minimum(margins, 0)
     if added.any():
-        tensor = node.connect(layers.ZeroPadding2D(added.tolist()), tensor)
+        tensor = node.as_image(layers.ZeroPadding2D(added.tolist()), tensor)
     if removed.any():
-        tensor = node.connect(layers.Cropping2D(removed.tolist()), tensor)
+        tensor = node.as_image(layers.Cropping2D(removed.tolist()), tensor)
     return x.over(tensor, layout)
 
 
 def pad(node: OnnxNode) -> View:
     """With zeros. Before a max pool, an edge or minus infinity is the pool's own padding."""
     x, pads = node.view(), node.listed("pads", 1, [])
-    layout, axes = x.image_layout(), node.listed("axes", 3, range(4))
-    by_axis = [(0, 0)] * 4
+    layout, axes = x.image_layout(), node.listed("axes", 3, range(len(x.axes)))
+    by_axis = [(0, 0)] * len(layout)
     for axis, *ends in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         by_axis[axis] = tuple(ends)
     margins = _of_rows_and_columns("pads", layout, by_axis, (0, 0))
@@ -59,7 +59,7 @@ def crop(node: OnnxNode) -> View:
         if ends.varies and from_the_corner and not any(node.listed("starts", 1)):
             return replace(x, pending=ends.sides_of)
     margins = []
-    for letter, length, part in zip(layout, x.shape, slices(node, 4), strict=True):
+    for letter, length, part in zip(layout, x.shape, slices(node, len(layout)), strict=True):
         start, stop, step = part.indices(length)
         if step != 1:
             raise ValueError(f"steps holds {step}, and pyconv can only crop.")
@@ -71,7 +71,7 @@ def crop(node: OnnxNode) -> View:
 
 
 def _factors(node: OnnxNode, x: View) -> list[float]:
-    axes, factors = node.get("axes", range(4)), [1.0] * 4
+    axes, factors = node.get("axes", range(len(x.axes))), [1.0] * len(x.axes)
     node.require("keep_aspect_ratio_policy", "stretch")
     scales = node.listed("scales", 2 if node.opset >= 11 else 1)
     if scales is None:
@@ -96,8 +96,10 @@ def resize(node: OnnxNode) -> View:
     mode, old = node.require("mode", "nearest", "linear"), node.opset < 11
     grid = node.get("coordinate_transformation_mode", "asymmetric" if old else "half_pixel")
     rounding = node.get("nearest_mode", "floor" if old else "round_prefer_floor")
-    if mode == "linear" or grid in _CENTRED:
-        fits = grid in _CENTRED and (mode == "linear" or rounding not in ("floor", "ceil"))
+    if mode == "linear":
+        fits = grid in (*_CENTRED, "align_corners")
+    elif grid in _CENTRED:
+        fits = rounding not in ("floor", "ceil")
     elif rounding == "round_prefer_floor":
         fits = grid == "asymmetric" and max(factors) <= 2
     else:
@@ -106,11 +108,15 @@ def resize(node: OnnxNode) -> View:
         detail = f" and nearest_mode {rounding!r}" if mode == "nearest" else ""
         raise ValueError(
             f"mode {mode!r} with coordinate_transformation_mode {grid!r}{detail} samples other "
-            "points than pyconv, which repeats pixels or blends them by 'half_pixel'."
+            "points than pyconv, which repeats pixels or blends them by 'half_pixel' or "
+            "'align_corners'."
         )
-    interpolation = "bilinear" if mode == "linear" else "nearest"
-    layer = layers.UpSampling2D((int(factors[0]), int(factors[1])), interpolation=interpolation)
-    return x.over(node.connect(layer, x.tensor), layout)
+    layer = layers.UpSampling2D(
+        (int(factors[0]), int(factors[1])),
+        interpolation="bilinear" if mode == "linear" else "nearest",
+        align_corners=grid == "align_corners",
+    )
+    return x.over(node.as_image(layer, x.tensor), layout)
 
 
 def _unpooled(node: OnnxNode, x: View, indices: View, adds: bool) -> Tensor:

@@ -1,5 +1,6 @@
 """Operators that move values about."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -61,15 +62,36 @@ def _enlarged(node: OnnxNode, x: View) -> View:
             before = source.layer
             if isinstance(before, layers.UpSampling2D) and before.interpolation == "nearest":
                 (source,), factors = source.inputs, factors * before.size
-            enlarged = node.connect(layers.UpSampling2D(tuple(factors)), source)
+            enlarged = node.as_image(layers.UpSampling2D(tuple(factors)), source)
             x = x.over(enlarged, [*x.axes[:axis], parts[:1], *x.axes[axis + 1 :]])
     return x
 
 
+def _with_new_sides(node: OnnxNode, x: View, shape: list[int]) -> View | None:
+    """Our Reshape, if the values lie channels-last and each sample stays whole."""
+    in_order = x.axes[:1] == (x.kept("n"),) and sum(x.axes[1:], ()) == x.kept("hwc")
+    if not in_order or x.order is not None or x.pending is not None or None in x.tensor.dims:
+        return None
+    if len(shape) not in (3, 4) or shape[0] != x.batch or math.prod(shape) != math.prod(x.shape):
+        return None
+    layer = layers.Reshape(shape[2:] if len(shape) == 4 and shape[1] == 1 else shape[1:])
+    y = x.over(node.connect(layer, x.tensor), "nhwc" if len(shape) == 4 else "nwc")
+    return replace(y, guessed=not node.stored.is_ours)
+
+
 def reshape(node: OnnxNode) -> View:
     """Reshape, Flatten, Squeeze and Unsqueeze."""
-    x = node.view(0, Winners)
-    x = x.regrouped(reshaped(node, x.shape))
+    given = node.view(0, Winners)
+    shape = reshaped(node, given.shape)
+    x = given.regrouped(shape)
+    # Others join and separate axes only to suit an operator, and then a view is enough.
+    if x is None or (node.stored.is_ours and node.operator == "Reshape"):
+        x = _with_new_sides(node, given, shape) or x
+    if x is None:
+        raise ValueError(
+            "pyconv can flatten a sample, but can give it another shape only at a fixed size and "
+            "with the channels last."
+        )
     if x.pending is not None:
         return x
     is_flat = len(x.axes) == 2 and x.axes[0] == x.kept("n") and set(x.axes[1]) <= set("hwc")
