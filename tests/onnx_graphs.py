@@ -3,7 +3,10 @@
 import numpy as np
 import onnx
 import onnxruntime
+from compare import assert_close
 from onnx import helper, numpy_helper
+
+import pyconv
 
 
 def run(path, x):
@@ -61,3 +64,18 @@ def written(path, build, shape=("n", 3, 7, 8), opset=17):
     build(graph := Graph(shape, opset))
     path.write_bytes(graph.proto().SerializeToString())
     return path
+
+
+def check_import(path, build, shape=("n", 3, 7, 8), opset=17, channels_first=True):
+    """Compares two samples, which ONNX Runtime takes one by one, and returns the model."""
+    model = pyconv.load_model(written(path, build, shape, opset))
+    x = weights(2, *(side if isinstance(side, int) else 9 for side in shape[1:]))
+    y = np.concatenate([run(path, sample[None]) for sample in x])
+    if channels_first:
+        x, y = np.moveaxis(x, 1, -1), np.moveaxis(y, 1, -1)
+    assert_close(model(x), y if len(model.output_shape) > 2 else y.reshape(2, -1))
+    return model
+
+
+def kinds(model):
+    return " ".join(layer.name for layer in model.layers)

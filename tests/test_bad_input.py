@@ -135,6 +135,7 @@ def test_bad_options_of_fit(options):
         (layers.BatchNormalization, "epsilon", [-1, np.nan]),
         (layers.UpSampling2D, "size", [0]),
         (layers.UpSampling2D, "interpolation", ["bicubic"]),
+        (layers.UpSampling2D, "align_corners", [True]),
         (layers.ZeroPadding2D, "padding", [-1, "same"]),
         (layers.Cropping2D, "cropping", [-1]),
         (layers.Rescaling, "scale", [np.inf, "1/255"]),

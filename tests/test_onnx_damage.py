@@ -9,10 +9,12 @@ import pytest
 from compare import assert_close
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from networks import graph
 from onnx_graphs import floats, run, weights, written
 from saved import every_layer
 
 import pyconv
+from pyconv import layers
 from pyconv.formats.onnx.folding import FOLDERS
 from pyconv.formats.onnx.operators import OPERATORS
 
@@ -25,9 +27,22 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("damage") / "model.onnx"
 
 
-@pytest.fixture(scope="module")
-def content(path):
-    every_layer().export(path)
+def modern_layers():
+    def connect(x):
+        x = layers.DepthwiseConv2D(3, padding="same", depth_multiplier=2, activation="silu")(x)
+        x = layers.LayerNormalization()(layers.Conv2D(4, 3, groups=2, activation="gelu")(x))
+        gate = layers.Dense(4, "hard_sigmoid")(layers.GlobalAveragePooling2D()(x))
+        x = layers.ReLU(6)(layers.GroupNormalization(2)(layers.Multiply()([x, gate])))
+        x = layers.UpSampling2D(interpolation="bilinear", align_corners=True)(x)
+        x = layers.Conv1D(2, 3, activation="hard_silu")(layers.Reshape((-1, 4))(x))
+        return layers.GlobalMaxPooling1D()(layers.AveragePooling1D()(x))
+
+    return graph((5, 6, 3), connect)
+
+
+@pytest.fixture(scope="module", params=[every_layer, modern_layers])
+def content(path, request):
+    request.param().export(path)
     return path.read_bytes()
 
 
@@ -102,12 +117,31 @@ def doubling(g):
         lambda g: g.Add("x", g.Cast(g.Expand(floats(1), [10**10]), to=1)),
         lambda g: g.Add("x", g.Reshape(g.Expand(floats([1, 2]), [10**9, 2]), [-1])),
         lambda g: g.Add("x", g.Gather(g.ConstantOfShape([1, 10**6]), [0] * 10**4)),
+        lambda g: g.Add("x", g.Range(0, 10**10, 1)),
+        lambda g: g.Add("x", g.Pow(g.ConstantOfShape([10**5, 1]), g.ConstantOfShape([10**5]))),
+        lambda g: g.Conv("x", g.ConstantOfShape([3 * 10**8, 1, 1, 1]), group=3),
         lambda g: g.Resize("x", "", floats([1, 1, 30000, 30000])),
         lambda g: g.Flatten(g.Resize("x", "", floats([1, 1, 2000, 2000]))),
     ],
 )
 def test_a_small_file_cannot_ask_for_much(path, build):
-    written(path, build)
+    assert_refused_at_once(written(path, build))
+
+
+@pytest.mark.parametrize(
+    ("build", "shape"),
+    [
+        (lambda g: g.LayerNormalization("x", floats([1])), ("n", 10**9)),
+        (lambda g: g.GroupNormalization("x", *floats([[1], [0]]), num_groups=1), ("n", 10**9)),
+        (lambda g: g.Gather(g.Reshape("x", [-1]), g.Expand(0, [1, 10**9])), ("n", 10**9)),
+        (lambda g: g.ConvTranspose("x", weights(10**5, 1, 1, 1), group=10**5), ("n", 10**5, 5, 5)),
+    ],
+)
+def test_nor_can_one_with_countless_channels(path, build, shape):
+    assert_refused_at_once(written(path, build, shape))
+
+
+def assert_refused_at_once(path):
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="the limit is"):

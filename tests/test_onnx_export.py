@@ -116,6 +116,30 @@ def test_ready_made_networks(path, name, shape):
     check(model, path, [side or 21 for side in shape])
 
 
+@pytest.mark.parametrize(
+    "name", ["mobilenet_v2", "mobilenet_v3", "efficientnet_b0", "resnet50", "convnext_tiny"]
+)
+def test_modern_networks_come_back_with_their_activations(path, name):
+    def activations(model):
+        names = (getattr(layer, "activation", "linear") for layer in model.layers)
+        return [name for name in names if name != "linear"]
+
+    model = getattr(models, name)(FREE, 3, seed=0)
+    check(model, path, (33, 40, 3), imports=False)
+    imported, x = pyconv.load_model(path), weights(2, 40, 33, 3)
+    assert_close(imported(x), model(x))
+    assert activations(imported) == activations(model)
+
+
+def test_a_unet_with_an_encoder(path):
+    check(models.unet(FREE, 3, encoder="mobilenet_v3", seed=0), path, (37, 70, 3))
+
+
+def test_signals_of_any_length(path):
+    stack = layers.Conv1D(4, 3, 2, "causal", groups=2), layers.MaxPooling1D(), layers.Dense(2)
+    check(randomized(chain((None, 2), *stack)), path, (9, 2), (20, 2))
+
+
 def test_segnet_agrees_on_nearly_all_pixels(path):
     """Rounding can flip a pool's winner."""
     model, x = models.segnet(FREE, 3, seed=0), weights(2, 21, 30, 3)

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from compare import assert_close
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from onnx_graphs import floats, run, weights, written
+from onnx_graphs import check_import, floats, kinds, weights, written
 
 import pyconv
 
@@ -21,21 +20,6 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("import") / "model.onnx"
 
 
-def check(path, build, shape=("n", 3, 7, 8), opset=17, channels_first=True):
-    """Compares two samples, which ONNX Runtime takes one by one, and returns the model."""
-    model = pyconv.load_model(written(path, build, shape, opset))
-    x = weights(2, *(side if isinstance(side, int) else 9 for side in shape[1:]))
-    y = np.concatenate([run(path, sample[None]) for sample in x])
-    if channels_first:
-        x, y = np.moveaxis(x, 1, -1), np.moveaxis(y, 1, -1)
-    assert_close(model(x), y if len(model.output_shape) > 2 else y.reshape(2, -1))
-    return model
-
-
-def kinds(model):
-    return " ".join(layer.name for layer in model.layers)
-
-
 def batch_norm(g, x, channels):
     gamma, beta, mean, variance = weights(4, channels)
     return g.BatchNormalization(x, gamma, beta, mean, abs(variance), epsilon=0.01)
@@ -49,7 +33,7 @@ def pytorch_cnn(g):
 
 
 def test_a_pytorch_cnn_imports_and_trains(path):
-    model = check(path, pytorch_cnn)
+    model = check_import(path, pytorch_cnn)
     assert kinds(model) == (
         "normalization conv2d batch_normalization re_lu max_pooling2d flatten dropout dense "
         "activation"
@@ -67,7 +51,7 @@ def test_the_zoos_old_mnist(path):
         x = g.Reshape(g.MaxPool(g.Relu(x), kernel_shape=[3, 3], strides=[3, 3]), [1, 24])
         g.Add(g.MatMul(x, g.Reshape(weights(4, 2, 3, 10), [24, 10])), weights(1, 10))
 
-    model = check(path, build, (1, 1, 7, 9), opset=8)
+    model = check_import(path, build, (1, 1, 7, 9), opset=8)
     assert kinds(model) == "conv2d re_lu max_pooling2d flatten dense"
     assert len(model.get_weights()) == 4  # the biases train
 
@@ -80,7 +64,7 @@ def test_a_keras_cnn_stays_channels_last(path):
         x = g.Reshape(x, g.Concat(g.Cast(batch, to=7), [64], axis=0))
         g.Sigmoid(g.Add(g.MatMul(x, weights(64, 1)), weights(1)))
 
-    model = check(path, build, ("n", 6, 6, 6), 15, channels_first=False)
+    model = check_import(path, build, ("n", 6, 6, 6), 15, channels_first=False)
     assert kinds(model) == "rescaling conv2d flatten dense activation"
 
 
@@ -109,7 +93,7 @@ def keras_same_max_pool(g):
     ],
 )
 def test_keras_idioms(path, build, names):
-    assert kinds(check(path, build, ("n", 4, 5, 3), channels_first=False)) == names
+    assert kinds(check_import(path, build, ("n", 4, 5, 3), channels_first=False)) == names
 
 
 def view_by_batch(g):
@@ -174,7 +158,7 @@ def resized(g, **attributes):
     ],
 )
 def test_graphs(path, build, options):
-    check(path, build, **options)
+    check_import(path, build, **options)
 
 
 def padding(draw, size):
@@ -193,7 +177,7 @@ def test_pools(path, data, operator, size, strides):
         assume(np.less_equal(strides, size).all())
     if operator == "AveragePool":
         options["count_include_pad"] = data.draw(st.integers(0, 1))
-    check(path, lambda g: getattr(g, operator)("x", **options), opset=19)
+    check_import(path, lambda g: getattr(g, operator)("x", **options), opset=19)
 
 
 @seeded
@@ -206,34 +190,34 @@ def test_convolutions(path, data, operator, size, strides, dilations):
             options["output_padding"] = [data.draw(st.integers(0, step - 1)) for step in strides]
     else:
         assume(np.less_equal(strides, size).all())
-    check(path, lambda g: getattr(g, operator)("x", weights(3, 3, *size), weights(3), **options))
+    check_import(
+        path, lambda g: getattr(g, operator)("x", weights(3, 3, *size), weights(3), **options)
+    )
 
 
 @pytest.mark.parametrize("wanted", [[14, 16], [15, 17], [13, 14]])
 def test_a_transposed_convolutions_output_shape(path, wanted):
     kernel = weights(3, 2, 3, 3)
-    check(path, lambda g: g.ConvTranspose("x", kernel, strides=[2, 2], output_shape=wanted))
+    check_import(path, lambda g: g.ConvTranspose("x", kernel, strides=[2, 2], output_shape=wanted))
 
 
 @pytest.mark.parametrize(
     ("build", "named"),
     [
-        (lambda g: g.Elu(g.LRN("x", size=3)), "'Elu', 'LRN'"),
+        (lambda g: g.Selu(g.LRN("x", size=3)), "'LRN', 'Selu'"),
         (lambda g: g.Relu(g.LogSoftmax("x", axis=1)), "LogSoftmax, which must come last"),
         (lambda g: g.Relu("x", domain="my.ops"), "my.ops.Relu"),
         (lambda g: g.Relu("x", ceiling=6.0), "Relu.*attribute 'ceiling'"),
-        (lambda g: g.Conv("x", weights(3, 1, 3, 3), group=3), "Conv.*group is 3"),
         (lambda g: g.Conv("x", g.Relu("x")), "Conv.*not a constant"),
         (lambda g: g.Conv(g.Transpose(g.Conv("x", KERNEL), perm=[0, 1, 3, 2]), KERNEL), "Conv"),
         (lambda g: g.MaxPool("x", kernel_shape=[2, 2], dilations=[2, 2]), "dilations"),
         (lambda g: g.Gemm(g.Flatten("x"), weights(1, 2), transA=1), "transA"),
         (lambda g: g.Softmax(g.Conv("x", KERNEL)), "Softmax.*axis -1"),
         (lambda g: g.Concat(g.Conv("x", KERNEL), g.Conv("x", KERNEL), axis=2), "Concat.*axis 2"),
-        (lambda g: g.Mul("x", g.Sigmoid("x")), "Mul.*one constant"),
         (lambda g: g.Add("x", g.GlobalAveragePool("x")), "Add.*broadcast"),
         (lambda g: g.Sub("x", weights(3, 7, 8)), r"Sub.*\(3, 7, 8\)"),
         (lambda g: g.Div(floats(1), "x"), "Div"),
-        (lambda g: g.Clip("x", floats(0), floats(6)), "Clip.*max is 6"),
+        (lambda g: g.Clip("x", floats(-1), floats(1)), "Clip.*min is -1"),
         (lambda g: g.Pad("x", [0, 0, 1, 1] * 2, mode="reflect"), "Pad.*mode is 'reflect'"),
         (lambda g: g.Pad("x", [0, 0, 1, 1] * 2, floats(1)), "Pad.*value is 1"),
         (lambda g: g.Conv(g.Pad("x", [0, 0, 1, 1] * 2, mode="edge"), KERNEL), "Pad whose mode"),

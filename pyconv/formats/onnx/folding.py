@@ -114,6 +114,12 @@ def _product(node: OnnxNode, x: Array, *_: Array) -> Any:
     return x.prod(axes and tuple(axes), keepdims=keep)
 
 
+def _range(node: OnnxNode, *arrays: Array) -> Any:
+    start, limit, step = (array.item() for array in arrays)
+    node.stored.spend(16 * math.ceil((limit - start) / step))
+    return np.arange(start, limit, step).astype(arrays[0].dtype, copy=False)
+
+
 def _remainder(node: OnnxNode, *arrays: Array) -> Any:
     return _elementwise(np.fmod if node.get("fmod", 0) else np.mod, node, *arrays)
 
@@ -151,6 +157,7 @@ FOLDERS: dict[str, Callable[..., Any]] = {
     "Gather": _gather,
     "Identity": lambda node, x: x,
     "Mod": _remainder,
+    "Range": _range,
     "ReduceProd": _product,
     "Shape": lambda node, x: shape_of(node, x.shape),
     "Slice": lambda node, x, *_: x[tuple(slices(node, x.ndim, may_vary=True))],

@@ -7,7 +7,7 @@ from typing import Any
 from .node import Constant, OnnxNode, Source
 from .views import View
 
-# The named parts of a match; its "nodes"; and as "rank", the most axes of any number in it.
+# The named parts of a match; its unary "nodes", innermost first; and the "rank" of its numbers.
 Found = dict[str, Any]
 Pattern = Callable[[Source, Found], Iterator[Found]]  # gives each way in which a value matches
 
@@ -70,7 +70,7 @@ def binary(operator: str, left: Pattern, right: Pattern) -> Pattern:
         node = source.node
         if node and node.operator == operator and len(node.sources) == 2 and not node.unread:
             for first, second in orders:
-                for way in first(node.sources[0], {**found, "nodes": [*found["nodes"], node]}):
+                for way in first(node.sources[0], found):
                     yield from second(node.sources[1], way)
 
     return matches

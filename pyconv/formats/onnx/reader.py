@@ -60,13 +60,19 @@ def _input_of(graph: onnx.GraphProto) -> tuple[str, list[int | None]]:
     return inputs[0].name, [side.dim_value if side.dim_value > 0 else None for side in sides]
 
 
-def _slides_along_signals(nodes: Sequence[onnx.NodeProto]) -> bool:
-    return any(x.name == "kernel_shape" and len(x.ints) == 1 for n in nodes for x in n.attribute)
+def _slides_along_signals(graph: onnx.GraphProto) -> bool:
+    """Whether it has a 1-D convolution or pool. A convolution may leave its size to its kernel."""
+    kernels = {tensor.name for tensor in graph.initializer if len(tensor.dims) == 3}
+    return any(
+        any(x.name == "kernel_shape" and len(x.ints) == 1 for x in node.attribute)
+        or (node.op_type.startswith("Conv") and not kernels.isdisjoint(node.input))
+        for node in graph.node
+    )
 
 
 def _layouts(shape: Sequence[int | None], ours: bool, signals: bool) -> list[str]:
     """What the input's axes may be, likeliest first. The first convolution settles it."""
-    three = ["ncw", "nwc", "nhw"] if signals else ["nhw", "nwc"]
+    three = ["ncw", "nwc", "nhw"] if signals else ["nhw", "nwc", "ncw"]
     layouts = {2: ["nc"], 3: three, 4: ["nchw", "nhwc"]}[len(shape)]
     second, last = (side or np.inf for side in (shape[1], shape[-1]))
     if ours or (len(shape) == 4 and last <= _MAX_COLOURS < second):
@@ -172,14 +178,16 @@ class _Importer:
             is_log = node and node.operator == "LogSoftmax"
             if is_log and isinstance(result, View) and result.tensor is not y.tensor:
                 raise ValueError("It computes on after a LogSoftmax, which must come last.")
-        keeps_sides = self.stored.is_ours and len(y.axes) > 1  # even those of 1, as it had them
-        end = last.with_rank(y.tensor, len(y.axes) - 1) if last and keeps_sides else y.tensor
-        return start, _renumbered(end)
+        # Our own output keeps its sides of 1. A signal may have been held as an image of one row.
+        is_signal = len(y.tensor.dims) == 3 and y.has_layout("ncw") and not y.has_layout("nhw")
+        if last and len(y.axes) > 1 and (self.stored.is_ours or is_signal):
+            return start, _renumbered(last.with_rank(y.tensor, len(y.axes) - 1))
+        return start, _renumbered(y.tensor)
 
     def ends(self) -> tuple[Tensor, Tensor]:
         """Tries each layout. If none works, the one that got furthest gives the error."""
         failures = []
-        signals = _slides_along_signals(self.nodes)
+        signals = _slides_along_signals(self.stored.proto.graph)
         for layout in _layouts(self.input_shape, self.stored.is_ours, signals):
             try:
                 return self.attempt(layout)

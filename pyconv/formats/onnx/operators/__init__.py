@@ -20,6 +20,7 @@ OPERATORS: dict[str, Callable[[OnnxNode], Value | list[Value]]] = {
     "Erf": runs.only_in_a_run,
     "Expand": shaping.repeat,
     "Flatten": shaping.reshape,
+    "Gather": shaping.gather,
     "Gelu": activations.activation,
     "Gemm": arithmetic.matrix_product,
     "GlobalAveragePool": sliding.global_pool,

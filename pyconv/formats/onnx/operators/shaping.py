@@ -10,7 +10,7 @@ from .... import layers
 from ..folding import reshaped, shape_of
 from ..node import Constant, OnnxNode
 from ..stored import type_name
-from ..views import Trimmed, View, Winners
+from ..views import FREE_SIDES, Trimmed, View, Winners
 
 
 def cast(node: OnnxNode) -> View:
@@ -25,9 +25,8 @@ def shape(node: OnnxNode) -> Constant:
     x = node.view()
     sides = shape_of(node, x.shape)
     is_size = x.has_layout("nchw") and node.get("start") == 2 and len(sides) == 2
-    return Constant(
-        sides, None in x.tensor.dims, Trimmed(frozenset([x.tensor])) if is_size else None
-    )
+    varies = None in x.tensor.dims and bool((sides >= min(FREE_SIDES.values())).any())
+    return Constant(sides, varies, Trimmed(frozenset([x.tensor])) if is_size else None)
 
 
 def transpose(node: OnnxNode) -> View:
@@ -79,10 +78,7 @@ def _with_new_sides(node: OnnxNode, x: View, shape: list[int]) -> View | None:
     return replace(y, guessed=not node.stored.is_ours)
 
 
-def reshape(node: OnnxNode) -> View:
-    """Reshape, Flatten, Squeeze and Unsqueeze."""
-    given = node.view(0, Winners)
-    shape = reshaped(node, given.shape)
+def _reshaped(node: OnnxNode, given: View, shape: list[int]) -> View:
     x = given.regrouped(shape)
     # Others join and separate axes only to suit an operator, and then a view is enough.
     if x is None or (node.stored.is_ours and node.operator == "Reshape"):
@@ -96,6 +92,23 @@ def reshape(node: OnnxNode) -> View:
         return x
     is_flat = len(x.axes) == 2 and x.axes[0] == x.kept("n") and set(x.axes[1]) <= set("hwc")
     return _flattened(node, x) if is_flat and len(x.tensor.dims) > 1 else _enlarged(node, x)
+
+
+def reshape(node: OnnxNode) -> View:
+    """Reshape, Flatten, Squeeze and Unsqueeze."""
+    x = node.view(0, Winners)
+    return _reshaped(node, x, reshaped(node, x.shape))
+
+
+def gather(node: OnnxNode) -> View:
+    """Only one that is a Reshape, which is how PyTorch writes a change of strides."""
+    x, indices = node.view(), node.array(1)
+    node.require("axis", 0, -1)
+    if x.shape == (indices.size,):
+        node.stored.spend(17 * indices.size)
+        if np.array_equal(indices.ravel(), np.arange(indices.size)):
+            return _reshaped(node, x, list(indices.shape))
+    raise ValueError("pyconv supports it on an image only where it takes every value in order.")
 
 
 def repeat(node: OnnxNode) -> View:
