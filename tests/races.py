@@ -85,3 +85,8 @@ def races(program):
                 divided = access.in_arena and (access.value.batched or access.value.partial)
                 if access.mode == "write" and not divided:
                     yield f"stage {number}: every slice of {access}"
+        if stage.cut and stage.cut.bands > 1:
+            for task in (task for task in stage.tasks if not task.pointwise):
+                for x in task.reads():
+                    if isinstance(x, Buffer) and x.batched and program.placement.places[x].local:
+                        yield f"stage {number}: {task.kernel} reads rows that another thread holds"

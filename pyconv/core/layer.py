@@ -8,8 +8,8 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, MISSING, InitVar, dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from dataclasses import KW_ONLY, MISSING, InitVar, dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,16 +23,9 @@ from ..support.validation import as_real_array, check_bool, check_int, format_co
 
 Dims = tuple[int | None, ...]  # a shape without the batch axis; None is a side that can vary
 
-T = TypeVar("T")
-
 INPUT = "input"
 
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")  # as Keras finds them
-
-
-def optional(default: T) -> T:
-    """A setting that files leave out while it has its default."""
-    return field(default=default, metadata={"optional": True})
 
 
 class Lowering(NamedTuple):
