@@ -18,7 +18,7 @@ struct Source {
 
 // What changes from one run of a program to the next.
 struct Controls {
-  Source sources[2];     // images and targets
+  Source sources[3];     // images, targets and sample weights
   const Index* samples;  // the batch's places in the sources; null means 0, 1, 2...
   Index step;            // counts from 1
   std::uint64_t seed;

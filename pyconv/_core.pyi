@@ -43,6 +43,7 @@ class Program:
         images: NDArray[Any] | None = None,
         targets: NDArray[Any] | None = None,
         samples: NDArray[Any] | None = None,
+        weights: NDArray[Any] | None = None,
         step: int = 1,
         seed: int = 0,
         learning_rate: float = 0,

@@ -18,7 +18,7 @@ cdef extern from "kernel.h" namespace "pyconv":
         Element element
 
     cdef struct Controls:
-        Source sources[2]
+        Source sources[3]
         const int64_t* samples
         int64_t step
         uint64_t seed
@@ -170,7 +170,7 @@ cdef Element element_of(Py_buffer* view) except *:
 
 
 cdef enum:
-    IMAGES, TARGETS, SAMPLES, SECONDS, VIEWS
+    IMAGES, TARGETS, WEIGHTS, SAMPLES, SECONDS, VIEWS
 
 
 cdef class Workspace:
@@ -187,14 +187,15 @@ cdef class Workspace:
 cdef class Program:
     """Stages of kernel calls over a batch of a fixed size. Run it from one thread at a time.
 
-    `source_sizes` gives the elements in one sample of the images and of the targets (0 for none).
+    `source_sizes` gives the elements in one sample of the images, the targets and the sample
+    weights; those that are 0 or left out are not read.
     Arguments hold addresses, so the caller keeps the arrays behind them alive.
     """
 
     cdef NativeProgram* program
     cdef const InstructionSet* kernels
     cdef int64_t batch, arena_floats
-    cdef int64_t source_sizes[2]
+    cdef int64_t source_sizes[3]
 
     def __cinit__(
         self, str instruction_set, int64_t batch, source_sizes, int64_t arena_floats,
@@ -202,7 +203,7 @@ cdef class Program:
     ):
         self.kernels = set_named(instruction_set)
         self.batch = batch
-        self.source_sizes = source_sizes
+        self.source_sizes = (*source_sizes, 0, 0)[:3]
         self.arena_floats = arena_floats
         self.program = new NativeProgram(local_floats)
 
@@ -234,7 +235,7 @@ cdef class Program:
 
     def run(
         self, Workspace workspace not None, int64_t begin, int64_t end, int threads,
-        images=None, targets=None, samples=None, int64_t step=1, uint64_t seed=0,
+        images=None, targets=None, samples=None, weights=None, int64_t step=1, uint64_t seed=0,
         double learning_rate=0, double loss_scale=1, double share=1, int64_t first_sample=0,
         seconds=None,
     ):
@@ -252,7 +253,7 @@ cdef class Program:
             raise ValueError("the workspace is too small for this program")
         memset(views, 0, sizeof(views))
         try:
-            for index, array in enumerate((images, targets, samples, seconds)):
+            for index, array in enumerate((images, targets, weights, samples, seconds)):
                 if array is not None:
                     PyObject_GetBuffer(array, &views[index], PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
             self.bind_sources(views, &controls)
@@ -286,7 +287,7 @@ cdef class Program:
                 if not 0 <= controls.samples[index] < 1 << 62:
                     raise IndexError(f"sample {controls.samples[index]} does not exist")
                 needed = max(needed, controls.samples[index] + 1)
-        for index in range(2):
+        for index in range(3):
             size = self.source_sizes[index]
             if size == 0:
                 continue

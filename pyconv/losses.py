@@ -8,7 +8,8 @@ nothing.
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from .support.validation import check_bool, check_choice, check_int
+from .support.settings import optional
+from .support.validation import FLOAT32_MAX, check_bool, check_choice, check_float, check_int
 
 _EXACT_LABELS = 1 << 24  # labels travel as float32
 
@@ -30,9 +31,13 @@ class Loss:
 
 @dataclass(frozen=True, kw_only=True)
 class Crossentropy(Loss):
-    """The base of the cross-entropies."""
+    """The base of the cross-entropies.
+
+    `label_smoothing` is the share of each target that is spread evenly over all the answers.
+    """
 
     from_logits: bool | None = None
+    label_smoothing: float = optional(0.0)
 
     activation: ClassVar[str]  # the one that turns its logits into probabilities
 
@@ -40,6 +45,7 @@ class Crossentropy(Loss):
         super().__post_init__()
         if self.from_logits is not None:
             check_bool("from_logits", self.from_logits)
+        vars(self)["label_smoothing"] = check_float("label_smoothing", self.label_smoothing, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,11 +73,37 @@ class BinaryCrossentropy(Crossentropy):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanSquaredError(Loss):
+class Regression(Loss):
+    """The base of the losses that compare the outputs themselves with numbers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanSquaredError(Regression):
     """The mean of (output - target)²."""
 
     name = "mse"
     kernel = "squared_error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanAbsoluteError(Regression):
+    """The mean of |output - target|."""
+
+    name = "mae"
+    kernel = "absolute_error"
+
+
+@dataclass(frozen=True)
+class Huber(Regression):
+    """The mean of error² / 2 for errors up to `delta`, beyond which it goes on in a line."""
+
+    delta: float = 1.0
+
+    name = kernel = "huber"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["delta"] = check_float("delta", self.delta, 0, FLOAT32_MAX, positive=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,9 +123,12 @@ BY_NAME: dict[str, type[Loss]] = {
         CategoricalCrossentropy,
         BinaryCrossentropy,
         MeanSquaredError,
+        MeanAbsoluteError,
+        Huber,
         Dice,
     )
 }
+_LONG_NAMES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
 
 
 def get(loss: Any) -> Loss:
@@ -105,4 +140,4 @@ def get(loss: Any) -> Loss:
             f"loss is {loss!r}; expected a name such as 'mse', or an object such as "
             "pyconv.losses.Dice(). Losses are native kernels, so a function cannot be one."
         )
-    return BY_NAME[check_choice("loss", "mse" if loss == "mean_squared_error" else loss, BY_NAME)]()
+    return BY_NAME[check_choice("loss", _LONG_NAMES.get(loss, loss), BY_NAME)]()

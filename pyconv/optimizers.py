@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 from .engine.state import UpdateRule
+from .support.settings import optional
 from .support.validation import check_bool, check_choice, check_float, check_int
 
 Schedule = Callable[[int], float]  # from the number of updates so far to a learning rate
@@ -104,11 +105,15 @@ def rate_of(rate: float | Schedule, step: int) -> float:
 
 @dataclass
 class Optimizer:
-    """The base of all optimizers. Each step first shrinks a weight by `weight_decay` × the rate."""
+    """The base of all optimizers. Each step first shrinks a weight by `weight_decay` × the rate.
+
+    If the norm of all the gradients together is above `global_clipnorm`, they are scaled to it.
+    """
 
     learning_rate: float | Schedule = 0.001
     _: KW_ONLY
     weight_decay: float | None = None
+    global_clipnorm: float | None = optional(None)
 
     name: ClassVar[str]
 
@@ -117,6 +122,8 @@ class Optimizer:
             value = value if callable(value) else check_float(name, value, 0)
         elif name == "weight_decay":
             value = None if value is None else check_float(name, value, 0)
+        elif name == "global_clipnorm":
+            value = None if value is None else check_float(name, value, positive=True)
         elif name == "epsilon":
             value = check_float(name, value, 1e-30)
         elif name == "nesterov":
@@ -147,10 +154,8 @@ class SGD(Optimizer):
     name = "sgd"
 
     def rule(self) -> UpdateRule:
-        decay = self.weight_decay or 0
-        return UpdateRule(
-            "sgd", self.momentum > 0, False, self.momentum, 0, 0, decay, self.nesterov
-        )
+        settings = self.momentum, 0, 0, self.weight_decay or 0, self.global_clipnorm
+        return UpdateRule("sgd", self.momentum > 0, False, *settings, self.nesterov)
 
 
 @dataclass
@@ -165,7 +170,7 @@ class RMSprop(Optimizer):
 
     def rule(self) -> UpdateRule:
         settings = self.momentum, self.rho, self.epsilon, self.weight_decay or 0
-        return UpdateRule("rmsprop", self.momentum > 0, True, *settings)
+        return UpdateRule("rmsprop", self.momentum > 0, True, *settings, self.global_clipnorm)
 
 
 @dataclass
@@ -180,7 +185,7 @@ class Adam(Optimizer):
 
     def rule(self) -> UpdateRule:
         settings = self.beta_1, self.beta_2, self.epsilon, self.weight_decay or 0
-        return UpdateRule("adam", True, True, *settings)
+        return UpdateRule("adam", True, True, *settings, self.global_clipnorm)
 
 
 @dataclass

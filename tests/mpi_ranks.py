@@ -45,7 +45,14 @@ def comparable_runs(comm):
         pyconv.models.with_new_head(classifier(seed), 2, task) for task in ("tags", "numbers")
     )
     numbers = X.reshape(len(X), -1)[:, :2]
+    clipped = classifier(seed)
+    smooth = pyconv.losses.CategoricalCrossentropy(label_smoothing=0.1)
+    clipped.compile(pyconv.optimizers.SGD(0.5, global_clipnorm=0.2), smooth)
+    weights = {"sample_weight": X[:, 0, 0, 0], "class_weight": {0: 2}}
+    moving = {"sample_weight": X[..., 1], "augment": Augment(shift=0.2)}
     return {
+        "clipped": trained(clipped, comm, batch_size=5),
+        "weighted": trained(classifier(seed), comm, batch_size=5, **weights),
         "tags": trained(tagger, comm, numbers > np.median(numbers), batch_size=5),
         "numbers": trained(meter, comm, numbers * [1, 1000], batch_size=5),
         "batch norm": trained(classifier(seed, *normalised), comm, batch_size=5),
@@ -56,6 +63,7 @@ def comparable_runs(comm):
         "empty": trained(classifier(seed), comm, batch_size=1),
         "augmented": trained(classifier(seed), comm, batch_size=5, augment=Augment(shift=0.2)),
         "masks": trained(segmenter, comm, MASKS, batch_size=5, augment=Augment(crop=4)),
+        "weighted pixels": trained(segmenter, comm, MASKS, batch_size=5, **moving),
     }
 
 
@@ -86,6 +94,8 @@ def together(comm, folder):
     results["stopped"] = trained(classifier(), comm, batch_size=2, callbacks=[Stopper()] * last)
     results["bad label"] = error_of(lambda: trained(classifier(), comm, Y + 5 * last))
     results["other data"] = error_of(lambda: trained(classifier(), comm, (Y + last) % 3))
+    other = {"sample_weight": Y + 1 + last}
+    results["other weights"] = error_of(lambda: trained(classifier(), comm, **other))
     wild = classifier()
     wild.compile(pyconv.optimizers.SGD(1e38))
     results["diverged"] = error_of(lambda: trained(wild, comm, batch_size=2))

@@ -41,10 +41,14 @@ def check(loss, twin_loss, units, activation, y, sides=(), class_weight=None, **
         settings["class_weight"] = class_weight
     expected, gradients = Twin(model).loss_and_gradients(x, y, twin_loss, **settings)
     model.compile(optimizers.SGD(learning_rate=1.0), loss)
+    weights = {"sample_weight": settings.get("sample_weight")}
+    assert_close(model.loss_and_gradients(x, y, class_weight=class_weight, **weights)[0], expected)
     if not class_weight:
-        assert_close(model.evaluate(x, y, verbose=0)[0], expected, "evaluated loss")
+        assert_close(model.evaluate(x, y, verbose=0, **weights)[0], expected, "evaluated loss")
     before = model.get_weights()
-    history = model.fit(x, y, batch_size=COUNT, class_weight=class_weight, verbose=0).history
+    history = model.fit(
+        x, y, batch_size=COUNT, class_weight=class_weight, verbose=0, **weights
+    ).history
     assert_close(history["loss"], [expected], "loss")
     moves = [old - new for old, new in zip(before, model.get_weights(), strict=True)]
     assert_gradients_close(moves, gradients)
@@ -77,6 +81,70 @@ def test_several_labels_at_once(sides):
 @pytest.mark.parametrize("activation", ["linear", "sigmoid", "softmax"])
 def test_mean_squared_error(sides, activation):
     check("mse", "mse", 3, activation, labels((*sides, 3), 100) / 100, sides)
+
+
+@per_sample_and_pixel
+@pytest.mark.parametrize(("units", "activation"), [(1, "linear"), (3, "sigmoid"), (17, "linear")])
+def test_absolute_error_and_huber(sides, units, activation):
+    y = labels((*sides, units), 100) / 100
+    check("mae", "mae", units, activation, y, sides)
+    check("huber", "huber", units, activation, y, sides)
+    check(losses.Huber(0.2), "huber", units, activation, y, sides, delta=0.2)
+
+
+def test_an_exact_answer_has_no_absolute_gradient():
+    model = chain((1,), layers.Dense(1, use_bias=False))
+    model.set_weights([np.ones((1, 1))])
+    model.compile(loss="mean_absolute_error")
+    assert model.loss_and_gradients([[2.5]], [2.5]) == (0, [0])
+
+
+@per_sample_and_pixel
+def test_label_smoothing(sides):
+    smooth, y = {"label_smoothing": 0.2}, labels(sides, 5)
+    one_hot, tags = np.eye(5)[y], labels((*sides, 17), 2)
+    check(losses.CategoricalCrossentropy(**smooth), CATEGORICAL, 5, None, one_hot, sides, **smooth)
+    check(losses.BinaryCrossentropy(**smooth), BINARY, 1, "sigmoid", y % 2, sides, **smooth)
+    check(losses.BinaryCrossentropy(**smooth), BINARY, 17, "sigmoid", tags, sides, **smooth)
+    smooth["ignore_class"] = 4
+    sparse = losses.SparseCategoricalCrossentropy(**smooth)
+    check(sparse, SPARSE, 4, "softmax", y, sides, {1: 3.0}, **smooth)
+
+
+def test_label_smoothing_leaves_the_accuracy_alone():
+    model, y = chain((4,), layers.Dense(3, "softmax")), labels((), 3)
+    x = np.random.default_rng(0).normal(size=(COUNT, 4))
+    model.compile(loss=losses.CategoricalCrossentropy(label_smoothing=0.9))
+    assert model.evaluate(x, y).accuracy == np.mean(model.predict(x).argmax(axis=1) == y)
+
+
+@pytest.mark.parametrize(
+    ("sides", "weighed"), [((), ()), ((5, 7), ()), ((5, 7), (5, 7)), ((3,), ()), ((3,), (3,))]
+)
+def test_sample_weights(sides, weighed):
+    weights = {"sample_weight": labels(weighed, 7) / 2}
+    y, numbers = labels(sides, 3)[::-1], labels((*sides, 3), 100) / 100
+    check(SPARSE, SPARSE, 3, "softmax", y, sides, **weights)
+    check(SPARSE, SPARSE, 3, "softmax", y, sides, {1: 3.0}, **weights)
+    check(BINARY, BINARY, 1, "sigmoid", y % 2, sides, **weights)
+    check("dice", "dice", 1, "sigmoid", y % 2, sides, **weights)
+    check(losses.Dice(ignore_class=2), "dice", 3, "softmax", y, sides, ignore_class=2, **weights)
+    for loss in "mse", "mae", "huber":
+        check(loss, loss, 3, None, numbers, sides, **weights)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: losses.Huber(0),
+        lambda: losses.BinaryCrossentropy(label_smoothing=-0.1),
+        lambda: losses.CategoricalCrossentropy(label_smoothing=10),
+        lambda: optimizers.Adam(global_clipnorm=0),
+    ],
+)
+def test_a_setting_out_of_range_is_refused(make):
+    with pytest.raises(ValueError, match="expected a finite number"):
+        make()
 
 
 @pytest.mark.parametrize(("units", "activation"), [(1, "sigmoid"), (3, "softmax"), (17, "softmax")])

@@ -26,7 +26,9 @@ def alone():
 RUNS = ["even", "uneven", "empty", "augmented", "masks", "batch norm", "one each", "dice"]
 
 
-@pytest.mark.parametrize("run", [*RUNS, "tags", "numbers"])
+@pytest.mark.parametrize(
+    "run", [*RUNS, "tags", "numbers", "clipped", "weighted", "weighted pixels"]
+)
 def test_ranks_end_where_one_process_does(job, alone, run):
     result, expected = job[0][0][run], alone[run]
     assert result["step"] == expected["step"]
@@ -55,7 +57,12 @@ def test_the_first_rank_alone_prints_and_writes(job):
 
 @pytest.mark.parametrize(
     ("run", "words"),
-    [("bad label", "label 5"), ("other data", "differ in their data"), ("diverged", "Divergence")],
+    [
+        ("bad label", "label 5"),
+        ("other data", "differ in their data"),
+        ("other weights", "differ in their sample weights"),
+        ("diverged", "Divergence"),
+    ],
 )
 def test_every_rank_gets_the_error(job, run, words):
     assert all(words in rank[run] for rank in job[0])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compare import INSTRUCTION_SETS, assert_close, chain, randomize, running_on
+from compare import INSTRUCTION_SETS, assert_close, assert_same_arrays, chain, randomize, running_on
 from networks import classifier, stripes
 from reference import Twin
 from reference import optimizers as twins
@@ -40,12 +40,15 @@ def check_training(optimizer, make_twin, rates=None, set_rates=False):
         batch = slice(step % 3 * 4, step % 3 * 4 + 4)
         loss, gradients = twin.loss_and_gradients(x[batch], y[batch])
         assert_close(record.loss, loss)
+        flat = [part for parts in gradients.values() for part in parts]
+        factor = twins.clip_factor(flat, model.optimizer.global_clipnorm)
         for name, parts in gradients.items():
             for index, gradient in enumerate(parts):
                 state = states.setdefault((name, index), make_twin())
                 if rates:
                     state.learning_rate = rates[step]
-                twin.weights[name][index] = state.update(twin.weights[name][index], gradient)
+                weights = twin.weights[name]
+                weights[index] = state.update(weights[index], factor * gradient)
         if set_rates and step < 5:
             model.optimizer.learning_rate = rates[step + 1]
     assert model.step == 6
@@ -61,6 +64,27 @@ def test_optimizer(name, settings, instruction_set):
         check_training(
             getattr(optimizers, name)(**settings), lambda: getattr(twins, name)(**settings)
         )
+
+
+@pytest.mark.parametrize("instruction_set", INSTRUCTION_SETS)
+@pytest.mark.parametrize("limit", [0.3, 100])
+@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop"])
+def test_global_clipnorm(name, limit, instruction_set):
+    with running_on(instruction_set, threads=2):
+        check_training(getattr(optimizers, name)(global_clipnorm=limit), getattr(twins, name))
+
+
+@pytest.mark.parametrize("size", [1, 1e18], ids=["plain", "too large for a float's sum"])
+def test_a_clipped_step_has_that_length_on_any_number_of_threads(size):
+    x, results = np.random.default_rng(0).normal(size=(1, 600)) * size, []
+    for threads in 1, 2, 3:
+        with running_on(threads=threads):
+            model = chain((600,), layers.Dense(500, "softmax", kernel_initializer="zeros"))
+            model.compile(optimizers.SGD(1.0, global_clipnorm=0.25))
+            model.train_on_batch(x, np.array([3]))
+            results.append(model.get_weights())
+        assert_same_arrays(results[-1], results[0])
+    assert_close(np.sqrt(sum((weight.astype(float) ** 2).sum() for weight in results[0])), 0.25)
 
 
 @pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop"])

@@ -63,6 +63,11 @@ def test_every_layer_is_registered():
     ("loss", "classes", "settings"),
     [
         (losses.mse, 3, {}),
+        (losses.mae, 3, {"sample_weight": [0.5, 2]}),
+        (losses.huber, 3, {"delta": 0.7}),
+        (losses.categorical_crossentropy, 3, {"label_smoothing": 0.2, "sample_weight": [0.5, 2]}),
+        (losses.binary_crossentropy, 3, {"label_smoothing": 0.2}),
+        (losses.dice, 3, {"ignore_class": 1, "sample_weight": [0.5, 2]}),
         (losses.categorical_crossentropy, 3, {"class_weight": {0: 3.0}}),
         (losses.sparse_categorical_crossentropy, 3, {"class_weight": {0: 3.0}, "ignore_class": 1}),
         (losses.binary_crossentropy, 3, {}),

@@ -123,6 +123,7 @@ def test_two_epochs_and_two_more_in_a_new_process_are_four(path, tmp_path):
         optimizers.RMSprop(rho=0.8),
         optimizers.RMSprop(momentum=0.5, weight_decay=0.1),
         optimizers.Adam(beta_1=0.7),
+        optimizers.Adam(global_clipnorm=0.01),
     ],
     ids=repr,
 )
@@ -132,6 +133,20 @@ def test_each_optimizer_resumes(path, optimizer):
     model.fit(*stripes(), verbose=0)
     loaded = reloaded(model, path)
     assert loaded.optimizer == optimizer
+    assert_go_on_alike(model, loaded)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [losses.CategoricalCrossentropy(label_smoothing=0.1), losses.Huber(0.1), losses.get("mae")],
+    ids=repr,
+)
+def test_each_loss_resumes(path, loss):
+    model = classifier()
+    model.compile(loss=loss)
+    model.fit(*stripes(), verbose=0)
+    loaded = reloaded(model, path)
+    assert loaded.loss == loss
     assert_go_on_alike(model, loaded)
 
 

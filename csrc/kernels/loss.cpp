@@ -8,9 +8,11 @@ namespace {
 
 // `targets` has a row for each row of x or, with `sparse`, one label. Rows whose label is
 // `ignored` (NaN for none) count for nothing, as then do whole rows of NaN. `class_weights` is null
-// or has a float for each label. `sums` and `batch_sums` are for Dice alone.
-PYCONV_ARGUMENTS(Arguments, In x, targets, class_weights, batch_sums; Out dx, totals, sums;
-                 Plane plane; Index sparse; Real ignored;);
+// or has a float for each label, and `weights` is null or has one for every `weight_span` rows.
+// `smoothing` is for the cross-entropies, `delta` for Huber's loss, and the sums for Dice.
+PYCONV_ARGUMENTS(Arguments, In x, targets, class_weights, weights, batch_sums;
+                 Out dx, totals, sums; Plane plane; Index sparse, weight_span;
+                 Real ignored, smoothing, delta;);
 
 // A sum over millions of pixels needs doubles.
 struct LongSum {
@@ -48,9 +50,9 @@ class Loss {
 
  protected:
   // Fills x and target with each few rows in turn, and calls visit(their range, which lanes count,
-  // their class weights).
+  // their weights). Those include the class weights if `by_class`.
   template <class Visit>
-  PYCONV_INLINE void for_rows(Visit visit) const {
+  PYCONV_INLINE void for_rows(bool by_class, Visit visit) const {
     for (Index row = rows_.begin; row < rows_.end; row += kLanes) {
       const Index count = min(kLanes, rows_.end - row);
       float present[kLanes] = {};
@@ -63,23 +65,25 @@ class Loss {
         for (Index c = 0; c < max(width, 2); ++c) {
           const Mask is_label = equals(label, float(c));
           target.set(min(c, width - 1), one_if(is_label));
-          if (a.class_weights) weight = select(is_label, splat(a.class_weights[c]), weight);
+          if (by_class && a.class_weights)
+            weight = select(is_label, splat(a.class_weights[c]), weight);
         }
       } else {
         target.read(a.targets + row * width, count);
         if (a.ignored == a.ignored)
           counted = select(any_nan(target[0], target[0]), zero(), counted);
       }
+      if (a.smoothing != 0) smooth_targets();
+      if (a.weights) weight = weight * weights_of(row, count);
       visit(Range{row, row + count}, greater(counted, zero()), weight);
     }
   }
 
   // score() gives the rows' Score, and replaces x with the gradient of their loss.
   template <class Scorer>
-  PYCONV_INLINE void score_rows(bool weighted, Scorer score) const {
+  PYCONV_INLINE void score_rows(bool by_class, Scorer score) const {
     LongSum loss, right;
-    for_rows([&](Range rows, Mask counts, Vec weight) {
-      const Vec factor = weighted ? weight : splat(1.0f);
+    for_rows(by_class, [&](Range rows, Mask counts, Vec factor) {
       const Score scored = score();
       loss.add(counts, scored.loss * factor);
       right.add(counts, scored.right);
@@ -107,11 +111,28 @@ class Loss {
   const float scale;
   const bool fresh;
   const TransposedRows x, target;
+  Index answers = width;  // among how many label smoothing spreads its share
 
  private:
   // Adding zero turns -0 into 0.
   static PYCONV_INLINE Mask equals(Vec label, float value) {
     return same_bits(label + zero(), splat(value));
+  }
+
+  Vec weights_of(Index row, Index count) const {
+    const Index span = a.weight_span;
+    if (span == 1) return load(a.weights + row);
+    if (row % span + count <= span) return splat(a.weights[row / span]);
+    float lanes[kLanes] = {};
+    for (Index lane = 0; lane < count; ++lane) lanes[lane] = a.weights[(row + lane) / span];
+    return load(lanes);
+  }
+
+  // The likeliest class stays the likeliest, so the right answers are still counted.
+  void smooth_targets() const {
+    const Vec kept = splat(float(1 - a.smoothing));
+    const Vec spread = splat(float(a.smoothing / double(answers)));
+    for (Index c = 0; c < width; ++c) target.set(c, fma(target[c], kept, spread));
   }
 
   Range rows_;
@@ -142,7 +163,10 @@ struct SoftmaxCrossentropy : Loss {
 
 // x holds logits, each of its own yes-or-no question. A row's loss is their mean.
 struct BinaryCrossentropy : Loss {
-  using Loss::Loss;
+  BinaryCrossentropy(const Arguments& a, const Slice& slice, Scratch& scratch)
+      : Loss(a, slice, scratch) {
+    answers = 2;
+  }
 
   void run() const {
     const Vec share = splat(1.0f / float(width)), one = splat(1.0f);
@@ -159,17 +183,36 @@ struct BinaryCrossentropy : Loss {
   }
 };
 
-struct SquaredError : Loss {
+// A penalty for an error is `factor` × `amount`, and `slope` is its derivative.
+struct Penalty {
+  Vec factor, amount, slope;
+};
+
+PYCONV_INLINE Penalty squared(Vec error, Vec) { return {error, error, error + error}; }
+
+PYCONV_INLINE Penalty absolute(Vec error, Vec) {
+  const Vec sign = one_if(greater(error, zero())) - one_if(greater(zero(), error));
+  return {sign, error, sign};
+}
+
+PYCONV_INLINE Penalty huber(Vec error, Vec delta) {
+  const Vec slope = min(delta, max(zero() - delta, error));
+  return {slope, error - slope * splat(0.5f), slope};
+}
+
+// A row's loss is the mean of its penalties.
+template <Penalty (*Penalize)(Vec error, Vec delta)>
+struct Regression : Loss {
   using Loss::Loss;
 
   void run() const {
-    const Vec share = splat(1.0f / float(width));
+    const Vec share = splat(1.0f / float(width)), delta = splat(float(a.delta));
     score_rows(true, [&] {
       Score score{zero(), is_right()};
       for (Index c = 0; c < width; ++c) {
-        const Vec error = x[c] - target[c];
-        score.loss = fma(error * share, error, score.loss);
-        x.set(c, (error + error) * share);
+        const Penalty penalty = Penalize(x[c] - target[c], delta);
+        score.loss = fma(penalty.factor * share, penalty.amount, score.loss);
+        x.set(c, penalty.slope * share);
       }
       return score;
     });
@@ -177,30 +220,31 @@ struct SquaredError : Loss {
 };
 
 // Dice pools the whole batch, so it takes two passes over probabilities. The first makes `sums`,
-// a partial result with the rows Σ x t and Σ x + t. One output stands for two classes, and its
-// sums for the other class follow from a third row, the count.
+// a partial result: the rows Σ w x t and Σ w (x + t), then the count and Σ w, where w is a pixel's
+// weight. One output stands for two classes, and its sums for the other class follow from Σ w.
 struct DiceSums : Loss {
   DiceSums(const Arguments& a, const Slice& slice, Scratch& scratch)
       : Loss(a, slice, scratch),
-        sums_(reinterpret_cast<LongSum*>(scratch.indices(3 * width * kLanes))) {}
+        sums_(reinterpret_cast<LongSum*>(scratch.indices(2 * (width + 1) * kLanes))) {}
 
   void run() const {
-    for (Index i = 0; i < 3 * width; ++i) sums_[i] = {};
-    for_rows([&](Range, Mask counts, Vec) {
+    for (Index i = 0; i < 2 * (width + 1); ++i) sums_[i] = {};
+    for_rows(false, [&](Range, Mask counts, Vec weight) {
       for (Index c = 0; c < width; ++c) {
-        sums_[c].add(counts, x[c] * target[c]);
-        sums_[width + c].add(counts, x[c] + target[c]);
+        sums_[c].add(counts, weight * x[c] * target[c]);
+        sums_[width + c].add(counts, weight * (x[c] + target[c]));
       }
       sums_[2 * width].add(counts, splat(1.0f));
+      sums_[2 * width + 1].add(counts, weight);
     });
-    for (Index i = 0; i < 3 * width; ++i)
+    for (Index i = 0; i < 2 * (width + 1); ++i)
       a.sums[i] = float((fresh ? 0.0 : a.sums[i]) + sums_[i].total());
   }
 
   LongSum* sums_;
 };
 
-// The second pass, with the whole batch's sums. Each row reports an equal share of the loss.
+// The second pass, with the whole batch's sums. Each row reports its weight's share of the loss.
 struct Dice : Loss {
   Dice(const Arguments& a, const Slice& slice, Scratch& scratch)
       : Loss(a, slice, scratch), offsets_(scratch.floats(width)), slopes_(scratch.floats(width)) {}
@@ -208,7 +252,7 @@ struct Dice : Loss {
   void run() const {
     const Index classes = max(width, 2);
     const float* const sums = a.batch_sums;
-    const double count = sums[2 * width];
+    const double count = sums[2 * width], mass = sums[2 * width + 1];
     double all_weights = 0, loss = 0;
     for (Index c = 0; c < classes; ++c) all_weights += a.class_weights ? a.class_weights[c] : 1;
     clear(offsets_, width);
@@ -217,15 +261,16 @@ struct Dice : Loss {
       const Index c = width == 1 ? 0 : label;
       const bool inverted = width == 1 && label == 0;
       const double weight = (a.class_weights ? a.class_weights[label] : 1) / all_weights;
-      const double overlap = inverted ? count - sums[1] + sums[0] : sums[c];
-      const double size = (inverted ? 2 * count - sums[1] : sums[width + c]) + kSmoothing;
+      const double overlap = inverted ? mass - sums[1] + sums[0] : sums[c];
+      const double size = (inverted ? 2 * mass - sums[1] : sums[width + c]) + kSmoothing;
       const double score = (2 * overlap + kSmoothing) / size, factor = weight * count / size;
       loss += weight * (1 - score);
       offsets_[c] += float(factor * (inverted ? 2 - score : score));
       slopes_[c] -= float(factor * 2);
     }
+    const Vec reported = splat(mass > 0 ? float(loss * (count / mass)) : 0.0f);
     score_rows(false, [&] {
-      const Score score{splat(float(loss)), is_right()};
+      const Score score{reported, is_right()};
       for (Index c = 0; c < width; ++c)
         x.set(c, fma(splat(slopes_[c]), target[c], splat(offsets_[c])));
       return score;
@@ -241,7 +286,9 @@ struct Dice : Loss {
 extern constexpr Kernel loss_kernels[] = {
     kernel<Arguments, SoftmaxCrossentropy>("softmax_crossentropy"),
     kernel<Arguments, BinaryCrossentropy>("binary_crossentropy"),
-    kernel<Arguments, SquaredError>("squared_error"),
+    kernel<Arguments, Regression<squared>>("squared_error"),
+    kernel<Arguments, Regression<absolute>>("absolute_error"),
+    kernel<Arguments, Regression<huber>>("huber"),
     kernel<Arguments, DiceSums>("dice_sums"),
     kernel<Arguments, Dice>("dice"),
     {}};

@@ -31,10 +31,33 @@ PYCONV_LOOP_BODY void reduce_partials(const ReducePartials& arguments, const Sli
     if (lane != 0 && a.fault) *a.fault = 1;
 }
 
+// `norm` is a partial result: the Euclidean norm of the slice's values, which are whole lines.
+// Doubles hold the sum of squares, which may be too large for a float.
+PYCONV_ARGUMENTS(MeasureNorm, In x; Out norm; Index size;);
+
+PYCONV_LOOP_BODY void measure_norm(const MeasureNorm& a, const Slice& slice) {
+  const Range range = channels_of(slice, a.size);
+  double lanes[kLineFloats] = {}, sum = 0;
+  for (const float *x = a.x + range.begin, *end = a.x + range.end; x < end; x += kLineFloats)
+    for (Index lane = 0; lane < kLineFloats; ++lane) lanes[lane] += double(x[lane]) * x[lane];
+  for (const double lane : lanes) sum += lane;
+  *a.norm = float(sqrt(sum));
+}
+
+// The `factor`, at most 1, that brings a vector down to the norm `limit`. `parts` are its pieces'.
+PYCONV_ARGUMENTS(ClipFactor, In parts; Out factor; Index count, stride; Real limit;);
+
+void clip_factor(const ClipFactor& a, const Slice&) {
+  double sum = 0;
+  for (Index i = 0; i < a.count; ++i) sum += double(a.parts[i * a.stride]) * a.parts[i * a.stride];
+  *a.factor = float(a.limit / fmax(sqrt(sum), a.limit));
+}
+
 // `first` and `second` are the optimizer's two slots; their meaning and that of the two decay
-// rates is given with each rule. Nothing changes if `fault` is set.
-PYCONV_ARGUMENTS(Update, In gradient, fault; InOut weight, first, second; Index size, nesterov;
-                 Real first_decay, second_decay, epsilon, weight_decay;);
+// rates is given with each rule. `factor` is null, or one float that multiplies the gradient.
+// Nothing changes if `fault` is set.
+PYCONV_ARGUMENTS(Update, In gradient, factor, fault; InOut weight, first, second;
+                 Index size, nesterov; Real first_decay, second_decay, epsilon, weight_decay;);
 
 // weight -= step(gradient, i, lanes). A weight that would overflow keeps its value.
 template <class Step>
@@ -42,9 +65,10 @@ PYCONV_INLINE void descend(const Update& a, const Slice& slice, Step step) {
   if (*a.fault != 0) return;
   const Range range = channels_of(slice, a.size);
   const Vec decay = splat(float(a.weight_decay * slice.controls->learning_rate));
+  const Vec factor = splat(a.factor ? *a.factor : 1.0f);
   for (Index i = range.begin; i < range.end; i += kLanes) {
     const Vec old = load(a.weight + i);
-    const Vec next = old - old * decay - step(load(a.gradient + i), i, range.end - i);
+    const Vec next = old - old * decay - step(load(a.gradient + i) * factor, i, range.end - i);
     store(a.weight + i, select(any_nan(next - next, next), old, next), range.end - i);
   }
 }
@@ -108,6 +132,8 @@ void count_step(const CountStep& a, const Slice&) {
 
 extern constexpr Kernel optimizer_kernels[] = {
     kernel<ReducePartials, reduce_partials>("reduce_partials"),
+    kernel<MeasureNorm, measure_norm>("measure_norm"),
+    kernel<ClipFactor, clip_factor>("clip_factor"),
     kernel<Update, sgd>("sgd"),
     kernel<Update, rmsprop>("rmsprop"),
     kernel<Update, adam>("adam"),

@@ -28,7 +28,7 @@ def last_activation(model: Network) -> str:
 
 def regresses(model: Network, loss: losses.Loss | None) -> bool:
     """Whether its outputs are plain numbers, and not classes."""
-    if not isinstance(loss, losses.MeanSquaredError):
+    if not isinstance(loss, losses.Regression):
         return loss is None and model.task == "numbers"
     return model.task == "numbers" or last_activation(model) not in SQUASHING
 

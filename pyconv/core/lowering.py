@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..engine.options import Options, current_options
-from ..engine.runner import OUTPUT
+from ..engine.runner import OUTPUT, TRAINED
 from ..engine.shapes import Plane
 from ..engine.steps import Activation, Source, Step
 from .graph import TARGET_SCALE, Graph, Node
@@ -70,7 +70,7 @@ def scales_targets(last: Node) -> bool:
 def lower_graph(
     graph: Graph, input_dims: tuple[int, ...], training: bool, options: Options
 ) -> dict[Hashable, Step]:
-    """The steps for samples of that shape: by each node's name, `before_activation` and OUTPUT."""
+    """The steps for samples of that shape: by name, `before_activation`, OUTPUT and TRAINED."""
     dims, source = graph.dims_for(input_dims), _source(INPUT, input_dims)
     steps: dict[Hashable, Step] = {INPUT: source, before_activation(INPUT): source}
     for position, node in enumerate(graph.nodes[1:]):
@@ -85,7 +85,8 @@ def lower_graph(
         steps[node.name] = lowered.output
         steps[before_activation(node.name)] = lowered.before_activation
     last = graph.nodes[-1]
-    steps[OUTPUT] = steps[(last.inputs[0] if training and scales_targets(last) else last).name]
+    steps[OUTPUT] = steps[last.name]
+    steps[TRAINED] = steps[(last.inputs[0] if scales_targets(last) else last).name]
     return steps
 
 

@@ -34,6 +34,8 @@ class Dataset:
         skipped: The name of each file that gave no sample, with the reason.
     """
 
+    sample_weight: NDArray[Any] | None = None  # of all N samples, in the copies that `fit` makes
+
     def __init__(
         self,
         images: ArrayLike,

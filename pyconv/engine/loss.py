@@ -1,11 +1,12 @@
 """Emits a loss and its gradient."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .builder import Builder
+from .shapes import Plane
 from .steps import Source, Step
-from .steps.source import TARGETS
+from .steps.source import TARGETS, WEIGHTS
 from .storage import Floats, stored
 from .tasks import Buffer
 
@@ -17,18 +18,26 @@ class Criterion(NamedTuple):
     sparse: bool
     ignored: int | None = None
     class_weights: tuple[float, ...] | None = None
+    smoothing: float = 0.0
+    delta: float = 0.0
+    weighs: Literal["samples", "pixels"] | None = None  # what a batch has a weight for
 
 
 def emit_loss(
     builder: Builder, criterion: Criterion, x: Step, totals: Floats
-) -> tuple[Buffer, int]:
-    """Returns the gradient of x, and how many values the targets have for each sample."""
+) -> tuple[Buffer, tuple[int, int]]:
+    """Returns the gradient of x, and how many targets and weights each sample has."""
     targets = Source(x.plane._replace(channels=1) if criterion.sparse else x.plane, TARGETS)
-    weights = criterion.class_weights
+    weighed = x.plane._replace(channels=1) if criterion.weighs == "pixels" else Plane(1, 1, 1)
+    by_class = criterion.class_weights
     shared = {
         "x": x.y,
         "targets": targets.forward(builder),
-        "class_weights": None if weights is None else stored(weights),
+        "class_weights": None if by_class is None else stored(by_class),
+        "weights": Source(weighed, WEIGHTS).forward(builder) if criterion.weighs else None,
+        "weight_span": x.plane.pixels // weighed.size,
+        "smoothing": criterion.smoothing,
+        "delta": criterion.delta,
         "sparse": criterion.sparse,
         "ignored": math.nan if criterion.ignored is None else criterion.ignored,
     }
@@ -41,10 +50,10 @@ def emit_loss(
 
     batch_sums = None
     if criterion.kernel == "dice":
-        sums = Buffer(3 * x.plane.channels, batched=False, partial=True)
+        sums = Buffer(2 * (x.plane.channels + 1), batched=False, partial=True)
         batch_sums = Buffer(sums.size, batched=False)
         add("dice_sums", sums=sums)
         builder.reduce_partials(builder.parts_of_whole_batch(sums), batch_sums)
     add(criterion.kernel, batch_sums=batch_sums, dx=dx, totals=parts)
     builder.reduce_partials(builder.parts_of(parts), totals, builder.reducing)
-    return dx, targets.plane.size
+    return dx, (targets.plane.size, weighed.size if criterion.weighs else 0)

@@ -88,15 +88,16 @@ def _drop_unread(segments: Sequence[list[Task]]) -> None:
 
 
 def _finish(
-    builder: Builder, steps: Sequence[Step], results: Mapping[Hashable, Buffer], targets: int = 0
+    builder: Builder, steps: Sequence[Step], results: Mapping[Hashable, Buffer], *sources: int
 ) -> Plan:
+    """`sources` has how many targets, and then weights, each sample has."""
     for buffer in results.values():
         buffer.kept = True
     measuring = builder.passes + builder.reducing
     cuts = [0, *(exchange.position for exchange in builder.exchanges), len(measuring)]
     segments = [*(measuring[start:end] for start, end in pairwise(cuts)), builder.updating]
     _drop_unread(segments)
-    program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, targets))
+    program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, *sources))
     return Plan(
         program, builder.derived, results, exchanges=builder.exchanges, updated=builder.updated
     )
@@ -110,11 +111,9 @@ def logits_of(output: Step) -> Step:
 
 def _scored(output: Step, criterion: Criterion) -> Step:
     """What the loss reads. Cross-entropies take logits, which cannot saturate."""
-    if criterion.kernel == "squared_error":
-        return output
-    if criterion.kernel != "dice":
+    if criterion.kernel.endswith("crossentropy"):
         return logits_of(output)
-    if logits_of(output) is not output:
+    if criterion.kernel != "dice" or logits_of(output) is not output:
         return output
     return Activation(output, "sigmoid" if output.plane.channels == 1 else "softmax")
 
@@ -133,14 +132,28 @@ def plan_gradients(builder: Builder, output: Step, wanted: Mapping[Hashable, Ste
     return _finish(builder, steps, results, output.plane.size)
 
 
-def plan_evaluation(builder: Builder, output: Step, criterion: Criterion) -> Plan:
-    """Computes the output, kept under None, and the loss."""
-    steps, (scored, output) = _forward(builder, [_scored(output, criterion), output])
+def plan_evaluation(builder: Builder, output: Step, trained: Step, criterion: Criterion) -> Plan:
+    """Computes the output, kept under None, and the loss of the step that is `trained`."""
+    steps, (scored, output) = _forward(builder, [_scored(trained, criterion), output])
     totals = zeros(2)
-    _, targets = emit_loss(builder, criterion, scored, totals)
-    plan = _finish(builder, steps, {None: output.y}, targets)
+    _, sources = emit_loss(builder, criterion, scored, totals)
+    plan = _finish(builder, steps, {None: output.y}, *sources)
     plan.totals = totals
     return plan
+
+
+def _clip_factor(builder: Builder, state: TrainingState) -> Buffer | None:
+    """What the gradients are multiplied by. It is part of the update, so it follows MPI's sum."""
+    if state.rule.global_clipnorm is None:
+        return None
+    norms, factor = Buffer(1, batched=False, partial=True), Buffer(1, batched=False)
+    size = state.all_gradients.size
+    measuring = {"x": state.all_gradients, "norm": norms, "size": size}
+    task = Task("measure_norm", measuring, size / 4, channels=size, channel_grain=LINE)
+    builder.add(task, builder.updating)
+    clipping = builder.parts_of(norms) | {"factor": factor, "limit": state.rule.global_clipnorm}
+    builder.add(Task("clip_factor", clipping, 0), builder.updating)
+    return factor
 
 
 def plan_training(
@@ -149,14 +162,16 @@ def plan_training(
     """Forward, loss and backward in one segment, and the update in the next."""
     steps, (scored,) = _forward(builder, [_scored(output, criterion)])
     builder.step = "loss"
-    dy, targets = emit_loss(builder, criterion, scored, state.totals)
+    dy, sources = emit_loss(builder, criterion, scored, state.totals)
     _backward(builder, steps, dy)
     builder.step, builder.phase = state.rule.kernel, "update"
+    factor = _clip_factor(builder, state)
     for weight in state.weights:
         size = weight.size
         arguments = {
             **state.rule._asdict(),
             "gradient": state.gradients[weight],
+            "factor": factor,
             "fault": state.fault,
             "weight": weight.value,
             "first": state.first.get(weight),
@@ -168,4 +183,4 @@ def plan_training(
     builder.updated += state.weights
     counters = {"counters": state.counters, "size": len(state.counters), "fault": state.fault}
     builder.add(Task("count_step", counters, 0), builder.updating)
-    return _finish(builder, steps, {}, targets)
+    return _finish(builder, steps, {}, *sources)

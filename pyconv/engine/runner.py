@@ -19,6 +19,7 @@ from .storage import Derived, Floats, Weight
 
 _MAX_PLANS = 8
 OUTPUT = None  # the key of the graph's last step
+TRAINED = ("trained",)  # and of the one that the loss compares with the targets
 
 # Lowers the graph for samples of some shape, in training or not, and gives its steps by key.
 LowerGraph = Callable[[tuple[int, ...], bool, Options], Mapping[Hashable, Step]]
@@ -30,6 +31,7 @@ class Batch(NamedTuple):
     images: NDArray[Any]
     targets: NDArray[Any] | None = None
     samples: NDArray[Any] | None = None
+    weights: NDArray[Any] | None = None
 
     @property
     def size(self) -> int:
@@ -59,7 +61,7 @@ class Runner:
         ranks: int = 1,
         plain: bool = False,
     ) -> Plan:
-        images, _, samples = batch
+        images, _, samples, _ = batch
         dims = images.shape[1:]
         key = (purpose, len(images if samples is None else samples), dims, state, ranks, plain)
         plan = self._plans.get(key)
@@ -122,7 +124,7 @@ class Runner:
         """The output, and the loss with the number of right answers."""
 
         def make(builder: Builder, steps: Mapping[Hashable, Step]) -> Plan:
-            return planner.plan_evaluation(builder, steps[OUTPUT], criterion)
+            return planner.plan_evaluation(builder, steps[OUTPUT], steps[TRAINED], criterion)
 
         plan = self._plan(("evaluation", criterion), batch, make)
         return self._results(plan, batch, loss_scale=loss_scale)[OUTPUT], plan.totals
@@ -133,7 +135,7 @@ class Runner:
         """A plan whose program measures a batch into `state`, and then updates the weights."""
 
         def make(builder: Builder, steps: Mapping[Hashable, Step]) -> Plan:
-            return planner.plan_training(builder, steps[OUTPUT], criterion, state)
+            return planner.plan_training(builder, steps[TRAINED], criterion, state)
 
         return self._plan(criterion, batch, make, state, ranks)
 

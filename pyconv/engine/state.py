@@ -19,6 +19,7 @@ class UpdateRule(NamedTuple):
     second_decay: float = 0.0
     epsilon: float = 0.0
     weight_decay: float = 0.0
+    global_clipnorm: float | None = None
     nesterov: bool = False
 
     def shares_slots_with(self, other: "UpdateRule") -> bool:
@@ -50,6 +51,7 @@ class TrainingState:
         self.fault, self.totals = self.measured[:1], self.measured[LINE : LINE + 2]
         self.gradients: dict[Weight, Floats] = {}
         start = 2 * LINE
+        self.all_gradients = self.measured[start:]  # with zeros between them
         for weight, size in zip(weights, sizes, strict=True):
             self.gradients[weight] = self.measured[start : start + weight.size]
             start += size

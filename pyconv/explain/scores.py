@@ -50,7 +50,7 @@ class Head:
         self.layer, squashes = node.name, self.activation in SQUASHING
         self.key = before_activation(self.layer) if squashes else self.layer
         self.units, self._names = known(node.dims[-1:])[0], model.class_names
-        fits_values = isinstance(getattr(model, "loss", None), losses.MeanSquaredError)
+        fits_values = isinstance(getattr(model, "loss", None), losses.Regression)
         fits_values |= model.task == "numbers"
         self.regresses = not squashes and (fits_values or self.activation != "linear")
         self.binary = self.units == 1 and not self.regresses

@@ -24,6 +24,7 @@ from ..training.loop import Progress
 from ..training.objective import check_metrics, resolve_loss
 from ..training.options import FitOptions
 from ..training.profiling import Timing, print_profile, profile
+from ..training.sample_weights import weighted
 from ..training.samples import as_dataset, scored_samples
 from ..training.single_batch import BatchTrainer
 from ..training.start import start_fit
@@ -103,15 +104,17 @@ class Model(TrainableNetwork):
                 history.record(record.logs)
         return history
 
-    def train_on_batch(self, x: Any, y: Any, *, class_weight: Any = None) -> float:
+    def train_on_batch(
+        self, x: Any, y: Any, sample_weight: Any = None, *, class_weight: Any = None
+    ) -> float:
         """One update from these samples. Returns their loss before it."""
-        return self._batch_trainer.train(self, x, y, class_weight)
+        return self._batch_trainer.train(self, x, y, class_weight, sample_weight)
 
     def loss_and_gradients(
-        self, x: Any, y: Any, *, class_weight: Any = None
+        self, x: Any, y: Any, sample_weight: Any = None, *, class_weight: Any = None
     ) -> tuple[float, list[Floats]]:
         """A training pass that changes nothing: the loss, and each trainable weight's gradient."""
-        return self._batch_trainer.loss_and_gradients(self, x, y, class_weight)
+        return self._batch_trainer.loss_and_gradients(self, x, y, class_weight, sample_weight)
 
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: int = 0) -> Floats:
         """The outputs for a batch of samples, or a `Dataset`. `verbose` shows a progress bar."""
@@ -126,11 +129,20 @@ class Model(TrainableNetwork):
         return self.continued(x) if isinstance(x, Tensor) else arrays.predict(self, x)
 
     def evaluate(
-        self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        batch_size: int | None = None,
+        verbose: int = 0,
+        sample_weight: Any = None,
     ) -> Evaluation:
-        """The loss and the scores that fit the task, on arrays or a `Dataset`."""
+        """The loss and the scores that fit the task, on arrays or a `Dataset`.
+
+        `sample_weight` is as for `fit`, and weighs only the loss.
+        """
         check_depth(x, self.recipe)
-        data, model = as_dataset(self, matched(self, x), y), self
+        data, model = weighted(as_dataset(self, matched(self, x), y), sample_weight), self
         if data.task in COLUMN_TASKS and data.task != self.task and self.built:
             model = copy.copy(self)  # which shares the weights
             model.task = data.task

@@ -22,10 +22,13 @@ def _batches(samples: Samples, batch_size: int | None) -> Iterator[Batch]:
     """The samples with their targets."""
     if samples.tiles:
         for piece in samples.pieces:
-            yield Batch(*samples.cut(piece[None]), np.zeros(1, np.int64))
+            images, objective = samples.cut(piece[None])
+            yield Batch(images, objective.targets, np.zeros(1, np.int64), objective.weights)
     else:
         for _, batch in batches_of(samples.images, samples.rows, batch_size):
-            yield batch._replace(targets=samples.objective.targets)
+            yield batch._replace(
+                targets=samples.objective.targets, weights=samples.objective.weights
+            )
 
 
 def _tally_for(

@@ -1,6 +1,7 @@
 """The batches of a run: which samples each step takes, and how they are augmented."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,20 +64,24 @@ class Feed(NamedTuple):
         """A part of that step's batch, and how many samples or pixels the whole one averages."""
         images, objective = self.samples.images, self.samples.objective
         if self.samples.tiles:
-            images, targets = self.samples.cut(rows)
-            objective, rows = objective._replace(targets=targets), np.arange(len(rows))
+            (images, objective), rows = self.samples.cut(rows), np.arange(len(rows))
+        weights = objective.weights
         if self.augment is None:
-            return Batch(images, objective.targets, rows[part]), objective.terms(rows)
-        random = np.random.default_rng([seed, _AUGMENTING, step])
+            return Batch(images, objective.targets, rows[part], weights), objective.terms(rows)
+        draws = partial(np.random.default_rng, [seed, _AUGMENTING, step])
         # How many pixels are ignored shows only once all the masks have moved.
         warped = part if objective.criterion.ignored is None else slice(None)
         images = images[..., None] if images.ndim == 3 else images  # grey, with no channel axis
-        images, targets = self.augment.apply(images, objective.targets, rows, random, warped)
+        images, targets = self.augment.apply(images, objective.targets, rows, draws(), warped)
         images = images[..., 0] if self.samples.images.ndim == 3 else images
         terms = objective._replace(targets=targets).terms(None) * len(rows) // len(targets)
         if warped is not part:
             images, targets = images[part], targets[part]
-        return Batch(images, targets), terms
+        if weights is not None and weights.ndim > 1:  # which move as a second mask would
+            weights = self.augment.apply(weights[..., None], weights, rows, draws(), part)[1]
+        elif weights is not None:
+            weights = weights[rows[part]]
+        return Batch(images, targets, None, weights), terms
 
 
 def feed_for(samples: Samples, options: FitOptions) -> Feed:

@@ -91,6 +91,7 @@ class Fit:
 
     def _check_agreement(self) -> None:
         samples, *settings = self.feed
+        weights = samples.objective.weights
         mine = {
             "layers": [
                 (type(node.layer).__name__, node.dims, node.layer.trainable)
@@ -102,6 +103,7 @@ class Fit:
                 zlib.crc32(samples.rows.data),
                 zlib.crc32(samples.objective.targets.data),
             ),
+            "sample weights": None if weights is None else zlib.crc32(weights.data),
             "validation data": self.validation and len(self.validation.rows),
             "epochs": self.epochs,
             "batches": settings,
@@ -174,7 +176,7 @@ class Fit:
 
     def _epoch(self, epoch: int) -> Generator[Progress, None, Logs]:
         model, feed, alone = self.model, self.feed, self.team.size == 1
-        criterion, _, has_accuracy, _ = feed.samples.objective
+        criterion, _, has_accuracy, *_ = feed.samples.objective
         batches = feed.batches
         loss_sum = right_sum = terms_sum = 0.0
         for index, rows in enumerate(feed.rows_of(model.seed, model.epoch)):

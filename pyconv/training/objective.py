@@ -28,15 +28,31 @@ class Objective(NamedTuple):
     targets: NDArray[Any]
     has_accuracy: bool
     task: str  # "classes", "tags", "numbers" or "masks": which scores fit the targets
+    weights: NDArray[Any] | None = None  # of each sample, or of each of its pixels
 
     @property
     def has_classes(self) -> bool:
         """Whether there is exactly one class for each sample or pixel."""
         return self.task in ("classes", "masks")
 
+    def weighted(self, weights: NDArray[Any] | None, dims: tuple[int, ...]) -> "Objective":
+        """The same with `checked_weights`, if there are any, for outputs of `dims`."""
+        if weights is None:
+            return self
+        if weights.shape[1:] not in ((), (1,), dims[:-1], (*dims[:-1], 1)):
+            pixels = f", or {format_shape(dims[:-1])} for its pixels" if dims[:-1] else ""
+            raise ValueError(
+                f"sample_weight has {format_shape(weights.shape[1:])} weights for each sample; "
+                f"expected one{pixels}."
+            )
+        by_pixel = weights.size > len(weights)
+        criterion = self.criterion._replace(weighs="pixels" if by_pixel else "samples")
+        shape = dims[:-1] if by_pixel else ()
+        return self._replace(criterion=criterion, weights=weights.reshape(-1, *shape))
+
     def terms(self, rows: Rows) -> int:
         """How many samples or pixels among these rows (None for all) the loss averages over."""
-        targets, (_, sparse, ignored, _) = self.targets, self.criterion
+        targets, sparse, ignored = self.targets, self.criterion.sparse, self.criterion.ignored
         if sparse and ignored is not None:
             return sum(
                 int(np.count_nonzero(block != ignored)) for _, block in blocks(targets, rows)
@@ -67,7 +83,7 @@ def resolve_loss(model: Network, loss: losses.Loss | None) -> losses.Loss:
         raise ValueError(
             f"{head}, which always gives 1. For two classes use one sigmoid, or a softmax of two."
         )
-    if isinstance(loss, losses.MeanSquaredError) or regresses(model, loss):
+    if isinstance(loss, losses.Regression) or regresses(model, loss):
         return loss or losses.MeanSquaredError()
     if activation not in ("softmax", "sigmoid", "linear"):
         raise ValueError(
@@ -109,12 +125,16 @@ def check_metrics(model: Network, names: Collection[str], loss: losses.Loss | No
             )
 
 
+def _criterion(loss: losses.Loss, sparse: bool, *labels: Any) -> Criterion:
+    return Criterion(loss.kernel, sparse, *labels)._replace(
+        smoothing=getattr(loss, "label_smoothing", 0.0), delta=getattr(loss, "delta", 0.0)
+    )
+
+
 def default_criterion(model: Network, loss: losses.Loss | None) -> Criterion:
     """The criterion for whole rows of targets; squared error if no other fits the last layer."""
     classifies = loss is not None or last_activation(model) in ("softmax", "sigmoid", "linear")
-    return Criterion(
-        (resolve_loss(model, loss) if classifies else losses.MeanSquaredError).kernel, False
-    )
+    return _criterion(resolve_loss(model, loss) if classifies else losses.MeanSquaredError(), False)
 
 
 def _check_labels(labels: NDArray[Any], rows: Rows, units: int, ignored: int | None) -> None:
@@ -182,7 +202,7 @@ def _are_measurements(targets: NDArray[Any], loss: losses.Loss, activation: str)
         return False
     if all((block == np.rint(block)).all() for _, block in blocks(targets, None)):
         return False
-    if isinstance(loss, losses.MeanSquaredError):
+    if isinstance(loss, losses.Regression):
         return True
     if not isinstance(loss, losses.BinaryCrossentropy):
         return False
@@ -256,7 +276,7 @@ def objective_for(
         )
     if sparse:
         _check_labels(targets, rows, units, loss.ignore_class)
-    elif isinstance(loss, losses.MeanSquaredError):
+    elif isinstance(loss, losses.Regression):
         least, greatest = value_range(targets, rows, "y")
         if given is None and activation in SQUASHING and (least < 0 or greatest > 1):
             raise ValueError(
@@ -276,7 +296,7 @@ def objective_for(
     weights = (
         None if class_weight is None else _class_weights(class_weight, targets, rows, max(2, units))
     )
-    criterion = Criterion(loss.kernel, sparse, loss.ignore_class, weights)
+    criterion = _criterion(loss, sparse, loss.ignore_class, weights)
     if scale := target_scale(model):
         if not regression:
             raise ValueError(

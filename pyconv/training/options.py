@@ -22,6 +22,7 @@ class FitOptions:
         validation_data: `(x, y)` or a Dataset. By default, a Dataset's own validation part.
         callbacks: See `pyconv.callbacks`.
         class_weight: `{class number: weight}`, or "balanced".
+        sample_weight: A factor on the loss of each sample, or of each pixel of each mask.
         augment: Random changes to each training image; see `pyconv.data.Augment`.
         shuffle: Whether each epoch takes the samples in a new order.
         comm: An mpi4py communicator. Every rank makes the same call with all the data, and takes
@@ -35,6 +36,7 @@ class FitOptions:
     validation_data: Any = None
     callbacks: Iterable[Callback] | None = None
     class_weight: Any = None
+    sample_weight: Any = None
     augment: Augment | None = None
     shuffle: bool = True
     comm: Any = None

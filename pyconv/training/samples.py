@@ -16,6 +16,7 @@ from ..inference.tiling import Tile, labels_pixels, tile_size, tiles_over
 from ..support.arrays import ValueRange, centres, value_range
 from ..support.validation import as_real_array
 from .objective import Objective, objective_for
+from .sample_weights import weighted
 
 Shape = tuple[int, ...]
 Keys = NDArray[np.uint64] | tuple[()]
@@ -36,17 +37,22 @@ class Samples(NamedTuple):
         count = len(self.tiles)
         return (self.rows[:, None] * count + np.arange(count)).ravel() if count else self.rows
 
-    def cut(self, pieces: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Those tiles' images and targets. The targets outside a tile's core are ignored."""
-        targets, (_, sparse, ignored, _) = self.objective.targets, self.objective.criterion
-        images, masks = [], []
+    def cut(self, pieces: NDArray[np.int64]) -> tuple[NDArray[Any], Objective]:
+        """Those tiles' images and objective. The targets outside a tile's core are ignored."""
+        criterion, targets, *_, weights = self.objective
+        void = criterion.ignored if criterion.sparse else np.nan
+        images, masks, factors = [], [], []
         for row, number in (divmod(piece, len(self.tiles)) for piece in pieces.tolist()):
             tile = self.tiles[number]
             images.append(tile.cut(self.images[row]))
             mask = tile.cut(targets[row])
-            masks.append(np.full(mask.shape, ignored if sparse else np.nan, np.float32))
+            masks.append(np.full(mask.shape, void, np.float32))
             masks[-1][0][tile.core] = mask[0][tile.core]
-        return np.concatenate(images), np.concatenate(masks)
+            if weights is not None:
+                factors.append(tile.cut(weights[row]) if weights.ndim > 1 else weights[[row]])
+        return np.concatenate(images), self.objective._replace(
+            targets=np.concatenate(masks), weights=np.concatenate(factors) if factors else None
+        )
 
 
 def as_dataset(model: TrainableNetwork, x: Any, y: Any) -> Dataset:
@@ -64,6 +70,7 @@ def as_dataset(model: TrainableNetwork, x: Any, y: Any) -> Dataset:
     # A batch of images may yet be cropped or tiled to fit, so its size is checked later.
     is_batch = isinstance(x, np.ndarray) and x.ndim == 4
     is_grey = isinstance(x, np.ndarray) and x.ndim == 3 and x.shape == getattr(y, "shape", None)
+    is_grey &= model.built  # for else they may as well be signals
     return Dataset(as_real_array("x", x) if is_batch or is_grey else model.images_of(x), y)
 
 
@@ -87,7 +94,7 @@ def recipe_after(model: TrainableNetwork, data: Dataset, span: ValueRange) -> Re
     if data.recipe is None:
         if model.recipe and data.images.dtype.kind == "f" and span[1] <= 1:
             return replace(model.recipe, depth=None)  # so that files are scaled as these were
-        if model.recipe or data.images.ndim != 4 or data.images.dtype.kind != "u":
+        if model.recipe or len(model.input.dims) != 3 or data.images.dtype.kind != "u":
             return model.recipe
         height, width, channels = data.image_shape
         size = None if labels_pixels(model) else (height, width)
@@ -110,11 +117,13 @@ def given_validation(model: TrainableNetwork, given: Any) -> Dataset:
     """A Dataset from either form of `validation_data`."""
     if isinstance(given, Dataset):
         return given
-    if not isinstance(given, tuple | list) or len(given) != 2:
+    if not isinstance(given, tuple | list) or len(given) not in (2, 3):
         raise TypeError(
-            f"validation_data is a {type(given).__name__}; expected (x, y) or a Dataset."
+            f"validation_data is a {type(given).__name__}; expected (x, y), "
+            "(x, y, sample_weight) or a Dataset."
         )
-    return as_dataset(model, *given)
+    x, y, weights = (*given, None)[:3]
+    return weighted(as_dataset(model, x, y), weights)
 
 
 def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> NDArray[Any]:
@@ -163,6 +172,7 @@ def _checked(
         dims = (*images.shape[1:3], dims[-1]) if dims[:-1] == part[:2] else dims
     labels = _relabelled(data, class_names, model.loss.ignore_class if model.loss else None)
     objective = objective_for(model, model.loss, dims, len(images), labels, data.rows, class_weight)
+    objective = objective.weighted(data.sample_weight, dims)
     return Samples(images, data.rows, objective, value_range(images, data.rows, "x"))
 
 
@@ -194,6 +204,9 @@ def scored_samples(
     if _tile_for(model, data):
         return training_samples(model, data, class_names)
     if crop and not labels_pixels(model) and None not in model.input.dims:
-        images = centres(data.images, crop)[data.rows]
-        data = Dataset(images, data.labels[data.rows], class_names=data.class_names)
+        data = copy.copy(data)
+        data.images, data.labels = centres(data.images, crop)[data.rows], data.labels[data.rows]
+        if data.sample_weight is not None:
+            data.sample_weight = data.sample_weight[data.rows]
+        data.rows = np.arange(len(data))
     return _checked(model, data, class_names)

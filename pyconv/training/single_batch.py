@@ -14,6 +14,7 @@ from ..inference.input_checks import check_scale
 from ..support.arrays import value_range
 from .adaptation import adapt_normalizations
 from .objective import objective_for
+from .sample_weights import checked_weights
 from .step import train_step
 
 _MAX_REMEMBERED = 512  # labels in a batch; beyond this, the full check is as quick
@@ -26,11 +27,13 @@ class BatchTrainer:
         self._seen: tuple[tuple[Any, ...], set[Any], tuple[Criterion, int]]
         self._seen = (), set(), (Criterion("", False), 0)
 
-    def train(self, model: TrainableNetwork, x: Any, y: Any, class_weight: Any) -> float:
+    def train(
+        self, model: TrainableNetwork, x: Any, y: Any, class_weight: Any, sample_weight: Any
+    ) -> float:
         """One update. Returns the loss before it."""
         images = model.images_of(x)
         with model.lock:
-            targets, criterion, terms = self._checked(model, images, y, class_weight)
+            checked = self._checked(model, images, y, class_weight, sample_weight)
             if model.schedule_step == 0:
                 check_scale(images, model.input_range)
                 span = value_range(images, None, "x")
@@ -38,33 +41,34 @@ class BatchTrainer:
                 model.input_range = model.input_range or span
             elif callable(model.optimizer.learning_rate):
                 model.renew_schedule()
-            return train_step(model, Batch(images, targets), criterion, terms).loss
+            return train_step(model, *checked).loss
 
     def loss_and_gradients(
-        self, model: TrainableNetwork, x: Any, y: Any, class_weight: Any
+        self, model: TrainableNetwork, x: Any, y: Any, class_weight: Any, sample_weight: Any
     ) -> tuple[float, list[Floats]]:
         """The loss, and the gradient of each weight that trains."""
         images = model.images_of(x)
         with model.lock:
-            targets, criterion, terms = self._checked(model, images, y, class_weight)
-            loss = train_step(model, Batch(images, targets), criterion, terms, update=False).loss
+            checked = self._checked(model, images, y, class_weight, sample_weight)
+            loss = train_step(model, *checked, update=False).loss
             return loss, [flat.reshape(w.shape).copy() for w, flat in model.state.gradients.items()]
 
     def _checked(
-        self, model: TrainableNetwork, images: NDArray[Any], y: Any, weights: Any
-    ) -> tuple[NDArray[Any], Criterion, int]:
-        """The targets, their criterion, and how many terms the loss averages."""
-        plain = type(y) is np.ndarray and y.size <= _MAX_REMEMBERED and weights is None
+        self, model: TrainableNetwork, images: NDArray[Any], y: Any, by_class: Any, weights: Any
+    ) -> tuple[Batch, Criterion, int]:
+        """The batch, its criterion, and how many terms the loss averages."""
+        plain = type(y) is np.ndarray and y.size <= _MAX_REMEMBERED and by_class is weights is None
         seen_kind, valid, checked = self._seen
         if plain:
             kind = (model.output, model.loss, images.shape, y.shape, y.dtype)
             if kind == seen_kind and valid.issuperset(y.ravel().tolist()):
-                return readable(y), *checked
+                return Batch(images, readable(y)), *checked
         dims = model.output_dims(images.shape[1:])
-        objective = objective_for(model, model.loss, dims, len(images), y, None, weights)
+        objective = objective_for(model, model.loss, dims, len(images), y, None, by_class)
+        objective = objective.weighted(checked_weights(weights, len(images)), dims)
         checked = objective.criterion, objective.terms(None)
         as_given = plain and objective.targets.shape == y.shape
         if as_given and objective.criterion.sparse and objective.criterion.ignored is None:
             known = valid if kind[:2] == seen_kind[:2] else set()
             self._seen = kind, known.union(y.ravel().tolist()), checked
-        return objective.targets, *checked
+        return Batch(images, objective.targets, None, objective.weights), *checked

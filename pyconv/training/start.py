@@ -15,6 +15,8 @@ from ..metrics import COLUMN_TASKS
 from ..support.arrays import value_range
 from .distributed import team_of
 from .loop import Fit
+from .objective import resolve_loss
+from .sample_weights import weighted
 from .samples import as_dataset
 
 
@@ -44,6 +46,7 @@ def start_fit(model: TrainableNetwork, x: Any, y: Any, options: dict[str, Any]) 
     try:
         with team_of(options.get("comm")).preparing():
             pixels, data = scale_of_set(model, x), as_dataset(model, matched(model, x), y)
+            data = weighted(data, options.get("sample_weight"))
             if (given := options.get("validation_data")) is not None:
                 options["validation_data"] = matched(model, given, data.class_names)
             model.task = data.task if data.task in COLUMN_TASKS else task
@@ -61,9 +64,8 @@ def start_fit(model: TrainableNetwork, x: Any, y: Any, options: dict[str, Any]) 
         raise
     objective = fit.feed.samples.objective
     # Soft labels are scored as numbers, but a cross-entropy still makes a classifier of them.
-    soft = (
-        objective.task == "numbers" and objective.criterion.kernel != losses.MeanSquaredError.kernel
-    )
+    fits_values = isinstance(resolve_loss(model, model.loss), losses.Regression)
+    soft = objective.task == "numbers" and not fits_values
     model.task = objective.task if objective.task in COLUMN_TASKS and not soft else None
     model.pixels, model.imported = pixels or model.pixels, model.imported and not model.class_names
     return fit

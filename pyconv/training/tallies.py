@@ -84,5 +84,5 @@ class NumberTally:
         variance = square - mean**2
         r2 = 1 - squared / np.where(variance > 0, variance, np.nan)
         if self.unit:
-            common["loss"], absolute = float(squared.mean()), absolute * np.abs(self.unit[0])
+            absolute = absolute * np.abs(self.unit[0])
         return NumberEvaluation(mae=absolute, r2=r2, **common)

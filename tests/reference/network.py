@@ -83,7 +83,7 @@ class Twin:
     def loss_and_gradients(self, x, y, loss="mse", kept=None, **settings):
         """Give a training pass's loss, and {layer name: gradients} in the order of `layers`."""
         run = self.run(x, training=True, kept=kept)
-        of_logits = loss != "mse"
+        of_logits = loss not in losses.REGRESSIONS
         scores = run.logits if of_logits else run.output
         value, gradient = getattr(losses, loss)(scores, np.asarray(y, float), **settings)
         by_call, by_layer = run.backward(gradient, of_logits), {}

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def clip_factor(gradients, global_clipnorm):
+    """What every gradient is multiplied by."""
+    norm = np.sqrt(sum((gradient**2).sum() for gradient in gradients))
+    return min(1, (global_clipnorm or np.inf) / norm)
+
+
 @dataclass
 class SGD:
     learning_rate: float = 0.01

@@ -6,11 +6,11 @@ from ..shapes import Plane
 from ..tasks import Buffer
 from .base import Gradients, Step
 
-IMAGES, TARGETS = range(2)
+IMAGES, TARGETS, WEIGHTS = range(3)
 
 
 class Source(Step):
-    """The batch's images or targets, as floats."""
+    """The batch's images, targets or sample weights, as floats."""
 
     def __init__(self, plane: Plane, source: int = IMAGES) -> None:
         super().__init__([], plane)
