@@ -10,9 +10,8 @@ namespace {
 // `ignored` (NaN for none) count for nothing, as then do whole rows of NaN. `class_weights` is null
 // or has a float for each label, and `weights` is null or has one for every `weight_span` rows.
 // `smoothing` is for the cross-entropies, `delta` for Huber's loss, and the sums for Dice.
-PYCONV_ARGUMENTS(Arguments, In x, targets, class_weights, weights, batch_sums;
-                 Out dx, totals, sums; Plane plane; Index sparse, weight_span;
-                 Real ignored, smoothing, delta;);
+PYCONV_ARGUMENTS(Arguments, In x, targets, class_weights, weights, batch_sums; Out dx, totals, sums;
+                 Plane plane; Index sparse, weight_span; Real ignored, smoothing, delta;);
 
 // A sum over millions of pixels needs doubles.
 struct LongSum {
