@@ -25,7 +25,7 @@ def _fits(shape: tuple[int, ...], dims: Dims) -> bool:
 
 
 def as_images(x: Any, dims: Dims) -> NDArray[Any]:
-    """A batch that kernels can read, for an input of `dims`. Grey needs no last axis."""
+    """A batch that kernels can read, for an input of `dims`. One channel needs no axis."""
     if type(x) is np.ndarray and x.shape[1:] == dims and x.dtype in SOURCE_TYPES:
         return readable(x)  # the usual case, first because one image takes only microseconds
     if isinstance(x, str) or hasattr(x, "__fspath__"):
@@ -34,14 +34,16 @@ def as_images(x: Any, dims: Dims) -> NDArray[Any]:
     shape = images.shape[1:]
     if _fits(shape, dims):
         return readable(images)
-    if len(dims) == 3 and _fits((*shape, 1), dims) and not _fits(images.shape, dims):
+    if len(dims) > 1 and _fits((*shape, 1), dims) and not _fits(images.shape, dims):
         return readable(images[..., None])
     if len(dims) == 2 and shape[-1:] == (1,) and _fits(shape[:-1], dims):
         return readable(images[..., 0])
-    if _fits(images.shape, dims) or (len(dims) == 3 and _fits((*images.shape, 1), dims)):
+    if _fits(images.shape, dims) or (len(dims) > 1 and _fits((*images.shape, 1), dims)):
         remedy = "That is one sample: add a batch axis with x[None]."
     elif len(shape) == 3 and _fits((*shape[1:], shape[0]), dims):
         remedy = "These look channels-first: use x.transpose(0, 2, 3, 1) for channels-last."
+    elif len(dims) == 2:
+        remedy = "Signals are (samples, length, channels); x.swapaxes(1, 2) puts channels last."
     else:
         remedy = "Resize them (data.load has image_size and channels), or build the model for them."
     raise ValueError(

@@ -81,7 +81,7 @@ def gradients(
 def saliency(
     model: Network, image: ArrayLike, target: Target = None, *, where: ArrayLike | None = None
 ) -> Floats:
-    """How much the score moves with each pixel, as (height, width) from 0 to 1.
+    """How much the score moves with each pixel, as (height, width) or (length,) from 0 to 1.
 
     It is the gradient's largest magnitude among the channels. See `gradients` for the arguments.
     """
@@ -102,12 +102,13 @@ def grad_cam(
 
     It is max(0, Σ mean(gradient of map) · map) over the maps of `layer`, enlarged so that each
     value lies at the centre of its receptive field. The default layer is a classifier's last with
-    maps, or an encoder-decoder's deepest. See `gradients` for the other arguments.
+    maps, or an encoder-decoder's deepest. A signal's map is (length,). See `gradients` for the
+    other arguments.
     """
     images = _one_picture(model, image)
     dims = model.dims_for(images.shape[1:])
     layer = _deepest_maps(model, dims) if layer is None else node_named(model, layer).name
-    if len(dims[layer]) != 3:
+    if len(dims[layer]) != len(dims[INPUT]):
         raise ValueError(
             f"Layer {layer} gives {format_shape(dims[layer])}; "
             "Grad-CAM needs one with maps, such as "
@@ -116,14 +117,16 @@ def grad_cam(
     with model.lock:
         gradient = _carry_back(model, images, {layer: layer}, target, where)[layer]
         (maps,) = values_of(model, images, layer, layer)
-    heat = np.maximum((maps * gradient.mean(axis=(0, 1))).sum(axis=-1), 0)
-    for axis, centres in enumerate(ReceptiveFields(model, images.shape[1:]).centres(layer)):
-        heat = _enlarged(heat, axis, centres, images.shape[1 + axis])
+    axes = tuple(range(maps.ndim - 1))
+    heat = np.maximum((maps * gradient.mean(axis=axes)).sum(axis=-1), 0)
+    centres = ReceptiveFields(model, images.shape[1:]).centres(layer)[-len(axes) :]
+    for axis in axes:
+        heat = _enlarged(heat, axis, centres[axis], images.shape[1 + axis])
     return _up_to_one(heat)
 
 
 def _one_picture(model: Network, image: ArrayLike) -> NDArray[Any]:
-    if len(model.input.dims) != 3:
+    if len(model.input.dims) == 1:
         raise ValueError(
             f"The model takes {format_shape(model.input.dims)} features, and no image to draw a "
             "map on. "
@@ -144,13 +147,14 @@ def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
         new = set(pending.pop().inputs) - before_head
         before_head |= new
         pending += new
+    rank = len(dims[INPUT])
     areas = {
-        node.name: math.prod(known(dims[node.name][:2]))
+        node.name: math.prod(known(dims[node.name][:-1]))
         for node in reversed(model.nodes)
-        if node in before_head and len(node.dims) == 3 and not _passes_on(alone[node])
+        if node in before_head and len(node.dims) == rank and not _passes_on(alone[node])
     }
     names = [name for name, area in areas.items() if area > 1] or [INPUT]
-    per_pixel = len(model.output.dims) == 3
+    per_pixel = len(model.output.dims) == rank
     return min(names, key=lambda name: areas.get(name, 0)) if per_pixel else names[0]
 
 

@@ -18,6 +18,7 @@ from ..support.parallel import Report
 from ..support.validation import check_int, format_shape
 from .receptive_field import ReceptiveFields, Region
 from .scores import Target, Unit, unit_of, values_of
+from .window import as_maps
 
 _BATCH_FLOATS = 1 << 24  # in the largest tensor of a batch
 _FREE_SIDE = 96  # of the image made for a model that takes any size
@@ -55,7 +56,7 @@ def top_patches(
     """The `count` patches that excite a channel most, best first, and one from each image at most.
 
     Args:
-        model: Any model of images.
+        model: Any model of images, or of signals, which count as images of one row.
         data: A batch of images, or a `Dataset`.
         layer: The layer's name. Its values count before its activation, which could saturate.
         channel: Which of its filters or units.
@@ -83,7 +84,8 @@ def top_patches(
     for sample in np.argsort(-best, kind="stable")[:count].tolist():
         row, column = divmod(int(places[sample]), maps.width)
         top, left, height, width = region = fields.region(unit.layer, row, column)
-        pixels = images[rows[sample], top : top + height, left : left + width].copy()
+        pixels = as_maps(images[rows[sample]])[top : top + height, left : left + width].copy()
+        pixels = pixels.reshape(pixels.shape[1 - images.ndim :])
         patches.append(Patch(sample, row, column, float(best[sample]), region, pixels))
     return patches
 
@@ -110,14 +112,14 @@ def maximize(
     random = np.random.default_rng(check_int("seed", seed, 0))
     start = 0.5 + _START_NOISE * random.standard_normal((1, *dims))
     images = model.images_of((low + (high - low) * start).astype(np.float32))
-    jitter = min(dims[:2]) // _PIXELS_A_JITTER
-    field = ReceptiveFields(model, dims).size(unit.layer) or dims[:2]
+    jitter, axes = min(dims[:-1]) // _PIXELS_A_JITTER, tuple(range(1, len(dims)))
+    field = ReceptiveFields(model, dims).size(unit.layer) or dims[:-1]
     coarsest = max(_MIN_FREQUENCY, 4 / max(field))  # or a small filter would get a flat colour
     for step in range(steps):
         # A pattern that only works at one exact place is noise, so the image keeps moving.
-        shift = random.integers(-jitter, jitter + 1, 2)
-        gradient = _ascent(model, np.roll(images, shift, (1, 2)), unit)
-        gradient = _photographic(np.roll(gradient, -shift, (1, 2)), coarsest)
+        shift = random.integers(-jitter, jitter + 1, len(axes))
+        gradient = _ascent(model, np.roll(images, shift, axes), unit)
+        gradient = _photographic(np.roll(gradient, -shift, axes), coarsest)
         size = np.sqrt(np.square(gradient).mean())
         if size > 0:
             images += _STEP * (high - low) / size * gradient
@@ -138,9 +140,10 @@ def _ascent(model: Network, images: Floats, unit: Unit) -> NDArray[np.float64]:
 
 
 def _image_dims(dims: tuple[int, ...]) -> tuple[int, ...]:
-    if len(dims) != 3:
+    if len(dims) == 1:
         raise ValueError(
-            f"The input is {format_shape(dims)}; expected images of height×width×channels."
+            f"The input is {format_shape(dims)}; expected images of height×width×channels, "
+            "or signals."
         )
     return tuple(check_int("A side of the image", side) for side in dims)
 
@@ -163,8 +166,9 @@ def _photographic(gradient: NDArray[np.float64], coarsest: float) -> NDArray[np.
 
     Raw gradients are mostly coloured checkerboards, which strides and pools leave behind.
     """
-    height, width = sides = gradient.shape[1:3]
+    maps = as_maps(gradient[0])
+    height, width = sides = maps.shape[:2]
     frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
-    spectrum = np.fft.rfft2(gradient, axes=(1, 2)) / (frequency[..., None] + coarsest)
-    smooth = np.fft.irfft2(spectrum, sides, axes=(1, 2))
+    spectrum = np.fft.rfft2(maps, axes=(0, 1)) / (frequency[..., None] + coarsest)
+    smooth = np.fft.irfft2(spectrum, sides, axes=(0, 1)).reshape(gradient.shape)
     return np.asarray(smooth + 2 * smooth.mean(axis=-1, keepdims=True))

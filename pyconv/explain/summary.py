@@ -7,12 +7,12 @@ from ..support.validation import format_shape
 from .receptive_field import ReceptiveFields
 
 
-def _field_text(fields: ReceptiveFields, name: str) -> str:
+def _field_text(fields: ReceptiveFields, name: str, axes: int) -> str:
     try:
         size = fields.size(name)
     except NotImplementedError:  # a step of the user's own
         return "?"
-    return format_shape(size) if size else "all"
+    return format_shape(size[-axes:]) if size else "all"
 
 
 def print_summary(model: Network) -> None:
@@ -36,7 +36,7 @@ def print_summary(model: Network) -> None:
                 "" if sources == (previous,) else ", ".join(source.name for source in sources),
                 format_shape(node.dims),
                 f"{layer.count_params():,}" if layer.weights and layer in distinct else "",
-                _field_text(fields, node.name),
+                _field_text(fields, node.name, len(model.input.dims) - 1),
                 f"{products:,}" if products else "",
             ]
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,7 +22,7 @@ from .taps import rule_of
 Indices = NDArray[np.intp]
 
 
-def as_maps(values: Floats) -> Floats:
+def as_maps(values: NDArray[Any]) -> NDArray[Any]:
     """Values as (height, width, channels): a vector is one pixel with many channels."""
     return values.reshape((1,) * (3 - values.ndim) + values.shape)
 
