@@ -12,6 +12,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from . import data as datasets
@@ -20,15 +21,25 @@ from .data import Augment, Dataset
 from .engine.shapes import ceil_div
 from .metrics import COLUMN_TASKS
 from .models.model import Model
+from .models.segmentation import ENCODERS
 from .support.arrays import value_counts, value_range
 from .support.validation import Pair, check_choice, check_float, check_int, check_pair, format_shape
 
-CLASSIFIERS = ("convnet", "lenet5", "resnet18", "vgg16")
-SEGMENTERS = ("unet", "segnet")
-PRETRAINED = ("resnet18", "vgg16")
+PRETRAINED = (
+    "resnet18",
+    "resnet50",
+    "vgg16",
+    "mobilenet_v2",
+    "mobilenet_v3",
+    "efficientnet_b0",
+    "convnext_tiny",
+)
+CLASSIFIERS = ("convnet", "lenet5", *PRETRAINED)
+SEGMENTERS = ("unet", "segnet", *ENCODERS)  # an encoder's name stands for a U-Net on it
 
 Weights = str | os.PathLike[str] | None
 
+_ENCODER = "mobilenet_v3"  # of a pretrained U-Net
 _MANY_IMAGES = 10_000  # from here on, augmentation gains less than it costs
 _FEW_PHOTOS = 2_000  # below this, pretrained weights beat training from scratch by far
 _LARGEST_KEPT_SIDE, _PHOTO_SIDE, _MANY_PHOTOS_SIDE = 128, 96, 64  # of a square of that area
@@ -89,6 +100,8 @@ class Proposal(Settings):
         """A new model, compiled with Adam and a schedule that ends with the last epoch."""
         pretrained = {} if self.weights is None else {"weights": self.weights}
         make = getattr(models, self.network)
+        if self.task == "masks" and self.network in ENCODERS:
+            make = partial(models.unet, encoder=self.network)
         classes = 2 if self.task in COLUMN_TASKS else self.classes
         model: Model = make(self.input_shape, classes, seed=seed, **pretrained)
         if self.task in COLUMN_TASKS:
@@ -122,17 +135,20 @@ def suits_pretraining(data: Dataset) -> bool:
 def _network(name: str | None, weights: Weights, masks: bool) -> str:
     fitting = SEGMENTERS if masks else CLASSIFIERS
     if name is None:
-        name = fitting[0] if weights is None else PRETRAINED[0]
-    check_choice("The network", name, CLASSIFIERS + SEGMENTERS)
-    if weights is not None and (masks or name not in PRETRAINED):
-        raise ValueError(
-            f"Pretrained weights are for {' and '.join(PRETRAINED)}, which classify whole images. "
-            f"Leave the weights out to train {fitting[0] if masks else name}."
-        )
+        name = fitting[0] if weights is None or masks else PRETRAINED[0]
+    check_choice("The network", name, dict.fromkeys(CLASSIFIERS + SEGMENTERS))
     if name not in fitting:
         labels = "masks" if masks else "labels for whole images"
-        raise ValueError(f"The data has {labels}, which needs {' or '.join(fitting)}, not {name}.")
-    return name
+        choices = f"{', '.join(fitting[:-1])} or {fitting[-1]}"
+        raise ValueError(f"The data has {labels}, which needs {choices}, not {name}.")
+    if weights is None or name in PRETRAINED:
+        return name
+    if name == "unet":
+        return _ENCODER
+    raise ValueError(
+        f"Pretrained weights are for {', '.join(each for each in fitting if each in PRETRAINED)}. "
+        f"Leave the weights out to train {name}."
+    )
 
 
 def _size_for(survey: datasets.Survey) -> Pair:
@@ -166,12 +182,17 @@ def load(
     if survey is not None:
         _network(network, weights, survey.masks)  # a wrong choice need not wait for the images
     if weights is not None:
-        if size is None:
-            own = survey.size if survey else loaded().image_shape[:2]
-            size = min(max(*own, _MIN_PRETRAINED_SIDE), _PRETRAINED_SIDE)
-        make = getattr(models, _network(network, weights, masks=False))
-        published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
-        return loaded(recipe=replace(published, channels=None))
+        if survey is None:
+            own, masks = (whole := loaded()).image_shape[:2], has_masks(whole)
+        else:
+            own, masks = survey.size, survey.masks
+        if not masks:
+            if size is None:
+                size = min(max(*own, _MIN_PRETRAINED_SIDE), _PRETRAINED_SIDE)
+            make = getattr(models, _network(network, weights, masks))
+            published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
+            return loaded(recipe=replace(published, channels=None))
+        reading["recipe"] = datasets.Recipe(depth="uint8")  # the scale that an encoder knows
     if size is not None or survey is None:
         return loaded(image_size=size)
     if not survey.masks:
@@ -237,7 +258,9 @@ def _for_classes(data: Dataset, pretrained: bool, batch_size: int | None) -> Set
     return Settings(_clamp(1500 / math.sqrt(count), 5, 40), size, None, 0.001, None)
 
 
-def _for_masks(data: Dataset, batch_size: int | None, window: Pair | None) -> Settings:
+def _for_masks(
+    data: Dataset, pretrained: bool, batch_size: int | None, window: Pair | None
+) -> Settings:
     height, width, _ = data.image_shape
     most_height, most_width = window or (_CROP, _CROP)
     crop = min(height, most_height), min(width, most_width)
@@ -247,7 +270,8 @@ def _for_masks(data: Dataset, batch_size: int | None, window: Pair | None) -> Se
     one_pass = ceil_div(len(data), size)
     epochs = _clamp(_SEGMENTATION_STEPS / max(steps, one_pass), 5, 40)
     augment = None if crop == (height, width) else Augment(crop=crop)
-    return Settings(epochs, size, steps if steps > one_pass else None, 0.003, augment)
+    rate = 0.001 if pretrained else 0.003
+    return Settings(epochs, size, steps if steps > one_pass else None, rate, augment)
 
 
 def changed_augment(
@@ -278,7 +302,7 @@ def propose(
     Args:
         data: The training part.
         network: One of `CLASSIFIERS` or `SEGMENTERS`.
-        weights: "imagenet" or a file of such weights, for one of `PRETRAINED`.
+        weights: "imagenet" or a file of such weights, for one of `PRETRAINED` or a U-Net.
         epochs: Passes over the data.
         batch_size: Samples in each step.
         learning_rate: The schedule's peak.
@@ -292,7 +316,12 @@ def propose(
     classes = _columns(data) if task in COLUMN_TASKS else _classes(data)
     name = _network(network, weights, masks)
     size = None if batch_size is None else check_int("The batch size", batch_size)
-    usual = _for_masks(data, size, window) if masks else _for_classes(data, bool(weights), size)
+    pretrained = bool(weights)
+    usual = (
+        _for_masks(data, pretrained, size, window)
+        if masks
+        else _for_classes(data, pretrained, size)
+    )
     if augment is None:
         augment = task in ("classes", "tags") and weights is None and len(data) < _MANY_IMAGES
     return Proposal(

@@ -1,5 +1,6 @@
-"""VGG-16, ResNet-18 and their weights' loader, on files that the tests write."""
+"""The published networks and their weights' loader, on files that the tests write."""
 
+import re
 import sys
 import tracemalloc
 
@@ -10,20 +11,21 @@ from compare import assert_close, assert_same_arrays, chain
 from numpy.testing import assert_array_equal
 from safetensors.numpy import save_file
 
-from pyconv import data, layers, models
+from pyconv import data, explain, layers, models, optimizers, proposal
 from pyconv.models import checkpoint, vgg
 from pyconv.models.checkpoint import Checkpoint
+from pyconv.models.segmentation import ENCODERS
 
 SMALL = (32, 32, 3)
 
 
-def write(path, shapes):
+def write(path, shapes, gain=18):
     """Random tensors of a scale that keeps signals alive through many layers."""
     rng, tensors = np.random.default_rng(0), {}
     for name, shape in shapes.items():
         values = rng.random(shape, np.float32) - 0.5
         if len(shape) > 1:
-            values *= (18 / np.prod(shape[1:])) ** 0.5
+            values *= (gain / np.prod(shape[1:])) ** 0.5
         elif name.endswith(("weight", "var")):
             values = values / 2 + 1
         tensors[name] = values
@@ -80,7 +82,16 @@ def trainable_parameters(model):
 
 
 @pytest.mark.parametrize(
-    ("make", "count"), [(models.vgg16, 138_357_544), (models.resnet18, 11_689_512)]
+    ("make", "count"),
+    [
+        (models.vgg16, 138_357_544),
+        (models.resnet18, 11_689_512),
+        (models.resnet50, 25_557_032),
+        (models.mobilenet_v2, 3_504_872),
+        (models.mobilenet_v3, 5_483_032),
+        (models.efficientnet_b0, 5_288_548),
+        (models.convnext_tiny, 28_589_128),
+    ],
 )
 def test_the_networks_have_their_published_sizes(make, count):
     assert trainable_parameters(make((224, 224, 3), 1000)) == count
@@ -261,3 +272,141 @@ def test_without_the_extra_the_error_names_it(monkeypatch):
 def test_a_bad_argument_is_named(make, settings, message):
     with pytest.raises((ValueError, TypeError, FileNotFoundError), match=message):
         make(**settings)
+
+
+# Each network's head, and a few tensors of its published file with the layers that take them.
+TIMM = {
+    "resnet50": ("fc", {"layer3.0.conv2.weight": ((256, 256, 3, 3), "layer3_0_conv2")}),
+    "mobilenet_v2": (
+        "classifier",
+        {
+            "blocks.0.0.conv_pw.weight": ((16, 32, 1, 1), "blocks_0_0_conv_pw"),
+            "blocks.3.2.conv_dw.weight": ((384, 1, 3, 3), "blocks_3_2_conv_dw"),
+        },
+    ),
+    "mobilenet_v3": (
+        "classifier",
+        {
+            "blocks.2.1.se.conv_reduce.weight": ((32, 120, 1, 1), "blocks_2_1_se_conv_reduce"),
+            "conv_head.weight": ((1280, 960, 1, 1), "conv_head"),
+        },
+    ),
+    "efficientnet_b0": (
+        "classifier",
+        {"blocks.5.3.conv_dw.weight": ((1152, 1, 5, 5), "blocks_5_3_conv_dw")},
+    ),
+    "convnext_tiny": (
+        "head.fc",
+        {
+            "stages.2.blocks.8.gamma": ((384,), "stages_2_blocks_8_gamma"),
+            "stages.1.blocks.0.mlp.fc1.weight": ((768, 192), "stages_1_blocks_0_mlp_fc1"),
+            "head.norm.weight": ((768,), "head_norm"),
+        },
+    ),
+}
+
+
+def torch_shapes(network):
+    """The tensors of a file for it, under PyTorch's names and in its layout."""
+    shapes = {}
+    for layer in getattr(models, network)(SMALL).layers[1:]:
+        module = re.sub(r"(?<!conv)_", ".", layer.name).replace("predictions", TIMM[network][0])
+        parts = ("weight", "bias", "running_mean", "running_var")
+        for part, weight in zip(parts, layer.weights, strict=False):
+            sides = (
+                *weight.shape[:1:-1],
+                *weight.shape[:2][:: 1 if len(weight.shape) == 4 else -1],
+            )
+            if module.endswith("gamma"):
+                shapes[module] = (weight.size,)
+            elif isinstance(layer, layers.DepthwiseConv2D) and part == "weight":
+                shapes[f"{module}.weight"] = (sides[1], 1, *sides[2:])
+            else:
+                shapes[f"{module}.{part}"] = sides
+    return shapes
+
+
+@pytest.fixture(scope="module", params=TIMM)
+def timm_file(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp(request.param) / "model.safetensors"
+    yield request.param, path, write(path, torch_shapes(request.param), gain=9)
+    path.unlink()
+
+
+def test_each_tensor_lands_in_its_layer(timm_file):
+    network, path, tensors = timm_file
+    model = getattr(models, network)(weights=path)
+    for name, (shape, layer) in TIMM[network][1].items():
+        assert tensors[name].shape == shape
+        stored = tensors[name].transpose((2, 3, 1, 0) if len(shape) == 4 else None)
+        assert_array_equal(model.get_layer(layer).get_weights()[0].squeeze(), stored.squeeze())
+    ours = [weight for layer in model.layers[1:] for weight in layer.get_weights()]
+    assert sorted(w.max() for w in ours) == sorted(w.max() for w in tensors.values())
+    assert (len(model.class_names), model.recipe.size) == (1000, (224, 224))
+
+
+def test_a_new_head_trains_and_then_the_whole_network(timm_file):
+    network, path, _ = timm_file
+    model, x, y = getattr(models, network)(SMALL, 3, weights=path), photos(SMALL, 3), [0, 2, 2]
+    base = model.get_weights()[:-2]
+    model.compile(optimizers.SGD(0.01, global_clipnorm=0.1))
+    first = model.train_on_batch(x, y)
+    assert model.evaluate(x, y).loss < first
+    assert_same_arrays(model.get_weights()[:-2], base)
+    model.trainable = True
+    loss, gradients = model.loss_and_gradients(x, y)
+    assert all(gradient.any() for gradient in gradients if gradient.ndim > 1)
+    model.train_on_batch(x, y)
+    assert model.loss_and_gradients(x, y)[0] < loss
+
+
+def test_grad_cam_reads_the_last_maps(timm_file):
+    network, path, _ = timm_file
+    model, (image,) = getattr(models, network)((70, 100, 3), weights=path), photos((70, 100, 3), 1)
+    last = [node.name for node in model.nodes if node.dims[:-1] not in ((), (1, 1))][-1]
+    heat = explain.grad_cam(model, image)
+    assert (heat.shape, heat.max()) == ((70, 100), 1)
+    assert_array_equal(heat, explain.grad_cam(model, image, layer=last))
+
+
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_a_unet_on_any_encoder_labels_every_pixel_at_odd_sizes(encoder):
+    model = models.unet((None, None, 1), 3, width=2, encoder=encoder, seed=0)
+    x = photos((37, 21, 1))
+    assert model.predict(x[:, :1, :7]).shape == (2, 1, 7, 3)
+    assert all(each.any() for each in model.loss_and_gradients(x, x[..., 0] % 3)[1][:2])
+
+
+def test_a_unet_takes_its_encoders_weights_and_trains_them(resnet_file):
+    path, tensors = resnet_file
+    model = models.unet((None, None, 3), 2, encoder="resnet18", weights=path, depth=3, seed=0)
+    layer, x = model.get_layer("layer2_1_conv2"), photos((19, 27, 3))
+    (kernel,) = layer.get_weights()
+    assert_array_equal(kernel, tensors["layer2.1.conv2.weight"].transpose(2, 3, 1, 0))
+    model.fit(x, x[..., 0] > 127, verbose=0)
+    assert (layer.get_weights()[0] != kernel).any()
+    assert model.segment(x[0]).shape == (19, 27)
+
+
+def test_pretrained_weights_for_masks_propose_a_unet(resnet_file, tmp_path):
+    shapes = data.shapes(8, size=24, masks=True)
+    np.savez(tmp_path / "deep.npz", x=shapes.images * np.uint16(257), y=shapes.labels)
+    choices = {"network": "resnet18", "weights": resnet_file[0]}
+    loaded = proposal.load(tmp_path / "deep.npz", **choices)
+    assert_array_equal(loaded.images, shapes.images, strict=True)
+    model = proposal.propose(loaded, **choices).build(seed=0)
+    assert_array_equal(model.get_layer("bn1").get_weights()[0], resnet_file[1]["bn1.weight"])
+    model.fit(loaded, verbose=0)
+    assert model.segment(loaded.images[0]).shape == (24, 24)
+    assert proposal.propose(loaded, weights="imagenet").network == "mobilenet_v3"
+    with pytest.raises(ValueError, match="Leave the weights out to train segnet"):
+        proposal.propose(loaded, network="segnet", weights="imagenet")
+
+
+def test_each_network_can_be_proposed(timm_file):
+    network, path, _ = timm_file
+    shapes = data.shapes(6, classes=3)
+    for weights in None, path:
+        model = proposal.propose(shapes, network=network, weights=weights).build(seed=0)
+        assert model.predict(shapes).shape == (6, 3)
+        assert model.get_layer(next(iter(TIMM[network][1].values()))[1]).trainable != bool(weights)

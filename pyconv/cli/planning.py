@@ -174,7 +174,7 @@ def new_run(source: str, options: TrainOptions) -> PreparedRun:
             )
         training, validation = _parts(None, whole)
         plan = _proposed(options, training, network=options.model, weights=options.weights)
-        model, name = plan.build(seed), plan.network
+        model, name = plan.build(seed), network or plan.network
     origin = {
         "model": name,
         "weights": options.weights,

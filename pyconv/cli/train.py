@@ -32,16 +32,17 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="convnet, lenet5, resnet18 or vgg16; unet or segnet for masks; or a .pyconv or "
-            ".onnx file to train further.",
+            help="convnet, lenet5, resnet18, resnet50, vgg16, mobilenet_v2, mobilenet_v3, "
+            "efficientnet_b0 or convnext_tiny. For masks: unet, segnet, or the encoder of a "
+            "U-Net. Or a .pyconv or .onnx file to train further.",
         ),
     ] = None,
     weights: Annotated[
         str | None,
         Option(
             metavar="imagenet",
-            help="Train only a new last layer on pretrained resnet18 or vgg16. The weights are "
-            "downloaded once, or give their file.",
+            help="Train a new last layer on a pretrained network, or a whole U-Net on a "
+            "pretrained encoder. The weights are downloaded once, or give their file.",
         ),
     ] = None,
     size: Annotated[
@@ -158,6 +159,9 @@ def _fit(run: PreparedRun, **arguments: Any) -> None:
 
 
 def _announce(run: PreparedRun, ranks: int) -> None:
+    from ..models.segmentation import ENCODERS
+    from ..proposal import has_masks
+
     model, training, validation, settings, origin = run
     say(
         f"Data: {format_count(len(training), 'image')} to train on and {len(validation):,} to "
@@ -165,7 +169,8 @@ def _announce(run: PreparedRun, ranks: int) -> None:
         f"{format_shape(training.image_shape)}, {run.outputs()}"
     )
     weights = f" with {origin['weights']} weights" if origin["weights"] else ""
-    say(f"Network: {origin['model']}{weights}, {model.count_params():,} parameters")
+    unet = "unet on " * (origin["model"] in ENCODERS and has_masks(training))
+    say(f"Network: {unet}{origin['model']}{weights}, {model.count_params():,} parameters")
     steps = format_count(settings.batches(len(training)), "step")
     plan = [
         f"{format_count(settings.epochs, 'epoch')} of {steps}",
