@@ -179,12 +179,13 @@ class MainWindow(QMainWindow):
         for name, load in catalogue.BUILT_IN.items():
             command(menus["Data"], name, partial(open_actions.open_built_in, session, load))
         self.data_menu.add_downloads(menus["Data"])
-        self._networks = {
-            ready: command(
-                menus["Network"], ready.name, partial(open_actions.open_ready_made, session, ready)
-            )
-            for ready in catalogue.READY_MADE
-        }
+        groups, self._networks = {"": menus["Network"]}, {}
+        for ready in catalogue.READY_MADE:
+            if ready.group not in groups:
+                groups[ready.group] = QMenu(ready.group, menus["Network"])
+                menus["Network"].addMenu(groups[ready.group])
+            choose = partial(open_actions.open_ready_made, session, ready)
+            self._networks[ready] = command(groups[ready.group], ready.name, choose)
         menus["Network"].aboutToShow.connect(self._offer_networks)
         command(
             menus["Train"], "&Play or pause", partial(train_actions.toggle, session), "Ctrl+Space"

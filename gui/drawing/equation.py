@@ -11,7 +11,17 @@ from ..state.inspection.scene import Scene
 from .numbers import number
 from .sketch import SMALL, Sketch
 
-_ACTIVATIONS = {"relu": "ReLU", "leaky_relu": "leaky ReLU"}
+_ACTIVATIONS = {
+    "relu": "ReLU",
+    "relu6": "ReLU6",
+    "clipped_relu": "clipped ReLU",
+    "leaky_relu": "leaky ReLU",
+    "elu": "ELU",
+    "gelu": "GELU",
+    "silu": "SiLU",
+    "hard_silu": "hard SiLU",
+    "hard_sigmoid": "hard sigmoid",
+}
 _MAX_PRODUCTS = 9
 
 

@@ -1,6 +1,7 @@
 """Where each layer's maps go in the network view."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,13 +21,19 @@ _ABBREVIATIONS = {
     "average_pooling2d": "avg_pool",
     "max_unpooling2d": "unpool",
     "batch_normalization": "bnorm",
+    "layer_normalization": "lnorm",
+    "group_normalization": "gnorm",
     "normalization": "norm",
+    "depthwise_conv2d": "dw_conv",
+    "separable_conv2d": "sep_conv",
     "conv2d_transpose": "transp",
     "up_sampling2d": "upsample",
     "concatenate": "concat",
     "layer": "l",
     "block": "b",
 }
+# A published network's stage and block, which would fill the title before the layer is named.
+_IN_A_BLOCK = re.compile(r"^(?:stages|blocks)_(\d+)_(?:blocks_)?(\d+)_(?:(?:se_)?conv_|mlp_)?")
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ def min_widths(outline: Outline, em: float) -> list[float]:
 
 def abbreviated(name: str) -> str:
     """A layer's name, for a column too narrow for all of it."""
+    name = _IN_A_BLOCK.sub(r"\1.\2 ", name)
     for long, short in _ABBREVIATIONS.items():
         name = name.replace(long, short)
     return name

@@ -5,13 +5,15 @@ import pytest
 from PIL import Image
 from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QImage
-from PyQt6.QtWidgets import QApplication
+from PyQt6.QtWidgets import QApplication, QLineEdit
 
 import pyconv
-from pyconv import explain, layers, models
+from pyconv import explain, layers, models, proposal
 from pyconv.data import Dataset, shapes
 from pyconv_gui.state.inspection.frame import Mode
+from pyconv_gui.state.training.catalogue import READY_MADE
 from pyconv_gui.state.training.design import Design
+from pyconv_gui.state.training.layer_kinds import KINDS
 
 
 def block_of(canvas, name):
@@ -63,6 +65,19 @@ def regression():
     return model
 
 
+def modern():
+    """Each layer of the mobile and modern networks, on maps."""
+    start = pyconv.Input((32, 32, 3))
+    x = layers.SeparableConv2D(6, 3, 2, depth_multiplier=2, activation="gelu")(start)
+    x = layers.GroupNormalization(3)(layers.Conv2D(6, 3, groups=2, activation="relu6")(x))
+    x = layers.DepthwiseConv2D(3, depth_multiplier=2, activation="silu")(x)
+    gate = layers.GlobalAveragePooling2D(keepdims=True)(x)
+    x = layers.Multiply()([x, layers.Dense(12, "hard_sigmoid")(gate)])
+    x = layers.SpatialDropout2D(0.1)(layers.ReLU(1.5)(layers.LayerNormalization()(x)))
+    x = layers.MaxPooling1D()(layers.Conv1D(3, 5)(layers.Reshape((-1, 12))(x)))
+    return pyconv.Model(start, layers.Softmax()(layers.GlobalAveragePooling1D()(x)), seed=0)
+
+
 def features():
     return pyconv.Sequential([pyconv.Input((12,)), layers.Dense(3)], seed=0)
 
@@ -82,6 +97,8 @@ def features():
         ),
         (lambda: models.resnet18((32, 32, 3), 3), lambda: shapes(6)),
         (lambda: models.unet((16, 16, 3), 4, width=4, depth=1), lambda: shapes(6, masks=True)),
+        (modern, lambda: shapes(6, classes=3)),
+        (lambda: models.mobilenet_v3((32, 32, 3), 3), lambda: shapes(6, classes=3)),
         (through_onnx, lambda: shapes(6)),
         (regression, lambda: Dataset(np.ones((9, 8, 8, 1)), np.linspace(-5, 50, 9))),
         (features, lambda: Dataset(np.eye(12), np.arange(12) % 3)),
@@ -93,6 +110,8 @@ def features():
         "SegNet",
         "ResNet-18",
         "segmenter of tiles",
+        "modern layers",
+        "MobileNetV3",
         "ONNX",
         "regression",
         "no image",
@@ -117,6 +136,38 @@ def test_every_view_works_for_any_model(launch, make, images):
     for button in window.batch.phases.values():
         user.click(button)
     assert user.session.notice is opening
+
+
+def test_a_kernel_is_shown_for_each_filter(launch):
+    user = launch()
+    user.open(modern, shapes(6, classes=3))
+    user.click(user.window.network.modes[Mode.KERNELS])
+    model, shown = user.session.run.model, user.session.frame.shown
+    assert list(shown) == ["separable_conv2d", "conv2d", "depthwise_conv2d", "conv1d"]
+    for name, kernels in shown.items():
+        for channel in range(model.get_layer(name).output.dims[-1]):
+            window = explain.window(model, user.session.frame.probe.image, name, 0, 1, channel)
+            np.testing.assert_allclose(kernels.values[..., channel], window.kernel[..., 0], 0, 1e-6)
+
+
+@pytest.mark.parametrize("stem", ["depthwise_conv2d", "separable_conv2d"])
+def test_a_form_starts_with_the_main_settings(user, stem):
+    user.select_layer("conv2d")
+    user.choose(user.window.layers.kinds, KINDS[stem][0])
+    user.click(user.window.layers.edit)
+    assert user.dialog.findChild(QLineEdit).accessibleName() in ("filters", "kernel_size")
+    user.type(user.field("depth_multiplier"), "2")
+    user.answer("Ok")
+    assert user.session.run.model.get_layer(stem).get_weights()[0].shape[3] == 2
+
+
+def test_the_menu_offers_each_network_that_the_command_line_does(user):
+    offered = {(each.encoder or each.function, each.masks) for each in READY_MADE}
+    assert {name for name, masks in offered if masks} == set(proposal.SEGMENTERS)
+    assert {name for name, masks in offered if not masks} == set(proposal.CLASSIFIERS)
+    user.choose("Network", "MobileNetV2")
+    user.train(1)
+    assert "conv_stem" in user.session.frame.outline.nodes
 
 
 def test_the_modes_show_the_librarys_numbers(user):

@@ -58,7 +58,8 @@ def with_new_network(
     ready = next(
         each
         for each in READY_MADE
-        if (each.function, each.pretrained) == (plan.network, pretrained)
+        if (each.encoder or each.function, each.pretrained) == (plan.network, pretrained)
+        and each.masks == data.has_masks
     )
     network = ready.network(data)
 

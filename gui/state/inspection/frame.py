@@ -27,6 +27,7 @@ _KEEP_RANGE = (
     layers.ZeroPadding2D,
     layers.Cropping2D,
     layers.Flatten,
+    layers.Reshape,
     layers.Dropout,
     layers.ReLU,
     layers.LeakyReLU,
@@ -142,7 +143,7 @@ class Inspector:
         for name, node in outline.nodes.items():
             if isinstance(node.layer, _KEEP_RANGE) or _is_plain_relu(node):
                 limit = activations[node.inputs[0]].limit
-            elif node.activation in ("softmax", "sigmoid", "tanh"):
+            elif node.activation in ("softmax", "sigmoid", "hard_sigmoid", "tanh"):
                 limit = 1.0
             else:
                 limit = _eased(_limit(before[name]), easing.activations[name] if easing else None)
@@ -156,7 +157,7 @@ class Inspector:
         if request.mode is Mode.BEFORE:
             shown = {
                 name: Maps(before[name].reshape(node.maps), activations[name].limit)
-                if node.activation in ("linear", "relu", "leaky_relu")
+                if node.activation in ("linear", "relu", "relu6", "leaky_relu")
                 else Maps(before[name].reshape(node.maps), _limit(before[name]))
                 for name, node in outline.nodes.items()
             }
@@ -181,7 +182,7 @@ class Inspector:
         dead = {
             name: np.asarray(~after[name].any(axis=(0, 1)))
             for name, node in outline.nodes.items()
-            if node.activation == "relu" and len(node.dims) == 3
+            if node.activation in ("relu", "relu6") and len(node.dims) == 3
         }
         scan = explain.Scan(model, outline.resolve(request.layer).name, after, before)
         self._last = Frame(run, request, probe, model.step, outline, activations, shown, dead, scan)
@@ -219,11 +220,15 @@ def _eased(limit: float, last: Maps | None) -> float:
 
 
 def _kernels(model: Model) -> dict[str, Floats]:
-    """Each filter's slice for the first input channel."""
-    return {
-        str(layer.name): np.take(
-            layer.get_weights()[0], 0, axis=2 if isinstance(layer, layers.Conv2D) else 3
-        )
-        for layer in (node.layer for node in model.nodes)
-        if isinstance(layer, layers.Conv2D | layers.Conv2DTranspose)
-    }
+    """Each filter's slice for the first input channel that it reads."""
+    sliding = (node.layer for node in model.nodes if isinstance(node.layer, layers.Sliding))
+    return {str(layer.name): _first_slices(layer) for layer in sliding if layer.weights}
+
+
+def _first_slices(layer: layers.Sliding) -> Floats:
+    kernel, *rest = layer.get_weights()
+    if isinstance(layer, layers.DepthwiseConv2D):
+        return kernel.reshape(*kernel.shape[:2], -1)
+    if isinstance(layer, layers.SeparableConv2D):  # what its two kernels amount to
+        return kernel[:, :, 0] @ rest[0][0, 0, : kernel.shape[3]]
+    return kernel[..., 0] if layer.transposed else kernel[..., 0, :]

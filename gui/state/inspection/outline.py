@@ -7,7 +7,7 @@ from typing import cast
 from pyconv import Model, explain, layers
 
 Dims = tuple[int, ...]
-_MINOR = ("use_bias", "kernel_initializer")  # settings that come last
+_MINOR = ("use_bias", "_initializer")  # the endings of settings that come last
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,16 @@ def _learned(layer: layers.Layer) -> int:
     return sum(weight.size for weight in layer.weights if weight.learned)
 
 
+def _rank(field: "dataclasses.Field[object]") -> tuple[bool, bool]:
+    return field.name.endswith(_MINOR), field.kw_only is True
+
+
 def settings_of(layer: layers.Layer) -> dict[str, object]:
-    """The arguments that make a layer, apart from its name and whether it trains."""
+    """The arguments that make a layer, but for its name, its one axis and whether it trains."""
     return {
         field.name: getattr(layer, field.name)
-        for field in sorted(dataclasses.fields(layer), key=lambda field: field.name in _MINOR)
-        if field.name not in ("name", "trainable")
+        for field in sorted(dataclasses.fields(layer), key=_rank)
+        if field.name not in ("name", "trainable", "axis")
     }
 
 

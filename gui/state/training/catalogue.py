@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 import pyconv
 from pyconv import Model, models
 from pyconv.data import Dataset
+from pyconv.models.segmentation import ENCODERS
 
 SEED = 0
 VALIDATION_SPLIT = 0.2
@@ -113,6 +114,14 @@ class ReadyMade:
     masks: bool = False
     pretrained: bool = False
     own_classes: bool = False  # keeps ImageNet's classes: to be looked at, not trained
+    encoder: str | None = None
+
+    @property
+    def group(self) -> str:
+        """The submenu that it is in, if any."""
+        if self.own_classes:
+            return "With &ImageNet’s classes"
+        return "&Pretrained" if self.pretrained else ""
 
     def fits(self, data: Data) -> bool:
         """Whether it gives the kind of answer that the data's labels are."""
@@ -127,6 +136,7 @@ class ReadyMade:
         )
         arguments = () if self.own_classes else sizes
         options = {"seed": SEED, **({"weights": "imagenet"} if self.pretrained else {})}
+        options |= {"encoder": self.encoder} if self.encoder else {}
         texts = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
         return ModelSource(
             self.name,
@@ -138,17 +148,36 @@ class ReadyMade:
 
 SMALL_CNN = ReadyMade("Small CNN", "convnet")
 U_NET = ReadyMade("U-Net", "unet", masks=True)
+_PUBLISHED = {
+    "ResNet-18": "resnet18",
+    "ResNet-50": "resnet50",
+    "VGG-16": "vgg16",
+    "MobileNetV2": "mobilenet_v2",
+    "MobileNetV3": "mobilenet_v3",
+    "EfficientNet-B0": "efficientnet_b0",
+    "ConvNeXt-T": "convnext_tiny",
+}
 READY_MADE = (
     SMALL_CNN,
     ReadyMade("LeNet-5", "lenet5"),
-    ReadyMade("VGG-16", "vgg16"),
-    ReadyMade("ResNet-18", "resnet18"),
+    *(ReadyMade(name, function) for name, function in _PUBLISHED.items()),
     U_NET,
     ReadyMade("SegNet", "segnet", masks=True),
-    ReadyMade("Pretrained ResNet-18, new head", "resnet18", pretrained=True),
-    ReadyMade("Pretrained VGG-16, new head", "vgg16", pretrained=True),
-    ReadyMade("ResNet-18 with ImageNet’s classes", "resnet18", pretrained=True, own_classes=True),
-    ReadyMade("VGG-16 with ImageNet’s classes", "vgg16", pretrained=True, own_classes=True),
+    *(
+        ReadyMade(f"Pretrained {name}, new head", function, pretrained=True)
+        for name, function in _PUBLISHED.items()
+    ),
+    *(
+        ReadyMade(
+            f"U-Net on pretrained {name}", "unet", masks=True, pretrained=True, encoder=encoder
+        )
+        for name, encoder in _PUBLISHED.items()
+        if encoder in ENCODERS
+    ),
+    *(
+        ReadyMade(f"{name} with ImageNet’s classes", function, pretrained=True, own_classes=True)
+        for name, function in _PUBLISHED.items()
+    ),
 )
 
 
