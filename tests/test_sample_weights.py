@@ -82,6 +82,15 @@ def test_any_slicing_finds_the_weights(weights, split):
         assert_close(model.train_on_batch(X, MASKS, weights), expected)
 
 
+@pytest.mark.parametrize("count", [1, 8])
+def test_images_too_large_for_the_cache_find_their_weights(count):
+    x, weights = np.tile(X[:count], (1, 15, 15, 1)), np.tile(PIXEL_WEIGHTS[:count], (1, 15, 15))
+    masks = np.tile(MASKS[:count], (1, 15, 15))
+    for given in WEIGHTS[:count], weights * np.linspace(0, 1, 180)[:, None]:
+        expected = weighted_loss(model := segmenter(), x, masks, given)
+        assert_close(model.train_on_batch(x, masks, given), expected)
+
+
 def test_a_remembered_batch_still_takes_weights():
     model = standing(classifier())
     plain = model.train_on_batch(X, Y)

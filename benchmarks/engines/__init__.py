@@ -22,11 +22,14 @@ ENGINES = {
     "pyconv": EngineEntry("for_pyconv:Pyconv", ("train", "predict", "fit")),
     "torch": EngineEntry("for_torch:Eager", ("train", "predict")),
     "torch-compile": EngineEntry("for_torch:Compiled", ("train", "predict")),
+    # It gives up precision, so only a suite that names it races it.
+    "torch-bfloat16": EngineEntry("for_torch:Autocast", ()),
     "tensorflow": EngineEntry(
         "for_tensorflow:TensorFlow", ("train",), {"KERAS_BACKEND": "tensorflow"}
     ),
     "jax": EngineEntry("for_jax:Jax", ("train",), {"KERAS_BACKEND": "jax"}),
     "onnxruntime": EngineEntry("for_onnxruntime:OnnxRuntime", ("predict",)),
+    "openvino": EngineEntry("for_openvino:OpenVino", ("predict",)),
 }
 PEERS = tuple(name for name in ENGINES if name != "pyconv")
 

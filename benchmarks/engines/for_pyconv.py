@@ -9,7 +9,7 @@ import pyconv
 
 from .base import Engine
 from .keras_style import build
-from .workload import Array, Pretrained, Workload
+from .workload import Array, FineTuned, Pretrained, Workload, joined
 
 
 class Pyconv(Engine):
@@ -20,6 +20,13 @@ class Pyconv(Engine):
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload)
+        if isinstance(workload, FineTuned):
+            make = getattr(pyconv.models, workload.words)
+            self.model = make(workload.input_dims, workload.classes, weights=workload.file)
+            head = self.model.layers[-1]
+            head.set_weights(workload.head(head.weights[0].shape[0]))
+            self.model.trainable = True
+            return
         if isinstance(workload, Pretrained):
             self.model = getattr(pyconv.models, workload.words)(weights=workload.file)
             return
@@ -39,4 +46,8 @@ class Pyconv(Engine):
 
     def loss_and_gradients(self, x: Any, y: Any) -> tuple[float, list[Array]]:
         loss, gradients = self.model.loss_and_gradients(x, y)
+        if isinstance(self.workload, FineTuned):
+            layers = self.model.layers
+            names = (layer.name for layer in layers for weight in layer.weights if weight.learned)
+            return loss, joined(zip(names, gradients, strict=True))
         return loss, gradients

@@ -1,5 +1,6 @@
 """PyTorch at its best: channels-last, in-place ReLU, fused Adam and no denormals."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from torch import nn
 
 from .base import Engine
 from .pretrained_torch import pretrained_net
-from .workload import BATCH_NORM_EPSILON, Array, Layer, Pretrained, Workload
+from .workload import BATCH_NORM_EPSILON, Array, FineTuned, Layer, Pretrained, Workload, joined
 
 # Before the first parallel region, so that the threads inherit it.
 torch.set_flush_denormal(True)
@@ -62,6 +63,21 @@ def net_for(workload: Workload) -> Any:
     return pretrained_net(workload) if isinstance(workload, Pretrained) else Net(workload)
 
 
+class FromOnnx(Engine):
+    """What the engines share that run PyTorch's export: fixed shapes, and channels-first images."""
+
+    def images(self, x: Array) -> Any:
+        return np.ascontiguousarray(x.transpose(0, 3, 1, 2))
+
+    def exported(self) -> bytes:
+        """Return the ONNX file, whose input is named x."""
+        net, file = net_for(self.workload), io.BytesIO()
+        net.for_inference()
+        example = torch.from_numpy(self.images(self.workload.batches(1)[0][0]))
+        torch.onnx.export(net, (example,), file, input_names=["x"], dynamo=False)
+        return file.getvalue()
+
+
 class Eager(Engine):
     """PyTorch, one operator at a time."""
 
@@ -105,7 +121,10 @@ class Eager(Engine):
         self.net.double()
         loss = self._loss(x.double(), y.double() if self.net.binary else y)
         gradients = torch.autograd.grad(loss, list(self.net.parameters()))
-        return loss.item(), [g.numpy().transpose(np.argsort(_AXES[g.ndim])) for g in gradients]
+        arrays = [g.numpy().transpose(np.argsort(_AXES[g.ndim])) for g in gradients]
+        if isinstance(self.workload, FineTuned):
+            arrays = joined(zip(self.net.layer_names(), arrays, strict=True))
+        return loss.item(), arrays
 
     def _loss(self, x: Any, y: Any) -> Any:
         logits = self.net(x)
@@ -115,6 +134,13 @@ class Eager(Engine):
 
     def _optimise(self, function: Callable[..., Any]) -> Any:
         return function
+
+
+class Autocast(Eager):
+    """Eager, with its products in bfloat16."""
+
+    def _optimise(self, function: Callable[..., Any]) -> Any:
+        return torch.autocast("cpu", torch.bfloat16)(function)
 
 
 class Compiled(Eager):
@@ -147,7 +173,9 @@ def _parts(layer: Layer) -> list[Any]:
             return [nn.Linear(*layer.kernel_shape), *activation]
         case "conv":
             window = (layer.kernel, layer.stride, layer.padding)
-            conv = nn.Conv2d(inputs, outputs, *window, bias=not layer.batch_norm)
+            conv = nn.Conv2d(
+                inputs, outputs, *window, groups=layer.groups, bias=not layer.batch_norm
+            )
             batch_norm = [nn.BatchNorm2d(outputs, BATCH_NORM_EPSILON)] if layer.batch_norm else []
             return [conv, *batch_norm, *activation]
     return []

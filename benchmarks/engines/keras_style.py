@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from .base import Engine
-from .workload import BATCH_NORM_EPSILON, Array, Layer, Workload
+from .workload import BATCH_NORM_EPSILON, Array, Dims, Layer, Workload
 
 
 def build(library: Any, workload: Workload, head: str = "linear", **options: Any) -> Any:
@@ -68,8 +68,8 @@ def _parts(library: Any, layer: Layer, activation: str) -> list[Any]:
             return [*flatten, layers.Dense(width, activation=activation)]
     # At stride 2, "same" may pad one side more than the other. That is the same work, but not the
     # same numbers as PyTorch's even padding, which pyconv has to match.
-    padding: str | int = "same" if layer.padding else "valid"
-    if layer.padding and library.__name__ == "pyconv":
+    padding: str | Dims = "same" if any(layer.padding) else "valid"
+    if any(layer.padding) and library.__name__ == "pyconv":
         padding = layer.padding
     conv = layers.Conv2D(
         width,
@@ -78,6 +78,7 @@ def _parts(library: Any, layer: Layer, activation: str) -> list[Any]:
         padding=padding,
         use_bias=not layer.batch_norm,
         activation="linear" if layer.batch_norm else activation,
+        **({"groups": layer.groups} if layer.groups > 1 else {}),  # which a baseline may lack
     )
     if not layer.batch_norm:
         return [conv]

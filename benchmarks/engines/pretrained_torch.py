@@ -1,5 +1,6 @@
-"""VGG-16 and ResNet-18 in PyTorch, under the module names of timm's files."""
+"""Pretrained networks in PyTorch: timm's own, and leaner forms of VGG-16 and ResNet-18."""
 
+import re
 from itertools import pairwise
 from typing import Any
 
@@ -7,19 +8,22 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from .workload import Pretrained
+from .workload import FineTuned, Pretrained
 
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class _Classifier(nn.Module):  # type: ignore[misc]
-    """Maps `(n, 3, h, w)` images from 0 to 255 to probabilities."""
+    """Maps `(n, 3, h, w)` images from 0 to 255 to logits, or to probabilities in eval mode."""
+
+    binary = False
 
     def logits(self, x: Any) -> Any:
         raise NotImplementedError
 
     def forward(self, x: Any) -> Any:
-        return self.logits(torch.addcmul(self.shift, x, self.scale)).softmax(-1)
+        logits = self.logits(torch.addcmul(self.shift, x, self.scale))
+        return logits if self.training else logits.softmax(-1)
 
     def for_inference(self) -> None:
         """Switch to eval mode and channels-last, and fold each BatchNorm into its convolution."""
@@ -89,13 +93,52 @@ class _Resnet18(_Classifier):
         return self.fc(self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3)))
 
 
-def pretrained_net(workload: Pretrained) -> Any:
+class _Timm(_Classifier):
+    def __init__(self, workload: Pretrained) -> None:
+        import timm
+
+        super().__init__()
+        self.net = timm.create_model(workload.repository.removeprefix("timm/"))
+        self.net.load_state_dict(load_file(workload.file), assign=True)
+        if isinstance(workload, FineTuned):
+            self.net.reset_classifier(workload.classes)
+            head = self.net.get_classifier()
+            kernel, bias = map(torch.from_numpy, workload.head(head.in_features))
+            head.load_state_dict({"weight": kernel.T, "bias": bias})
+        self.to(memory_format=torch.channels_last)
+
+    def logits(self, x: Any) -> Any:
+        return self.net(x)
+
+    def for_inference(self) -> None:
+        """Switch to eval mode. Its BatchNorms hold activations, so the exporter folds them."""
+        self.eval()
+
+    def layer_names(self) -> list[str]:
+        """Return the name of the layer that each parameter has in pyconv."""
+        head = set(self.net.get_classifier().parameters())
+        return [
+            "predictions"
+            if each in head
+            else re.sub(r"\.(weight|bias)$", "", name).replace(".", "_")
+            for name, each in self.net.named_parameters()
+        ]
+
+
+def _lean(kind: type[_Classifier], file: str) -> Any:
     """Load the weights with no second copy, as a user short of memory would."""
     with torch.device("meta"):
-        net = {"vgg16": _Vgg16, "resnet18": _Resnet18}[workload.words]()
+        net = kind()
     shapes = {name: tensor.shape for name, tensor in net.state_dict().items()}
-    tensors = {name: tensor.view(shapes[name]) for name, tensor in load_file(workload.file).items()}
+    tensors = {name: tensor.view(shapes[name]) for name, tensor in load_file(file).items()}
     net.load_state_dict(tensors, assign=True)
+    return net
+
+
+def pretrained_net(workload: Pretrained) -> Any:
+    """Return the network with its weights."""
+    kind = {"vgg16": _Vgg16, "resnet18": _Resnet18}.get(workload.words)
+    net = _lean(kind, workload.file) if kind else _Timm(workload)
     mean, deviation = torch.tensor([_MEAN, _DEVIATION]).view(2, 3, 1, 1)
     net.scale, net.shift = 1 / (255 * deviation), -mean / deviation
     return net

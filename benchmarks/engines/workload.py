@@ -6,6 +6,7 @@ Layers are written as words:
 |---|---|
 | `c32` | A 3×3 convolution of 32 filters, with ReLU and no padding |
 | `c32k5/2sbt` | The same at 5×5 and stride 2, with same padding, BatchNorm (so no bias) and tanh |
+| `c32k3x5g8` | The same at 3×5, in 8 groups. With as many groups as channels, it is depthwise |
 | `d10`, `d10t` | Dense, with ReLU or tanh; it flattens its input |
 | `P`, `A`, `G` | 2×2 max pooling, 2×2 average pooling, global average pooling |
 | `u32` | A 2×2 transposed convolution at stride 2, with no activation |
@@ -16,6 +17,7 @@ The last layer gives logits: for a sigmoid if it has one output, and else for a 
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -38,7 +40,7 @@ _KINDS = {
     "[": "keep",
     "]": "join",
 }
-_WEIGHTED = re.compile(r"[cdu](\d+)(?:k(\d+))?(?:/(\d+))?(s)?(b)?(t)?")
+_WEIGHTED = re.compile(r"[cdu](\d+)(?:k(\d+)(?:x(\d+))?)?(?:/(\d+))?(?:g(\d+))?(s)?(b)?(t)?")
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,19 @@ class Layer:
     kind: str
     input_dims: Dims
     dims: Dims
-    kernel: int = 0
+    kernel: Dims = ()
     stride: int = 1
-    padding: int = 0
+    padding: Dims = (0, 0)
     batch_norm: bool = False
     activation: str = "linear"
+    groups: int = 1
 
     @property
     def kernel_shape(self) -> Dims:
         """The kernel's shape in Keras's layout; empty if the layer has no weights."""
-        window, inputs, outputs = (self.kernel, self.kernel), self.input_dims[-1], self.dims[-1]
+        window, inputs, outputs = self.kernel, self.input_dims[-1], self.dims[-1]
         return {
-            "conv": (*window, inputs, outputs),
+            "conv": (*window, inputs // self.groups, outputs),
             "up": (*window, outputs, inputs),
             "dense": (math.prod(self.input_dims), outputs),
         }.get(self.kind, ())
@@ -141,8 +144,11 @@ class Workload:
 
 @dataclass(frozen=True)
 class Pretrained(Workload):
-    """`words` names the architecture, `file` has its weights, and `images` are 8-bit photos."""
+    """`words` names it in pyconv, `file` is from timm's `repository`, and `images` are photos."""
 
+    binary = False
+
+    repository: str
     file: str
     images: Array = field(compare=False, repr=False)
 
@@ -150,6 +156,31 @@ class Pretrained(Workload):
         """Take the images in turn, from 0 to 255. The labels mean nothing."""
         rows = np.arange(count * self.batch).reshape(count, -1) % len(self.images)
         return [(self.images[batch].astype(np.float32), batch) for batch in rows]
+
+
+@dataclass(frozen=True)
+class FineTuned(Pretrained):
+    """A pretrained network under a head of ten classes. All of it trains.
+
+    Its gradients are given as one vector, in the order of the weights' names. Compared one by one,
+    those that a later BatchNorm cancels would be rounding alone.
+    """
+
+    classes = 10
+
+    def head(self, features: int) -> list[Array]:
+        """Draw the head's kernel and bias."""
+        rng = np.random.default_rng(0)
+        shapes = (features, self.classes), (self.classes,)
+        return [rng.uniform(-0.05, 0.05, shape).astype(np.float32) for shape in shapes]
+
+    def batches(self, count: int) -> list[tuple[Array, Array]]:
+        return [(x, rows % self.classes) for x, rows in super().batches(count)]
+
+
+def joined(named: Iterable[tuple[str, Array]]) -> list[Array]:
+    """Return the one vector of a `FineTuned`, from each gradient with its layer's name."""
+    return [np.concatenate([part.ravel() for _, part in sorted(named, key=lambda pair: pair[0])])]
 
 
 def _parse(word: str, dims: Dims, kept: list[Dims]) -> Layer:
@@ -164,15 +195,18 @@ def _parse(word: str, dims: Dims, kept: list[Dims]) -> Layer:
         case "global_pool":
             return Layer(kind, dims, (channels,))
         case "max_pool" | "average_pool":
-            return Layer(kind, dims, (*(side // 2 for side in sides), channels), 2, 2)
+            return Layer(kind, dims, (*(side // 2 for side in sides), channels), (2, 2), 2)
     if not (parts := _WEIGHTED.fullmatch(word)):
         raise ValueError(f"{word!r} is not a layer; see benchmarks/engines/workload.py.")
-    width, kernel, stride = int(parts[1]), int(parts[2] or 3), int(parts[3] or 1)
-    activation = "tanh" if parts[6] else "relu"
+    width, stride, groups = int(parts[1]), int(parts[4] or 1), int(parts[5] or 1)
+    kernel = int(parts[2] or 3), int(parts[3] or parts[2] or 3)
+    activation = "tanh" if parts[8] else "relu"
     if kind == "dense":
         return Layer(kind, dims, (width,), activation=activation)
     if kind == "up":
-        return Layer(kind, dims, (*(side * 2 for side in sides), width), 2, 2)
-    padding = kernel // 2 if parts[4] else 0
-    sides = [(side + 2 * padding - kernel) // stride + 1 for side in sides]
-    return Layer(kind, dims, (*sides, width), kernel, stride, padding, bool(parts[5]), activation)
+        return Layer(kind, dims, (*(side * 2 for side in sides), width), (2, 2), 2)
+    padding = tuple(size // 2 if parts[6] else 0 for size in kernel)
+    axes = zip(sides, padding, kernel, strict=True)
+    sides = [(side + 2 * margin - size) // stride + 1 for side, margin, size in axes]
+    window = kernel, stride, padding
+    return Layer(kind, dims, (*sides, width), *window, bool(parts[7]), activation, groups)

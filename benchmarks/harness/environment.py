@@ -7,6 +7,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
 _REQUIREMENTS = _PACKAGE / "requirements.txt"
+_WITHOUT_DEPENDENCIES = _PACKAGE / "requirements-no-deps.txt"
 CACHE = _PACKAGE.parent / ".benchmark_cache"
 
 # PYTHONPATH could put one build of pyconv in front of another.
@@ -37,10 +38,13 @@ def install_peers() -> str:
     """
     folder = CACHE / "peers"
     python, installed = folder / "bin" / "python", folder / _REQUIREMENTS.name
-    current = installed.exists() and installed.read_bytes() == _REQUIREMENTS.read_bytes()
+    wanted = _REQUIREMENTS.read_bytes() + _WITHOUT_DEPENDENCIES.read_bytes()
+    current = installed.exists() and installed.read_bytes() == wanted
     if not (current or folder.is_symlink()):
         print(f"Installing the peers in {folder}", flush=True)
         venv.create(folder, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", _REQUIREMENTS], check=True)
-        installed.write_bytes(_REQUIREMENTS.read_bytes())
+        install = [str(python), "-m", "pip", "install", "-q"]
+        subprocess.run([*install, "-r", _REQUIREMENTS], check=True)
+        subprocess.run([*install, "--no-deps", "-r", _WITHOUT_DEPENDENCIES], check=True)
+        installed.write_bytes(wanted)
     return str(python)

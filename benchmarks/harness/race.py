@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engines.workload import Array, Workload
 from . import step_timer
+from .machine import peak_megabytes
 from .options import Options
 from .process import BenchmarkError, Launcher, Remote
 from .results import Result, Row
@@ -58,6 +59,24 @@ def race_steps(
         tasks = {launcher.name: task for launcher, task in contenders}
         rows = [_race(workload, remotes, tasks, judge, options) for workload in workloads]
     return Result(key, f"{title}, ms", rows, versions=versions)
+
+
+def race_memory(
+    key: str, title: str, workloads: Sequence[Workload], contenders: Sequence[tuple[Launcher, str]]
+) -> Result:
+    """Measure the peak of a fresh process that builds each workload and takes two steps.
+
+    The launchers should not keep freed memory, which makes PyTorch faster but raises its peak.
+    """
+    rows = []
+    for workload in workloads:
+        peaks = {}
+        for launcher, task in contenders:
+            with Remote(launcher) as remote:
+                remote.call(step_timer.prepare, launcher.engine, workload, task)
+                peaks[launcher.name] = remote.call(peak_megabytes)
+        rows.append(Row.compared(workload.name, peaks))
+    return Result(key, f"{title}, MB", rows, "saving", summarised=False)
 
 
 def _race(

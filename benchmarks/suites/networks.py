@@ -1,6 +1,7 @@
 """The networks that are raced: five standard ones, a U-Net, and others drawn from a seed."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
@@ -28,6 +29,7 @@ UNET = Workload(
 _SIDES = ((28, 28), (32, 48), (150, 150), (45, 37), (64, 64), (96, 72), (40, 110), (57, 57))
 _BATCHES = (4, 8, 16, 32, 50, 64)
 _KERNELS = (1, 2, 3, 3, 3, 3, 3, 3, 4, 5, 5, 6, 7, 7)
+_GROUPED_KERNELS = (3, 3, 3, 5, 5, 7, 9)
 # Bounds on the work of a step, so that it is a real network and its race takes seconds.
 _GFLOP = (0.1, 10)
 
@@ -38,16 +40,48 @@ def random_networks(seed: int, count: int) -> list[Workload]:
     They have odd channel counts, kernels from 1×1 to 7×7, strides, tanh, BatchNorm and each kind
     of pooling. Any eight in a row cover every input size and batch size above.
     """
+    return _drawn("random", seed, count, _draw_layers)
+
+
+def grouped_networks(seed: int, count: int) -> list[Workload]:
+    """Draw networks of depthwise and grouped convolutions, with 1×1 ones between them.
+
+    They have odd widths, strides, and kernels of 3 to 9 a side, of which some are not square.
+    """
+    return _drawn("grouped", seed, count, _draw_blocks)
+
+
+def _drawn(
+    family: str, seed: int, count: int, draw: Callable[[Workload, Random], Workload]
+) -> list[Workload]:
     rng = Random(seed)
     sides = itertools.cycle(rng.sample(_SIDES, len(_SIDES)))
     batches = itertools.cycle(rng.sample(_BATCHES, len(_BATCHES)))
     networks = []
     for index in range(count):
         dims = (*next(sides), rng.choice((1, 3, 3, 4)))
-        empty = Workload(f"random-{seed}-{index}", dims, next(batches), "")
-        drawn = (_draw_layers(empty, rng) for _ in itertools.count())
+        empty = Workload(f"{family}-{seed}-{index}", dims, next(batches), "")
+        drawn = (draw(empty, rng) for _ in itertools.count())
         networks.append(next(net for net in drawn if _GFLOP[0] <= net.gflop <= _GFLOP[1]))
     return networks
+
+
+def _draw_blocks(network: Workload, rng: Random) -> Workload:
+    batch_norm = "b" * (rng.random() < 0.7)
+    width, side = rng.randint(8, 32), min(network.input_dims[:2])
+    words = [f"c{width}/{rng.choice((1, 2))}s"]
+    for _ in range(rng.randint(3, 6)):
+        wide = round(width * rng.uniform(1, 4))
+        each = 1 if rng.random() < 0.6 else rng.choice((2, 3, 4, 8, 12, 16))  # channels in a group
+        groups = max(2, wide // each)
+        size = rng.choice(_GROUPED_KERNELS)
+        kernel = f"k{size}" + f"x{rng.choice(_GROUPED_KERNELS)}" * (rng.random() < 0.25)
+        strided = side >= 16 and rng.random() < 0.45
+        side, width = side // (1 + strided), round(width * rng.uniform(1, 1.6))
+        middle = f"c{groups * each}{kernel}{'/2' * strided}g{groups}s"
+        words += [f"c{groups * each}k1", middle, f"c{width}k1"]
+    head = f"G d{rng.choice((3, 10, 100))}"
+    return replace(network, words=" ".join([*(word + batch_norm for word in words), head]))
 
 
 def _draw_layers(network: Workload, rng: Random) -> Workload:

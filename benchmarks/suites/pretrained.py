@@ -10,19 +10,19 @@ import pyconv
 
 from ..engines.workload import Array, Pretrained
 from ..harness import step_timer
-from ..harness.machine import peak_megabytes
 from ..harness.options import PYCONV, Options
-from ..harness.process import Remote
-from ..harness.race import race_engines
+from ..harness.race import race_engines, race_memory
 from ..harness.results import Result, Row, Target
 
 
-class _Release(NamedTuple):
+class Release(NamedTuple):
+    """A function of `pyconv.models`, and where timm's weights for it are."""
+
     name: str
     repository: str
 
 
-_RELEASES = (_Release("resnet18", "timm/resnet18.a1_in1k"), _Release("vgg16", "timm/vgg16.tv_in1k"))
+_RELEASES = (Release("resnet18", "timm/resnet18.a1_in1k"), Release("vgg16", "timm/vgg16.tv_in1k"))
 _BATCHES = (1, 16)
 _TOLERANCE = 1e-3
 
@@ -30,28 +30,29 @@ _TOLERANCE = 1e-3
 def pretrained(options: Options) -> Iterator[Result]:
     """Check the networks and, if they pass, race their speed and their memory."""
     workloads = _workloads(options)
-    yield (checked := _agreement(workloads, options))
+    yield (checked := agreement_of("pretrained", workloads, options))
     if not checked.failed(options.judge_times):
-        batches = _at_each_batch(workloads)
+        batches = at_each_batch(workloads)
         yield race_engines("pretrained", "Pretrained prediction", batches, "predict", options)
         yield _memory(batches, options)
 
 
 def agreement(options: Options) -> Iterator[Result]:
     """Every probability must be near the referee's, and the photo must be a cat."""
-    yield _agreement(_workloads(options), options)
+    yield agreement_of("pretrained", _workloads(options), options)
 
 
 def memory(options: Options) -> Iterator[Result]:
     """The peak of a fresh process that loads the weights and predicts."""
-    yield _memory(_at_each_batch(_workloads(options)), options)
+    yield _memory(at_each_batch(_workloads(options)), options)
 
 
 def _workloads(options: Options) -> list[Pretrained]:
-    return [PYCONV.run(_workload, release) for release in options.select(_RELEASES)]
+    return [PYCONV.run(workload_of, release) for release in options.select(_RELEASES)]
 
 
-def _at_each_batch(workloads: Sequence[Pretrained]) -> list[Pretrained]:
+def at_each_batch(workloads: Sequence[Pretrained]) -> list[Pretrained]:
+    """Each workload at each batch size that is raced."""
     return [workload.at_batch(batch) for workload in workloads for batch in _BATCHES]
 
 
@@ -59,14 +60,14 @@ def _model(name: str) -> Any:
     return getattr(pyconv.models, name)(weights="imagenet")
 
 
-def _workload(release: _Release) -> Pretrained:
+def workload_of(release: Release) -> Pretrained:
     """The built-in photo as the publisher prepares it, and then parts of it."""
     model, photo = _model(release.name), pyconv.data.photo()
     corners = np.random.default_rng(0).integers((0, 0), (150, 300), (max(_BATCHES) - 1, 2))
     parts = [photo[top : top + 150, left : left + 150] for top, left in corners]
     images = np.stack([model.recipe.prepare(part) for part in (photo, *parts)])
     file = hf_hub_download(release.repository, "model.safetensors")
-    return Pretrained(release.name, images.shape[1:], len(images), release.name, file, images)
+    return Pretrained(release.name, images.shape[1:], len(images), *release, file, images)
 
 
 def _classify(workload: Pretrained) -> tuple[Array, str]:
@@ -76,7 +77,8 @@ def _classify(workload: Pretrained) -> tuple[Array, str]:
     return outputs, model.class_names[outputs[0, 0].argmax()]
 
 
-def _agreement(workloads: Sequence[Pretrained], options: Options) -> Result:
+def agreement_of(suite: str, workloads: Sequence[Pretrained], options: Options) -> Result:
+    """Compare each network's probabilities with the referee's."""
     rows, referee = [], options.referee()
     for workload in workloads:
         ours, label = PYCONV.run(_classify, workload)
@@ -90,19 +92,10 @@ def _agreement(workloads: Sequence[Pretrained], options: Options) -> Result:
             target.text += f", within {_TOLERANCE}"
             target.met &= error < _TOLERANCE
         rows.append(Row(f"{workload.name}: {label}", figures, target=target))
-    return Result("pretrained-agreement", "Pretrained probabilities", rows)
+    return Result(f"{suite}-agreement", "Pretrained probabilities", rows)
 
 
 def _memory(workloads: Sequence[Pretrained], options: Options) -> Result:
-    # Keeping freed memory, which makes PyTorch faster, would raise its peak.
     launchers = options.contenders("predict", among=["torch"], variables={})
-    rows = []
-    for workload in workloads:
-        peaks = {}
-        for launcher in launchers:
-            with Remote(launcher) as remote:
-                remote.call(step_timer.prepare, launcher.engine, workload, "predict")
-                peaks[launcher.name] = remote.call(peak_megabytes)
-        rows.append(Row.compared(workload.name, peaks))
-    title = "Peak memory of a pretrained prediction, MB"
-    return Result("pretrained-memory", title, rows, "saving", summarised=False)
+    title = "Peak memory of a pretrained prediction"
+    return race_memory("pretrained-memory", title, workloads, [(x, "predict") for x in launchers])
