@@ -30,6 +30,7 @@ class ConvKernelGradient {
  public:
   ConvKernelGradient(const KernelGradient& a, const Slice& slice, Scratch& scratch)
       : a_(a),
+        ahead_(slice.ahead),
         fresh_(slice.fresh),
         group_(a.pooled ? 2 : 1),
         rows_(rows_of(slice, a.geometry.out_h / group_)),
@@ -38,7 +39,8 @@ class ConvKernelGradient {
                 false, scratch),
         patch_(scratch.indices(canvas_.patch_floats())),
         lines_(scratch.indices(canvas_.block_lines)),
-        candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)) {}
+        candidates_(scratch.floats(a.pooled ? 4 * round_up(longest_block(), kLanes) : 0)),
+        panel_(scratch.floats(kPanel * canvas_.block_pixels())) {}
 
   void run() const {
     const Geometry& g = a_.geometry;
@@ -59,7 +61,8 @@ class ConvKernelGradient {
                            lines_,
                            count,
                            canvas_.line_width,
-                           next_pixel};
+                           next_pixel,
+                           ahead_};
         c += group * g.group_outputs();
         const float* dy = a_.dy + (rows_.begin + line) * canvas_.line_width * out_c + c;
         const Store output{a_.dkernel + c, out_c, line > 0 || !fresh_};
@@ -67,13 +70,26 @@ class ConvKernelGradient {
           Product<Patches, Store, WinnersPanel>(patch, columns)(
               left, {dy, out_c, a_.winners - a_.dy}, output);
         } else {
-          Product<Patches, Store>(patch, columns)(left, {dy, out_c}, output);
+          Product<Patches, Store>(patch, columns)(
+              left, gathered(dy, count * canvas_.line_width, columns), output);
         }
       });
     }
   }
 
  private:
+  // A panel of dy. Rows that lie far apart would crowd into a few sets of the cache.
+  Right gathered(const float* dy, Index pixels, Index columns) const {
+    const Index stride = a_.geometry.out_c;
+    if (stride <= 64 || canvas_.patch_floats() < 64) return {dy, stride};
+    for (Index pixel = 0; pixel < pixels; ++pixel) {
+      store(panel_ + pixel * kPanel, load(dy + pixel * stride));
+      if (columns > kLanes)
+        store(panel_ + pixel * kPanel + kLanes, load(dy + pixel * stride + kLanes));
+    }
+    return {panel_, kPanel};
+  }
+
   // From the start of a line's first window to the end of its last.
   Index line_reach() const {
     const Geometry& g = a_.geometry;
@@ -106,12 +122,13 @@ class ConvKernelGradient {
   }
 
   KernelGradient a_;
+  Lookahead& ahead_;
   bool fresh_;
   Index group_;
   Range rows_, channels_;
   Canvas canvas_;
   Index *patch_, *lines_;
-  float* candidates_;
+  float *candidates_, *panel_;
 };
 
 // Adds each row of sums at its own place. Places may overlap, so the rows go one after another.
@@ -119,6 +136,8 @@ struct Scatter {
   static constexpr int kRowMultiple = 1;
   float* data;
   const Index* places;
+
+  PYCONV_INLINE float* row_at(Index row) const { return data + places[row]; }
 
   template <int Rows, int Vectors>
   PYCONV_INLINE void operator()(Index row, Vec (&sum)[Rows][Vectors], Index columns) const {
@@ -141,6 +160,7 @@ class ConvInputGradient {
  public:
   ConvInputGradient(const InputGradient& a, const Slice& slice, Scratch& scratch)
       : a_(a),
+        ahead_(slice.ahead),
         rows_(rows_of(slice, a.geometry.in_h)),
         channels_(channels_of(slice, a.geometry.in_c)),
         out_rows_(windows_touching(a.geometry, rows_)),
@@ -162,7 +182,7 @@ class ConvInputGradient {
       const float* dy = a_.dy + (out_rows_.begin + line) * g.out_w * g.out_c;
       const float* panels = a_.packed;
       for (Index group = 0; group < g.groups; ++group) {
-        const Patches left{dy + group * outputs, sources_, &kOneRun, 1, outputs, 1};
+        const Patches left{dy + group * outputs, sources_, &kOneRun, 1, outputs, 1, ahead_};
         for (Index index = 0; index < canvas_.runs(); ++index) {
           float* const start = canvas + canvas_.run_offset(index) + group * inputs;
           for (Index c = 0; c < run; c += kPanel) {
@@ -200,6 +220,7 @@ class ConvInputGradient {
   }
 
   InputGradient a_;
+  Lookahead& ahead_;
   Range rows_, channels_, out_rows_;
   Canvas canvas_;
   Index *pixels_, *sources_, *places_;

@@ -59,6 +59,31 @@ struct Stencil {
   }
 };
 
+// One vector of channels of a scaling's coefficients, which have the rows center, scale and shift.
+struct Affine {
+  Vec center, scale, shift;
+
+  Affine(const float* rows, Index channels)
+      : center(load(rows)), scale(load(rows + channels)), shift(load(rows + 2 * channels)) {}
+  PYCONV_INLINE Vec operator()(Vec centered) const { return fma(centered, scale, shift); }
+};
+
+// Memory to fetch during some work, a vector for each pixel.
+struct Stream {
+  const float* next;
+  Index step;
+
+  // What will be read a few vectors after this one: further channels, or the next rows' first.
+  static Stream after(const float* tensor, const Plane& plane, Index image, Range rows, Index c) {
+    const Index all = round_up(plane.channels, kLanes), later = c + min(all, 2 * kLineFloats);
+    const bool wraps = later >= all;
+    const Index row = image * plane.height + (wraps ? rows.end : rows.begin);
+    return {tensor + row * plane.width * plane.channels + later - wraps * all, plane.channels};
+  }
+
+  PYCONV_INLINE void fetch() { prefetch(next), next += step; }
+};
+
 // Some rows of one vector of channels. Columns outside the image hold zeros.
 class Strip {
  public:
@@ -77,30 +102,41 @@ class Strip {
     return data_ + (row - rows.begin) * pitch + (column - columns_.begin) * kLanes;
   }
 
-  // `coefficients` is null, or has the rows center, scale and shift.
-  void read(const float* x, Index image, Range wanted, Index c, const float* coefficients = nullptr,
-            const Fused& activation = {}) {
-    rows = {max(0, wanted.begin), min(plane_.height, wanted.end)};
-    const Index channels = plane_.channels;
-    x += (image * plane_.height + rows.begin) * plane_.width * channels + c;
-    if (!coefficients) return fill(x, [](Vec value) { return value; });
-    const Vec center = load(coefficients + c), scale = load(coefficients + channels + c);
-    const Vec shift = load(coefficients + 2 * channels + c);
+  // From now on it holds these rows, as far as the image has them.
+  void hold(Range wanted) { rows = {max(0, wanted.begin), min(plane_.height, wanted.end)}; }
+
+  // Calls visit(cell, its place in a tensor) for each pixel, and returns `visit`.
+  template <class Visit>
+  PYCONV_LOOP_BODY Visit for_cells(Index image, Index c, Stream stream, Visit visit) const {
+    const Index width = plane_.width, channels = plane_.channels, step = pitch;
+    Index place = (image * plane_.height + rows.begin) * width * channels + c;
+    float* line = at(rows.begin, 0);
+    Visit own = visit;  // which no store can reach, so that it stays in registers
+    for (Index row = rows.size(); row > 0; --row, line += step)
+      for (Index column = 0; column < width; ++column, place += channels)
+        stream.fetch(), own(line + column * kLanes, place);
+    return own;
+  }
+
+  Stream ahead(const float* tensor, Index image, Index c) const {
+    return Stream::after(tensor, plane_, image, rows, c);
+  }
+
+  // `coefficients` is null, or scales x before the activation.
+  void read(const float* x, Index image, Index c, const float* coefficients = nullptr,
+            const Fused& activation = {}) const {
+    const auto fill = [&](auto change) {
+      for_cells(image, c, ahead(x, image, c),
+                [=](float* cell, Index place) { store(cell, change(load(x + place))); });
+    };
+    if (!coefficients) return fill([](Vec value) { return value; });
+    const Affine affine(coefficients + c, plane_.channels);
     with_activation(activation, [&](auto activate) {
-      fill(x, [=](Vec value) { return activate(fma(value - center, scale, shift)); });
+      fill([=](Vec value) { return activate(affine(value - affine.center)); });
     });
   }
 
  private:
-  template <class Change>
-  PYCONV_LOOP_BODY void fill(const float* x, const Change change) const {
-    const Index width = plane_.width, channels = plane_.channels, step = pitch;
-    float* line = at(rows.begin, 0);
-    for (Index row = rows.size(); row > 0; --row, line += step)
-      for (Index column = 0; column < width; ++column, x += channels)
-        store(line + column * kLanes, change(load(x)));
-  }
-
   Plane plane_;
   Range columns_;
 
@@ -113,9 +149,9 @@ class Strip {
   float* data_;
 };
 
-// How many output rows share a strip, at `floats` for each.
-inline Index band_rows(Index rows, Index floats) {
-  return even_blocks(rows, max(kMinBandRows, kStripFloats / floats));
+// How many rows go together, if each takes so many `cells` of a strip.
+inline Index band_rows(Index rows, Index cells) {
+  return even_blocks(rows, max(kMinBandRows, kStripFloats / kLanes / cells));
 }
 
 // Slides a window over a strip. Pointers are at the vector's first channel.
@@ -124,9 +160,10 @@ struct Sweep {
   Stencil down, across;
   const float* kernel;
   Index kernel_w, channels, lanes;
-  float* y;  // of the image
-  Index y_width;
+  float* y;  // the first pixel of row `y_row`
+  Index y_row, y_pitch, y_step;
   Vec bias, floor, ceiling;
+  mutable Stream stream;
 };
 
 // `Columns` outputs at a time, from runs of `Run` taps. A `Stride` of 0 is the stencil's own.
@@ -138,22 +175,21 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
               pitch = sweep.strip->pitch * down.gap;
   const Index next_entry = across.entry_step * channels, next_run = Run * across.gap * kLanes;
   const Index next_kernel_row = down.entry_step * sweep.kernel_w * channels;
-  const Index next_output = across.out_step * channels;
+  const Index next_output = across.out_step * sweep.y_step;
   const Vec bias = sweep.bias, floor = sweep.floor, ceiling = sweep.ceiling;
+  Stream stream = sweep.stream;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Range taps = down.taps_within(row, sweep.strip->rows);
     const float* x = sweep.strip->at(row * down.stride + down.offset + taps.begin * down.gap,
                                      columns.begin * across.stride + across.offset);
     const float* const kernel = sweep.kernel + taps.begin * next_kernel_row +
                                 (down.entry * sweep.kernel_w + across.entry) * channels;
-    float* y =
-        sweep.y +
-        ((down.out_first + row * down.out_step) * sweep.y_width + across.out_first) * channels +
-        columns.begin * next_output;
+    float* y = sweep.y + (down.out_first + row * down.out_step - sweep.y_row) * sweep.y_pitch +
+               across.out_first * sweep.y_step + columns.begin * next_output;
     for (Index column = columns.begin; column < columns.end;
          column += Columns, x += Columns * step) {
       Vec sum[Columns];
-      PYCONV_UNROLL for (int t = 0; t < Columns; ++t) sum[t] = bias;
+      PYCONV_UNROLL for (int t = 0; t < Columns; ++t) sum[t] = bias, stream.fetch();
       const auto add_run = [&](const float* from, const float* entry) {
         Vec weight[Run];
         PYCONV_UNROLL for (int k = 0; k < Run; ++k, entry = opaque(entry + next_entry)) weight[k] =
@@ -184,6 +220,7 @@ PYCONV_LOOP_BODY void sweep_tiles(const Sweep& sweep, Range rows, Range columns)
       lanes >= kLanes ? write(kLanes) : write(lanes & (kLanes - 1));
     }
   }
+  sweep.stream = stream;
 }
 
 // Calls use(run, stride) with the two as types, whose `value` is a template's argument.

@@ -21,7 +21,7 @@ class Exchange(NamedTuple):
 
 
 class Builder:
-    """Tasks go to three lists, which run in this order: passes, reducing, updating.
+    """Tasks go to four lists, which run in this order: preparing, passes, reducing, updating.
 
     With several `ranks`, the batch is this process's share of a larger one.
     """
@@ -35,6 +35,7 @@ class Builder:
         ranks: int = 1,
     ) -> None:
         self.batch, self.options, self.lanes, self.state = batch, options, options.lanes, state
+        self.preparing: list[Task] = []
         self.passes: list[Task] = []
         self.reducing: list[Task] = []
         self.updating: list[Task] = []
@@ -43,6 +44,7 @@ class Builder:
         self.updated: list[Weight] = []  # what the updating tasks change
         self.step = self.phase = ""  # what the profile files new tasks under
         self._cache, self._ranks = cache, ranks
+        self._writers: dict[Buffer, Task] = {}
         self._with_gradient: set[Weight] = set()
 
     def add(self, task: Task, to: list[Task] | None = None) -> None:
@@ -50,6 +52,15 @@ class Builder:
         for each in filter(None, (task, task.setup)):
             each.step, each.phase = self.step, self.phase
         (self.passes if to is None else to).append(task)
+        self._writers.update((y, task) for y in task.writes() if isinstance(y, Buffer))
+
+    def made_by(self, kernel: str, buffer: Buffer) -> dict[str, Any] | None:
+        """The arguments of the task that writes a buffer, if it is that kernel and may be fused.
+
+        A reader that does that task's work itself leaves it unread, and the planner drops it.
+        """
+        task = self._writers.get(buffer)
+        return task.arguments if task and task.kernel == kernel and self.options.fusion else None
 
     def pointwise(
         self,
@@ -80,18 +91,18 @@ class Builder:
 
     def partial_gradient(self, weight: Weight) -> Buffer:
         """A buffer for the slices' shares of a weight's gradient, which are then added up."""
-        return self._add_to_gradient(weight, Buffer(weight.size, batched=False, partial=True))
+        return self.add_to_gradient(weight, Buffer(weight.size, batched=False, partial=True))
 
     def whole_gradient(self, weight: Weight) -> Operand:
         """Where to write a weight's finished gradient."""
         assert self.state is not None
         if weight in self._with_gradient:
-            return self._add_to_gradient(weight, Buffer(weight.size, batched=False))
+            return self.add_to_gradient(weight, Buffer(weight.size, batched=False))
         self._with_gradient.add(weight)
         self.check_finite(self.state.gradients[weight])
         return self.state.gradients[weight]
 
-    def _add_to_gradient(self, weight: Weight, parts: Buffer) -> Buffer:
+    def add_to_gradient(self, weight: Weight, parts: Buffer) -> Buffer:
         """A layer that is called several times has a term of its gradient from each call."""
         assert self.state is not None
         total, later = self.state.gradients[weight], weight in self._with_gradient

@@ -82,7 +82,7 @@ def _drop_unread(segments: Sequence[list[Task]]) -> None:
         needed = []
         for task in reversed(tasks):
             if any(not isinstance(y, Buffer) or y.kept or id(y) in read for y in task.writes()):
-                read.update(map(id, task.reads()))
+                read.update(map(id, task.reads() + (task.setup.reads() if task.setup else [])))
                 needed.append(task)
         tasks[:] = needed[::-1]
 
@@ -96,6 +96,7 @@ def _finish(
     measuring = builder.passes + builder.reducing
     cuts = [0, *(exchange.position for exchange in builder.exchanges), len(measuring)]
     segments = [*(measuring[start:end] for start, end in pairwise(cuts)), builder.updating]
+    segments[0][:0] = builder.preparing
     _drop_unread(segments)
     program = Program(segments, builder.batch, builder.options, (steps[0].plane.size, *sources))
     return Plan(
