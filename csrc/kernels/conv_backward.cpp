@@ -133,6 +133,7 @@ class ConvKernelGradient {
 
 // Adds each row of sums at its own place. Places may overlap, so the rows go one after another.
 struct Scatter {
+  static constexpr bool kIsFar = true;
   static constexpr int kRowMultiple = 1;
   float* data;
   const Index* places;

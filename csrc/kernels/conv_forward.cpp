@@ -17,6 +17,7 @@ PYCONV_ARGUMENTS(Forward, In x, packed, bias; Out y, winners; Geometry geometry;
 constexpr Index kCachedWeights = 1 << 16;
 
 struct Activate {
+  static constexpr bool kIsFar = true;
   static constexpr int kRowMultiple = 1;
   float* y;
   Index stride;
@@ -41,6 +42,7 @@ struct Activate {
 // A window's four values are four rows of sums or, if paired, the halves of two.
 template <bool KeepWinners, int WindowRows>
 struct PoolAndActivate {
+  static constexpr bool kIsFar = true;
   static constexpr int kRowMultiple = WindowRows;
   Activate output;
   float* winners;

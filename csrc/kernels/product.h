@@ -93,6 +93,7 @@ struct Right {
 
 // Writes the sums to a matrix, or adds them to it.
 struct Store {
+  static constexpr bool kIsFar = true;  // it may lie beyond the cache
   static constexpr int kRowMultiple = 1;
   float* data;
   Index stride;
@@ -133,7 +134,7 @@ template <int Rows, int Vectors, class Left, class Panel, class Finish>
 PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const Finish& finish,
                                      Range rows, Index columns) {
   for (Index row = rows.begin; row < rows.end; row += Rows) {
-    if constexpr (Left::kFetchesOutput) {
+    if constexpr (Left::kFetchesOutput && Finish::kIsFar) {
       PYCONV_UNROLL for (int r = 0; r < Rows / Finish::kRowMultiple; ++r) {
         const float* out = finish.row_at(row / Finish::kRowMultiple + r);
         PYCONV_UNROLL for (int i = 0; i < Vectors * kLanes; i += kLineFloats) prefetch(out + i);

@@ -136,6 +136,11 @@ class Strip {
     });
   }
 
+  void activate(const Fused& activation) const {
+    if (rows.size() > 0)
+      activate_smoothly(activation, at(rows.begin, 0), rows.size(), pitch, plane_.width * kLanes);
+  }
+
  private:
   Plane plane_;
   Range columns_;
@@ -150,8 +155,8 @@ class Strip {
 };
 
 // How many rows go together, if each takes so many `cells` of a strip.
-inline Index band_rows(Index rows, Index cells) {
-  return even_blocks(rows, max(kMinBandRows, kStripFloats / kLanes / cells));
+inline Index band_rows(Index rows, Index cells, Index strip_floats = kStripFloats) {
+  return even_blocks(rows, max(kMinBandRows, strip_floats / kLanes / cells));
 }
 
 // Slides a window over a strip. Pointers are at the vector's first channel.
@@ -279,5 +284,21 @@ class Tiling {
   Index columns_, wide_columns_;
   Tiles wide_, narrow_;
 };
+
+inline Stencil rows_stencil(const Geometry& g) {
+  return Stencil::forward(g.kernel_h, g.stride_h, g.dilation_h, g.top);
+}
+
+inline Stencil columns_stencil(const Geometry& g) {
+  return Stencil::forward(g.kernel_w, g.stride_w, g.dilation_w, g.left);
+}
+
+// Calls visit(image, rows) for each band of some rows.
+template <class Visit>
+void for_bands(const Slice& slice, Range rows, Index band, Visit visit) {
+  for (Index image = 0; image < slice.images; ++image)
+    for (Index row = rows.begin; row < rows.end; row += band)
+      visit(image, Range{row, min(row + band, rows.end)});
+}
 
 }  // namespace pyconv::PYCONV_ISA

@@ -54,13 +54,13 @@ class Builder:
         (self.passes if to is None else to).append(task)
         self._writers.update((y, task) for y in task.writes() if isinstance(y, Buffer))
 
-    def made_by(self, kernel: str, buffer: Buffer) -> dict[str, Any] | None:
-        """The arguments of the task that writes a buffer, if it is that kernel and may be fused.
+    def made_by(self, kernel: str, buffer: Buffer) -> Task | None:
+        """The task that writes a buffer, if it is that kernel and may be fused.
 
         A reader that does that task's work itself leaves it unread, and the planner drops it.
         """
         task = self._writers.get(buffer)
-        return task.arguments if task and task.kernel == kernel and self.options.fusion else None
+        return task if task and task.kernel == kernel and self.options.fusion else None
 
     def pointwise(
         self,

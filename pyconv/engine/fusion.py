@@ -19,7 +19,7 @@ def fuse(steps: Sequence[Step], kept: Collection[Step], builder: Builder) -> dic
         """Offers a step to its input; returns whichever of the two ends up computing it."""
         if len(step.inputs) != 1 or readers[step.inputs[0]] != 1:
             return step
-        (leader,) = step.inputs
+        (leader,), step.only_reader = step.inputs, True
         if not leader.absorb(step, builder):
             return step
         leader.names += step.names

@@ -31,7 +31,7 @@ from .threads import MAX_USEFUL_THREADS
 
 _MIN_SLICE_CYCLES = 8_000  # below this, handing a slice to another core costs more than it saves
 _CYCLES_PER_PARTIAL_FLOAT = 3
-_MIN_CHAINED_BATCH = 4  # a smaller batch is cut into bands of rows too
+MIN_CHAINED_BATCH = 4  # a smaller batch is cut into bands of rows too
 _MAX_BAND_FLOATS = 1 << 22  # larger images are always cut into bands, to bound scratch memory
 _CACHED_FLOATS = 1 << 16  # what a chunk of images may keep in the L2 cache, beside the weights
 _ALL = (0, 1 << 62)
@@ -97,7 +97,7 @@ def _cut(task: Task, rows: int, batch: int, slices: int, split: Split | None) ->
     spatial, blocks = slices, 1
     while spatial > max(1, task.max_slices) and 2 * blocks <= _max_blocks(task):
         spatial, blocks = spatial // 2, blocks * 2
-    if batch >= max(_MIN_CHAINED_BATCH, slices // 2) and min_bands <= 1:
+    if batch >= max(MIN_CHAINED_BATCH, slices // 2) and min_bands <= 1:
         return Cut(min(batch, spatial), 1, blocks)
     blocks = min(blocks, _worthwhile_slices(task, slices))
     spatial = min(spatial, _worthwhile_slices(task, slices) // blocks)

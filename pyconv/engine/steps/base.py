@@ -61,6 +61,7 @@ class Step:
         self.birth = next(_births)  # inputs are always older
         self.names: list[str] = []  # of the layers that it computes
         self.wants_gradient = False
+        self.only_reader = False  # of its one input, as fusion finds
         self.exact_ties = False  # equal inputs must give equal outputs, to the bit
         self._again: Buffer | None = None
 

@@ -189,8 +189,8 @@ class BatchNorm(Scaling):
     def _sum(self, builder: Builder, dy: Buffer, sums: Buffer) -> Buffer | None:
         """Emits the sums. Returns the gradient before the activation, if they keep it."""
         depthwise = builder.made_by("depthwise_backward", dy)
-        if depthwise and depthwise["coefficients"] is self.coefficients:
-            depthwise["sums"] = sums
+        if depthwise and depthwise.arguments["coefficients"] is self.coefficients:
+            depthwise.arguments["sums"] = sums
             return dy
         # A smooth activation is dear, so it is not gone through twice.
         passed = Buffer(dy.size) if self.activation.smooth else None

@@ -1,72 +1,9 @@
-// Depthwise convolution: each channel has a kernel of its own, in (kernel_h, kernel_w, channels).
+// The gradients of a depthwise convolution.
 #include "columns.h"
 #include "stencil.h"
 
 namespace pyconv::PYCONV_ISA {
 namespace {
-
-Stencil rows_stencil(const Geometry& g) {
-  return Stencil::forward(g.kernel_h, g.stride_h, g.dilation_h, g.top);
-}
-
-Stencil columns_stencil(const Geometry& g) {
-  return Stencil::forward(g.kernel_w, g.stride_w, g.dilation_w, g.left);
-}
-
-// Calls visit(image, rows, channel) for each band of rows and each vector of channels.
-template <class Visit>
-void for_bands(const Slice& slice, Range rows, Index band, Index channels, Visit visit) {
-  for (Index image = 0; image < slice.images; ++image)
-    for (Index row = rows.begin; row < rows.end; row += band)
-      for (Index c = 0; c < channels; c += kLanes)
-        visit(image, Range{row, min(row + band, rows.end)}, c);
-}
-
-// The slice's rows are y's. With `coefficients`, x is first scaled and then gets `x_activation`.
-PYCONV_ARGUMENTS(Forward, In x, coefficients, kernel, bias; Out y; Geometry geometry;
-                 Fused x_activation, activation;);
-
-class DepthwiseForward {
- public:
-  DepthwiseForward(const Forward& a, const Slice& slice, Scratch& scratch)
-      : a_(a),
-        g_(a.geometry),
-        slice_(slice),
-        down_(rows_stencil(g_)),
-        across_(columns_stencil(g_)),
-        rows_(rows_of(slice, g_.out_h)),
-        band_(band_rows(rows_.size(), g_.stride_h * (g_.in_w + g_.kernel_w))),
-        x_({g_.in_h, g_.in_w, g_.in_c}, across_.reach({0, g_.out_w}),
-           down_.reach({0, band_}).size(), scratch) {}
-
-  void run() {
-    const Index channels = g_.out_c, pitch = g_.out_w * channels;
-    const Tiling tiling(across_, g_.out_w);
-    const Clip clip(a_.activation);
-    Sweep sweep{&x_, down_, across_,  nullptr, g_.kernel_w, channels,     0, nullptr,
-                0,   pitch, channels, zero(),  clip.floor,  clip.ceiling, {}};
-    x_.prepare();
-    for_bands(slice_, rows_, band_, channels, [&](Index image, Range rows, Index c) {
-      x_.hold(down_.reach(rows));
-      x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
-      sweep.kernel = a_.kernel + c, sweep.bias = load(a_.bias + c), sweep.lanes = channels - c;
-      sweep.y = a_.y + image * g_.out_h * pitch + c;
-      sweep.stream = Stream::after(a_.y, {g_.out_h, g_.out_w, channels}, image, rows, c);
-      tiling(sweep, rows);
-      activate_smoothly(a_.activation, sweep.y + rows.begin * pitch, rows.size() * g_.out_w,
-                        channels, min(kLanes, sweep.lanes));
-    });
-  }
-
- private:
-  Forward a_;
-  Geometry g_;
-  const Slice& slice_;
-  Stencil down_, across_;
-  Range rows_;
-  Index band_;
-  Strip x_;
-};
 
 // Adds to the kernel's entries the products of some rows of the inputs with the dy that read them.
 template <int Run, int Stride>
@@ -184,15 +121,17 @@ class DepthwiseBackward {
     if (slice_.fresh && a_.dkernel) clear(a_.dkernel, g_.kernel_h * g_.kernel_w * channels);
     if (slice_.fresh && a_.sums) clear(a_.sums, 2 * channels);
     x_.prepare(), dy_.prepare();
-    for_bands(slice_, rows_, band_, channels, [&](Index image, Range rows, Index c) {
+    for_bands(slice_, rows_, band_, [&](Index image, Range rows) {
       x_.hold(rows);
       dy_.hold(touching(rows, g_.kernel_h, g_.stride_h, g_.dilation_h, g_.top));
-      read_dy(image, c);
-      if (a_.dx) spread(image, c), write_dx(image, c);
-      if (!a_.dkernel) return;
-      if (!a_.sums) x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
-      add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c,
-                   dy_.ahead(a_.y ? a_.y : a_.dy, image, c));
+      for (Index c = 0; c < channels; c += kLanes) {
+        read_dy(image, c);
+        if (a_.dx) spread(image, c), write_dx(image, c);
+        if (!a_.dkernel) continue;
+        if (!a_.sums) x_.read(a_.x, image, c, a_.coefficients, a_.x_activation);
+        add_products(x_, down, across, dy_, g_.out_w, a_.dkernel + c, channels, channels - c,
+                     dy_.ahead(a_.y ? a_.y : a_.dy, image, c));
+      }
     });
   }
 
@@ -279,9 +218,7 @@ class DepthwiseBackward {
 
 }  // namespace
 
-extern constexpr Kernel depthwise_kernels[] = {
-    kernel<Forward, DepthwiseForward>("depthwise_forward"),
-    kernel<Backward, DepthwiseBackward>("depthwise_backward"),
-    {}};
+extern constexpr Kernel depthwise_backward_kernels[] = {
+    kernel<Backward, DepthwiseBackward>("depthwise_backward"), {}};
 
 }  // namespace pyconv::PYCONV_ISA
