@@ -12,19 +12,26 @@ if TYPE_CHECKING:
     from .builtin.downloads import DOWNLOADS
     from .builtin.synthetic import shapes
     from .decode_all import MixedSizesError
-    from .loading import BUILT_IN, Survey, load, survey
-    from .readers.listing import IMAGE_SUFFIXES, MissingPartError, image_files
+    from .loading import BUILT_IN, Survey, check, load, survey
+    from .options import AmbiguousDataError, ReadOptions
+    from .readers.listing import IMAGE_SUFFIXES, MissingPartError
+    from .readers.tree import image_files
+    from .reading import Reading
 
 __all__ = [
     "BUILT_IN",
     "DOWNLOADS",
     "IMAGE_SUFFIXES",
+    "AmbiguousDataError",
     "Augment",
     "Dataset",
     "MissingPartError",
     "MixedSizesError",
+    "ReadOptions",
+    "Reading",
     "Recipe",
     "Survey",
+    "check",
     "image_files",
     "image_size",
     "load",
@@ -38,9 +45,12 @@ if not TYPE_CHECKING:
     # `import pyconv` comes through here, and the readers are slow to import.
     _MODULES = {
         "IMAGE_SUFFIXES": "readers.listing",
+        "AmbiguousDataError": "options",
         "MissingPartError": "readers.listing",
         "MixedSizesError": "decode_all",
-        "image_files": "readers.listing",
+        "ReadOptions": "options",
+        "Reading": "reading",
+        "image_files": "readers.tree",
         "photo": "builtin.bundled",
         "shapes": "builtin.synthetic",
     }

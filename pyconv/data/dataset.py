@@ -79,6 +79,7 @@ class Dataset:
         self.recipe = recipe
         self.names = None if names is None else [str(name) for name in names]
         self.skipped: list[tuple[str, str]] = []
+        self.reading: Any = None  # a Reading, if the set was loaded
         # A list, so that the parts of a split share the keys once any of them has made them.
         self._keys = [] if keys is None else [np.asarray(keys, np.uint64)]
         for what, given in (("names", self.names), *(("keys", k) for k in self._keys)):

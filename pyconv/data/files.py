@@ -1,6 +1,8 @@
 """From a listing of image files to a Dataset."""
 
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,29 +12,36 @@ from ..support.parallel import Report
 from .dataset import Dataset
 from .decode_all import gather
 from .options import ReadOptions
-from .readers.listing import Listing, Skipped, splits_to_read
+from .readers.listing import Entry, Listing, Skipped, splits_to_read
 from .recipe import Recipe
 
 
 def load_listing(
     listing: Listing, split: str, recipe: Recipe, options: ReadOptions, report: Report
-) -> Dataset:
-    """Decode a split. A validation part is decoded with it, so that both share one scale."""
+) -> tuple[Dataset, list[str]]:
+    """Decode a split, and give the remarks on it. A validation part shares its scale."""
     splits = splits_to_read(listing.parts, split, listing.root)
-    names = [] if listing.masks else listing.class_names(split)
+    names = listing.class_names(split)
     entries = [entry for part in splits for entry in listing.parts[part]]
     recipe = replace(recipe, mask_values=(recipe.mask_values or ()) if listing.masks else None)
-    images, masks, keys, failures, recipe, sources, mask_names, void, _ = gather(
+    images, masks, keys, failures, recipe, sources, mask_names, void, remarks = gather(
         str(listing.root.absolute()), split, entries, recipe, options, report
     )
     reasons = dict(failures)
     kept = [entries[number] for number in sources]
     labels: NDArray[Any]
-    if masks is None:
+    if listing.task in ("tags", "numbers"):
+        kind = np.uint8 if listing.task == "tags" else np.float32
+        labels = np.array([listing.targets[entry.name] for entry in kept], kind)
+    elif masks is None:
+        _check_classes(listing.root, entries[: len(listing.parts[split])], reasons)
         numbers = {name: number for number, name in enumerate(names)}
         labels = np.array([numbers[entry.label] for entry in kept], np.int32)
     else:
         labels, names = masks, mask_names
+
+    # A file that no group is known for is a group of its own.
+    groups = [listing.groups.get(e.name, f"\n{e.name}") for e in kept] if listing.groups else []
 
     def part(rows: slice) -> Dataset:
         return Dataset(
@@ -43,6 +52,8 @@ def load_listing(
             names=[entry.name for entry in kept[rows]],
             keys=np.array(keys[rows], np.uint64),
             ignore_class=void,
+            task=listing.task,
+            groups=groups[rows] if groups else None,
         )
 
     count = sum(number < len(listing.parts[split]) for number in sources)
@@ -57,4 +68,23 @@ def load_listing(
     for name in ("train", "validation") if split == "train" else (split,):
         data.skipped += listing.skipped.get(name, [])
     data.skipped += [Skipped(entries[number].name, reason) for number, reason in failures]
-    return data
+    if shared := set(groups[:count]) & set(groups[count:]):
+        remarks = [
+            *remarks,
+            f"The given training and validation parts share {len(shared):,} groups.",
+        ]
+    return data, remarks
+
+
+def _check_classes(root: Path, entries: list[Entry], reasons: dict[int, str]) -> None:
+    """Refuse a class that most of its files are missing from."""
+    failed = {number: entries[number] for number in reasons if number < len(entries)}
+    totals = Counter(entry.label for entry in entries) if failed else {}
+    for label, count in Counter(entry.label for entry in failed.values()).items():
+        if count > totals[label] / 2:
+            number = next(number for number, entry in failed.items() if entry.label == label)
+            raise ValueError(
+                f"{count:,} of the {totals[label]:,} files of the class {label!r} cannot be read. "
+                f"The first is {str(root / entries[number].name)!r}: {reasons[number]}. Repair "
+                "them, or remove the class."
+            )

@@ -8,7 +8,8 @@ import pickletools
 import re
 import tarfile
 from collections.abc import Iterator
-from itertools import takewhile
+from contextlib import suppress
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset import Dataset
-from .listing import children, splits_to_read
+from .listing import splits_to_read
+from .tree import children
 from .unpacking import GZIP_ERRORS
 
 _FILES = {
@@ -37,6 +39,17 @@ def holds_cifar(folder: Path) -> bool:
     return batches or {"train", "meta"} <= files
 
 
+def is_packed_cifar(path: Path) -> bool:
+    """Say whether `path` is a tar file that starts with CIFAR's files, which need no unpacking."""
+    with suppress(tarfile.TarError, *GZIP_ERRORS), tarfile.open(path) as archive:
+        for member in islice(archive, 8):
+            if member.size > _MAX_BATCH_BYTES:
+                break
+            if member.isfile() and _part_of(member.name.rpartition("/")[2]):
+                return True
+    return False
+
+
 def load_cifar(path: Path, split: str) -> Dataset:
     """Load the training or the test part."""
     batches, names, parts = {}, None, set()
@@ -52,7 +65,7 @@ def load_cifar(path: Path, split: str) -> Dataset:
             f"{str(path)!r} is not a whole copy of CIFAR: {error}. Download or copy it again."
         ) from error
     if not parts - {"meta"}:
-        raise ValueError(f"{str(path)!r} is not CIFAR. Unpack any other archive, and load that.")
+        raise ValueError(f"{str(path)!r} has none of CIFAR's batches.")
     splits_to_read(sorted(parts - {"meta"}), split, path)
     rows, labels = zip(*(batches[name] for name in sorted(batches)), strict=True)
     images = np.empty((sum(map(len, rows)), 32, 32, 3), np.uint8)

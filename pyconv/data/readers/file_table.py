@@ -1,11 +1,19 @@
-"""Lists the samples in a CSV of file names, with a label or a mask for each."""
+"""Proposes a reading from tables of file names, with labels, numbers or a mask for each."""
 
 import os
+import posixpath
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
-from .listing import SPLIT_NAMES, Entry, Listing, composed, files_under, is_image, split_named_by
-from .table import INDEX_TITLES, LABEL_TITLES, SPLIT_TITLES, Row, Table, column_titled, label_of
+from ..options import ReadOptions
+from .listing import Entry, Listing, composed, is_image
+from .mask_search import says_mask
+from .split_names import split_named_by
+from .table import Table, column_titled, is_total
+from .targets import Columns, find_column, group_column, read_targets
+from .tree import Tree, folder_of, parts_of
 
 _FILE_TITLES = (
     *("filename", "file", "filepath", "path", "image", "img"),
@@ -16,152 +24,230 @@ _MIN_PIXEL_COLUMNS = 64
 
 def names_files(table: Table) -> bool:
     """Whether the table refers to image files, and does not hold pixels."""
+    if table.pixel_cell() is not None:
+        return False
+    if any(_image_columns(row.cells) for row in table.head):
+        return table.width < _MIN_PIXEL_COLUMNS or not table.has_numbered_titles()
     if table.width >= _MIN_PIXEL_COLUMNS:
         return False
-    titles = table.titles()
-    return (
-        table.width < 5
-        or any(_image_columns(row) for row in table.head)
-        or column_titled(titles, _FILE_TITLES[:-2]) is not None
-    )
+    return table.width < 5 or column_titled(table.titles(), _FILE_TITLES[:-2]) is not None
 
 
-class _Finder:
-    """Finds a file from the table's folder, or anywhere below it, with or without its ending."""
+class Finder:
+    """Finds the file that a cell names, anywhere in a tree, with or without its ending."""
 
-    def __init__(self, table: Table) -> None:
-        self._table, self._root = table, table.path.parent
+    def __init__(self, tree: Tree, is_sample: Callable[[str], bool]) -> None:
+        self.tree, self.is_sample = tree, is_sample
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
-        for path in filter(is_image, files_under(self._root)):
+        for path in self.tree.paths():
             name = _folded(path.rpartition("/")[2])
             paths[name].append(path)
             paths[name.rpartition(".")[0]].append(path)
         return paths
 
-    def candidates(self, cell: str) -> list[str]:
-        """The files that a cell may mean."""
+    def candidates(self, cell: str, home: str) -> list[str]:
+        """The files that a cell of a table in the folder `home` may mean."""
         name = cell.strip().replace("\\", "/").removeprefix("./")
-        if os.path.isfile(os.path.join(self._root, name)):  # noqa: PTH113, PTH118
-            return [name]
+        path = posixpath.normpath(posixpath.join(home, name)) if home else name
+        if os.path.isfile(os.path.join(self.tree.root, path)):  # noqa: PTH113, PTH118
+            return [path]
         # A path from another machine ends with ours, and ours ends with a bare name.
         wanted = _folded(name).split("/")[::-1]
-        return [
+        found = [
             path
             for path in self._by_name.get(wanted[0], [])
             if all(map(str.__eq__, _folded(path).split("/")[-2::-1], wanted[1:]))
         ]
+        return [path for path in found if path.startswith(home)] or found
 
-    def find(self, row: Row, column: int, hint: str | None) -> str | None:
-        """The one file that a cell means. Of several, that in a folder named like `hint`."""
-        found = self.candidates(row.cells[column])
+    def narrowed(self, cell: str, home: str, split: str | None, *, mask: bool) -> list[str]:
+        """The same, without those that are of another split or role."""
+        found = self.candidates(cell, home)
+        if not mask:
+            found = list(filter(self.is_sample, found))
         # Splits often number their files alike, and a test image must not stand in for another.
-        if hint in ("train", "validation") and "test" not in _folders(row.cells[column]):
-            found = [path for path in found if "test" not in _folders(path)]
+        if split in ("train", "validation") and split_of_path(cell) != "test":
+            found = [path for path in found if split_of_path(path) != "test"]
         if len(found) > 1:
-            found = [path for path in found if hint in _folders(path)] or found
+            found = [path for path in found if split_of_path(path) == (split or "train")] or found
         if len(found) > 1:
-            raise self._table.error(
-                f"{row.cells[column]!r} may be {found[0]!r} or {found[1]!r}. Give the whole path",
-                row.line,
+            found = [path for path in found if says_mask(folder_of(path)) == mask] or found
+        return found
+
+
+class _Record(NamedTuple):
+    table: Table
+    home: str
+    line: int
+    name: str
+    split: str | None
+    cells: dict[str, str]
+
+
+class TableProposal:
+    """The rows of some tables that name a file, before it is decided what their labels are."""
+
+    def __init__(self, finder: Finder, tables: dict[str, Table], *, named_splits: bool) -> None:
+        self._finder, self._first = finder, next(iter(tables.values()))
+        self._listing = Listing(finder.tree.root, tables=list(tables))
+        self._records: list[_Record] = []
+        for path, table in tables.items():
+            self._add(path, table, named_splits=named_splits)
+        if not self._records:
+            skipped = [each for part in self._listing.skipped.values() for each in part]
+            name, reason = skipped[-1] if skipped else ("a header", "none follows")
+            raise self._first.error(
+                f"no row gives a sample. For {name!r}, {reason}. The images must be in or below "
+                f"{str(finder.tree.root)!r}"
             )
-        return found[0] if found else None
+        titles = dict.fromkeys(title for record in self._records for title in record.cells)
+        self.names = [record.name for record in self._records]
+        self.columns: Columns = {t: [r.cells.get(t, "") for r in self._records] for t in titles}
+
+    def mask_columns(self) -> list[str]:
+        """The titles of the columns that name further images."""
+        return [title for title, cells in self.columns.items() if any(map(is_image, cells[:100]))]
+
+    def add_groups(self, listing: Listing, options: ReadOptions) -> None:
+        """Give a reading the groups that these tables know."""
+        columns = {t: cells for t, cells in self.columns.items() if t not in listing.columns}
+        if title := group_column(columns, options, self._first.error):
+            named = zip(self.names, columns[title], strict=True)
+            listing.groups = {name: group for name, group in named if group}
+            listing.grouped_by, listing.tables = f"the column {title!r}", self._listing.tables
+
+    def listing(self, options: ReadOptions) -> Listing:
+        """The samples, or the question which column or task is meant."""
+        listing = self._listing
+        labels, values = self._labels(options)
+        folder_splits = [split_of_path(name) for name in self.names]
+        by_folder = "train" in folder_splits
+        known: dict[str, tuple[object, str]] = {}
+        for record, label, value, own in zip(
+            self._records, labels, values, folder_splits, strict=True
+        ):
+            split = record.split or (own if by_folder else None) or "train"
+            if not label and value is None:
+                lacks = "mask" if listing.masks else "label"
+                reason = f"there is no {lacks} (line {record.line} of {record.table.path.name})"
+                listing.skip(split, record.name, reason)
+            elif record.name not in known:
+                known[record.name] = label or value, split
+                listing.parts.setdefault(split, []).append(Entry(record.name, label))
+                if value is not None:
+                    listing.targets[record.name] = value
+            elif known[record.name] != (label or value, split):
+                before, where = known[record.name]
+                raise record.table.error(
+                    f"{record.name!r} is there as {label or value!r} ({split}), and above as "
+                    f"{before!r} ({where}). Keep one row for each image",
+                    record.line,
+                )
+        if not known:
+            raise self._first.error("no row has a label")
+        listing.evidence.append(f"The images are those that {listing.tables[0]!r} names.")
+        self.add_groups(listing, options)
+        return listing
+
+    def _labels(self, options: ReadOptions) -> tuple[list[str], list[list[float] | None]]:
+        listing, fail, masks = self._listing, self._first.error, self.mask_columns()
+        if asked := options.label_columns:
+            titles = [find_column(list(self.columns), c, "label_column", fail) for c in asked]
+            masks = titles if len(titles) == 1 and titles[0] in masks else []
+        if len(masks) > 1:
+            masks = list(filter(says_mask, masks)) or masks
+        if masks and options.task in (None, "masks"):
+            if len(masks) > 1:
+                raise fail(f"the masks may be in any of {masks}. Choose with label_column=")
+            listing.task, listing.columns = "masks", masks
+            found = [
+                self._one(r.table, r.line, r.cells.get(masks[0], ""), r.home, r.split, mask=True)
+                for r in self._records
+            ]
+            return found, [None] * len(found)
+        columns = {t: cells for t, cells in self.columns.items() if t not in masks}
+        listing.task, listing.columns, labels, listing.outputs, values = read_targets(
+            columns, options, fail
+        )
+        return labels or [""] * len(values), values or [None] * len(labels)
+
+    def _one(
+        self, table: Table, line: int, cell: str, home: str, split: str | None, *, mask: bool
+    ) -> str:
+        found = self._finder.narrowed(cell, home, split, mask=mask)
+        if len(found) > 1:
+            raise table.error(
+                f"{cell!r} may be {found[0]!r} or {found[1]!r}. Give the whole path, or the "
+                "folder of the images with images= (--images)",
+                line,
+            )
+        return found[0] if found else ""
+
+    def _add(self, path: str, table: Table, *, named_splits: bool) -> None:
+        home, own = folder_of(path), split_of_table(path)
+        files = file_column(table, self._finder, home)
+        if files is None:
+            raise table.error(
+                f"no column names an image in {str(table.path.parent)!r}. Expected a file name "
+                "and a label in each row, or a label and pixels"
+            )
+        first = table.head[0].cells[files].strip()
+        has_header = not is_image(first) and (
+            table.titles()[files] in _FILE_TITLES or not self._finder.candidates(first, home)
+        )
+        splits = table.split_column() if has_header else None
+        titles = table.column_names(has_header=has_header)
+        others = [(i, title) for i, title in enumerate(titles) if i not in (files, splits)]
+        for row in table.rows(has_header=has_header):
+            cell = row.cells[files].strip()
+            if is_total(row) and not self._finder.candidates(cell, home):
+                self._listing.unused[f"line {row.line} of {path}"] = "it holds totals"
+                continue
+            hint = own if splits is None else table.split_of(row, splits, "train")
+            split = hint if named_splits or splits is not None else own and "train"
+            if name := self._one(table, row.line, cell, home, hint, mask=False):
+                cells = {title: row.cells[i].strip() for i, title in others}
+                self._records.append(_Record(table, home, row.line, name, split, cells))
+            else:
+                reason = f"there is no such file (line {row.line} of {table.path.name})"
+                self._listing.skip(split or "train", cell, reason)
 
 
-def list_file_tables(tables: dict[str, Table]) -> Listing:
-    """List the samples of tables in one folder, given the split that each stands for."""
-    listing = Listing(next(iter(tables.values())).path.parent)
-    for split, table in tables.items():
-        _add(listing, table, split)
-    return listing
+def file_column(table: Table, finder: Finder, home: str) -> int | None:
+    """The column that names the images, if one does."""
+    titles = table.titles()
+    titled = column_titled(titles, _FILE_TITLES)
+    if named := max((_image_columns(row.cells) for row in table.head), key=len):
+        unmasked = [column for column in named if not says_mask(table.head[0].cells[column])]
+        return titled if titled in named else (unmasked or named)[0]
+    for columns in ([] if titled is None else [titled], range(table.width)):
+        # Labels such as 0 and 1 are also the stems of files, but they repeat.
+        found = {
+            i: len({c for row in table.head if finder.candidates(c := row.cells[i], home)})
+            for i in columns
+        }
+        if any(found.values()):
+            return max(found, key=found.__getitem__)
+    return None
+
+
+def split_of_path(path: str) -> str | None:
+    """The split that the innermost folder of a path names."""
+    names = reversed(parts_of(folder_of(path.replace("\\", "/"))))
+    return next(filter(None, map(split_named_by, names)), None)
+
+
+def split_of_table(path: str) -> str | None:
+    """The split that a table's name, or else its folder, names."""
+    return split_named_by(path.rpartition("/")[2]) or split_of_path(path)
 
 
 def _folded(name: str) -> str:
     return composed(name).casefold()
 
 
-def _folders(path: str) -> list[str]:
-    names = _folded(path).replace("\\", "/").split("/")[:-1]
-    return [SPLIT_NAMES.get(name, name) for name in names]
-
-
-def _image_columns(row: Row) -> list[int]:
-    return [index for index, cell in enumerate(row.cells) if is_image(cell.strip())]
-
-
-def _file_column(table: Table, finder: _Finder) -> int:
-    titled = column_titled(table.titles(), _FILE_TITLES)
-    if named := max(map(_image_columns, table.head), key=len):
-        return titled if titled in named else named[0]
-    columns = range(table.width) if titled is None else [titled]
-    found = [sum(bool(finder.candidates(row.cells[i])) for row in table.head) for i in columns]
-    if not any(found):
-        raise table.error(
-            f"no column names an image in {str(table.path.parent)!r}. Expected a file name and "
-            "a label in each row, or a label and pixels"
-        )
-    return columns[found.index(max(found))]
-
-
-def _label_column(table: Table, titles: list[str], taken: list[int | None]) -> int:
-    free = [
-        index
-        for index in range(table.width)
-        if index not in taken
-        and any(row.cells[index].strip() for row in table.head[bool(titles) :])
-    ]
-    masks = [i for i in free if any(i in _image_columns(row) for row in table.head)]
-    if titles:
-        titled = column_titled(titles, LABEL_TITLES)
-        free = [titled] if titled in free else [i for i in free if titles[i] not in INDEX_TITLES]
-    if len(masks) == 1 or len(free) == 1:
-        return masks[0] if len(masks) == 1 else free[0]
-    if not free:
-        raise table.error("it has no column of labels. Add one, with the title label")
-    raise table.error(
-        f"the labels may be in any of the columns {[table.head[0].cells[i] for i in free[:8]]}. "
-        "Give that column the title label"
-    )
-
-
-def _add(listing: Listing, table: Table, default_split: str) -> None:
-    finder = _Finder(table)
-    files = _file_column(table, finder)
-    first = table.head[0].cells[files].strip()
-    has_header = not is_image(first) and (
-        table.titles()[files] in _FILE_TITLES or not finder.candidates(first)
-    )
-    titles = table.titles() if has_header else []
-    splits = column_titled(titles, SPLIT_TITLES)
-    labels = _label_column(table, titles, [files, splits])
-    listing.masks = any(labels in _image_columns(row) for row in table.head)
-    known: dict[str, tuple[str, str]] = {}
-    split = default_split
-    for row in table.rows(has_header=has_header):
-        split = table.split_of(row, splits, default_split)
-        hint = split_named_by(table.path.name) if splits is None else split
-        name = finder.find(row, files, "images" if listing.masks else hint)
-        label = finder.find(row, labels, "masks") if listing.masks else label_of(row.cells[labels])
-        if not name or not label:
-            lacks = "such file" if not name else "mask" if listing.masks else "label"
-            reason = f"there is no {lacks} (line {row.line} of {table.path.name})"
-            listing.skip(split, row.cells[files].strip(), reason)
-        elif name not in known:
-            known[name] = label, split
-            listing.parts.setdefault(split, []).append(Entry(name, label))
-        elif known[name] != (label, split):
-            raise table.error(
-                f"{name!r} is there as {label!r} ({split}), and above as {known[name][0]!r} "
-                f"({known[name][1]}). Keep one row for each image",
-                row.line,
-            )
-    if not known:
-        name, reason = listing.skipped.get(split, [("a header", "none follows")])[-1]
-        raise table.error(
-            f"no row gives a sample. For {name!r}, {reason}. The images must be in or below "
-            f"{str(listing.root)!r}"
-        )
-    if not listing.masks:
-        table.check_classes(label for label, _ in known.values())
+def _image_columns(cells: list[str]) -> list[int]:
+    return [index for index, cell in enumerate(cells) if is_image(cell.strip())]

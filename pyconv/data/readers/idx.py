@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset import Dataset
-from .listing import SPLIT_NAMES, MissingPartError
+from .emnist import emnist_names, is_emnist
+from .listing import MissingPartError
+from .split_names import SPLIT_NAMES
 from .unpacking import GZIP_ERRORS, unpacked
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -60,9 +62,18 @@ def load_idx(folder: Path, split: str) -> Dataset:
                 "another split."
             )
     images, labels = read_idx(files[split, "images"]), read_idx(files[split, "labels"])
+    names = None
+    if is_emnist(files[split, "images"]) and images.ndim == 3:
+        images = np.ascontiguousarray(images.transpose(0, 2, 1))
+        known = np.union1d(labels, read_idx(files.get(("train", "labels"), files[split, "labels"])))
+        labels = np.searchsorted(known, labels)
+        names = emnist_names(files[split, "images"], known.tolist())
     has_validation = split == "train" and ("validation", "images") in files
     return Dataset(
-        images, labels, validation=load_idx(folder, "validation") if has_validation else None
+        images,
+        labels,
+        class_names=names,
+        validation=load_idx(folder, "validation") if has_validation else None,
     )
 
 

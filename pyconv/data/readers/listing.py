@@ -1,9 +1,8 @@
-"""Finding files, and the list of samples that a folder or a table describes."""
+"""The list of samples that a folder or a table describes."""
 
-import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +14,8 @@ IMAGE_SUFFIXES = tuple(
         *("pgm", "ppm", "pbm", "pnm", "avif", "heic", "heif", "jp2"),
     )
 )
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing", "t10k"), "test"),
-}
-_JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
 _DIGITS = re.compile("[0-9]+")
+_MANY_NAMES = 200
 
 
 class MissingPartError(ValueError):
@@ -44,12 +38,29 @@ class Entry(NamedTuple):
 
 @dataclass
 class Listing:
-    """The samples of each split, before any is decoded."""
+    """One reading of a set of files: the samples of each split, before any is decoded.
+
+    `skipped` has what should have been a sample and is not, and `unused` what the reading has no
+    need of. `evidence` says in a sentence each why the files are read in this way.
+    """
 
     root: Path
     parts: dict[str, list[Entry]] = field(default_factory=dict)
     skipped: dict[str, list[Skipped]] = field(default_factory=dict)
-    masks: bool = False
+    task: str = "classes"
+    evidence: list[str] = field(default_factory=list)
+    unused: dict[str, str] = field(default_factory=dict)
+    tables: list[str] = field(default_factory=list)  # those that were read
+    columns: list[str] = field(default_factory=list)  # that the labels come from
+    outputs: list[str] = field(default_factory=list)  # the names of the tags or the numbers
+    targets: dict[str, list[float]] = field(default_factory=dict)  # their values, by file
+    groups: dict[str, str] = field(default_factory=dict)  # by file
+    grouped_by: str | None = None
+
+    @property
+    def masks(self) -> bool:
+        """Whether each entry's label is a mask."""
+        return self.task == "masks"
 
     def skip(self, split: str, name: str, reason: str) -> None:
         """Note what a split leaves out."""
@@ -57,6 +68,8 @@ class Listing:
 
     def class_names(self, split: str) -> list[str]:
         """The training part's classes, which number those of every part."""
+        if self.task != "classes":
+            return self.outputs
         known = {entry.label for entry in self.parts.get("train") or self.parts[split]}
         names = in_natural_order(known)
         for part in splits_to_read(self.parts, split, self.root):
@@ -80,12 +93,6 @@ def splits_to_read(present: Iterable[str], split: str, source: Path) -> list[str
     return [split, "validation"] if split == "train" and "validation" in parts else [split]
 
 
-def split_named_by(file_name: str) -> str | None:
-    """The split in a name like train.csv or mnist_test.csv."""
-    words = re.split("[^a-z0-9]", file_name.lower())
-    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
-
-
 def natural_key(name: str) -> tuple[str, str]:
     """Sorts as people do: 2 before 10, whatever the case."""
     return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()), name
@@ -93,7 +100,19 @@ def natural_key(name: str) -> tuple[str, str]:
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """The names, sorted by `natural_key`."""
+    names = sorted(names)
+    # The key is slow, and numbered files mostly differ in one number only.
+    if len(names) > _MANY_NAMES and _differ_in_one_number(names):
+        return sorted(names, key=len)
     return sorted(names, key=natural_key)
+
+
+def _differ_in_one_number(names: list[str]) -> bool:
+    if not (form := re.fullmatch("([^0-9]*)[0-9]+([^0-9]*)", names[0])):
+        return False
+    same_width = len(set(map(len, names))) == 1
+    number = "[0-9]+" if same_width else "(?:0|[1-9][0-9]{0,18})"
+    return all(map(re.compile(re.escape(form[1]) + number + re.escape(form[2])).fullmatch, names))
 
 
 def composed(name: str) -> str:
@@ -104,37 +123,3 @@ def composed(name: str) -> str:
 def is_image(name: str) -> bool:
     """Whether a file's name ends as an image's does."""
     return name.lower().endswith(IMAGE_SUFFIXES)
-
-
-def children(folder: Path) -> tuple[list[str], list[str]]:
-    """The names of a folder's sub-folders and files, without hidden and system ones."""
-    folders: list[str] = []
-    files: list[str] = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name[0] == "." or entry.name.lower() in _JUNK:
-                continue
-            if entry.is_dir():
-                folders.append(entry.name)
-            elif entry.is_file() or entry.is_symlink():  # a broken link is reported when read
-                files.append(entry.name)
-    return in_natural_order(folders), in_natural_order(files)
-
-
-def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[str]:
-    """The path from `folder` of each file below it. Links are followed, to each folder once."""
-    real = folder.resolve()
-    seen = set(real.parents) if seen is None else seen
-    if real in seen:
-        return
-    seen.add(real)
-    folders, files = children(folder)
-    yield from files
-    for name in folders:
-        yield from (f"{name}/{file}" for file in files_under(folder / name, seen))
-
-
-def image_files(folder: str | os.PathLike[str]) -> list[Path]:
-    """Return the image files below a folder, in natural order, without hidden and system files."""
-    root = Path(folder)
-    return [root / name for name in files_under(root) if is_image(name)]

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...support.validation import format_shape
 from ..dataset import Dataset
-from .listing import SPLIT_NAMES, in_natural_order, splits_to_read
+from .listing import in_natural_order, splits_to_read
+from .split_names import SPLIT_NAMES
 
 _ROLES = {
     **dict.fromkeys(("x", "images", "image", "imgs", "data", "arr0"), "images"),
@@ -50,7 +52,7 @@ def load_npz(path: Path, split: str) -> Dataset:
         images, labels = (arrays[keys[part, role]] for role in ("images", "labels"))
         try:
             data = Dataset(
-                _channels_last(images), _classes(labels, names), class_names=names, validation=data
+                _flat(images), _classes(labels, names), class_names=names, validation=data
             )
         except (TypeError, ValueError) as error:
             raise ValueError(f"The {part} part of {str(path)!r} cannot be used. {error}") from error
@@ -75,6 +77,16 @@ def _read(path: Path, keys: list[str] | None) -> dict[str, Any]:
 
 def _texts(array: NDArray[Any]) -> NDArray[np.str_]:
     return np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array.astype(np.str_)
+
+
+def _flat(images: NDArray[Any]) -> NDArray[Any]:
+    is_cube = images.ndim == 4 and len(set(images.shape[1:])) == 1 and images.shape[1] > 4
+    if is_cube or images.ndim == 5:
+        raise ValueError(
+            f"It holds volumes of {format_shape(images.shape[1:])}, and pyconv learns from 2-D "
+            "images. Save slices of them as (samples, height, width)."
+        )
+    return _channels_last(images)
 
 
 def _channels_last(images: NDArray[Any]) -> NDArray[Any]:

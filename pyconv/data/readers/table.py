@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from .listing import SPLIT_NAMES, composed, in_natural_order, is_image
+from .listing import composed, is_image
+from .split_names import SPLIT_NAMES, split_named_by
 from .unpacking import GZIP_ERRORS, unpacked
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -28,9 +28,9 @@ _DELIMITERS = "\t;|, "  # Of two that fit, the earlier is less likely to be part
 _SAMPLED_LINES = 30
 _WHOLE = re.compile(r"[-+]?\d+([.,]\d+)?([eE][+-]\d+)?")
 _MISSING = re.compile(r"nan|#?n/a|#[A-Z/0]+[!?]", re.IGNORECASE)
-_GAPS = ("NA", "NULL", "null", "None", "-", "?")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\u200b\ufeff]")
-_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+(e[+-][0-9]+)?")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|count)\b[\W\d]*", re.IGNORECASE)
+_MIN_PIXELS_IN_A_CELL = 16
 
 
 class Row(NamedTuple):
@@ -81,7 +81,49 @@ class Table:
 
     def titles(self) -> list[str]:
         """The first row's cells, in lower case and without spaces or marks."""
-        return [re.sub(r"[\W_]", "", cell.casefold()) for cell in self.head[0].cells]
+        return list(map(plain_title, self.head[0].cells))
+
+    def column_names(self, *, has_header: bool) -> list[str]:
+        """The titles as a user writes them. Without a header they are "column 1" and so on."""
+        if not has_header:
+            return [f"column {number + 1}" for number in range(self.width)]
+        names = [" ".join(_INVISIBLE.sub("", cell).split()) for cell in self.head[0].cells]
+        return [
+            f"{name} ({number + 1})" if name and name in names[:number] else name
+            for number, name in enumerate(names)
+        ]
+
+    def has_numbered_titles(self) -> bool:
+        """Whether the first row is a long series, like pixel1, pixel2 or the pixels themselves."""
+        forms = Counter(re.sub("[0-9]+", "0", title) for title in self.titles())
+        return max(forms.values()) >= 48
+
+    def pixel_cell(self) -> int | None:
+        """The column whose cells each hold all the values of an image, if there is one."""
+        for column, cell in enumerate(self.head[min(1, len(self.head) - 1)].cells):
+            values = values_in(cell)
+            if len(values) >= _MIN_PIXELS_IN_A_CELL and None not in map(number_in, values):
+                # Lists of tags, and run lengths, differ in length from row to row.
+                sizes = Counter(len(values_in(row.cells[column])) for row in self.head[1:])
+                if sizes[len(values)] >= 0.8 * sizes.total() - 1:
+                    return column
+        return None
+
+    def split_column(self) -> int | None:
+        """The column that says which part a row is of."""
+        cells = [[row.cells[i] for row in self.head[1:]] for i in range(self.width)]
+        titled = column_titled(self.titles(), SPLIT_TITLES)
+        if titled is not None and (
+            self.titles()[titled] == "split" or any(map(split_named_by, cells[titled]))
+        ):
+            return titled
+        for column, title in enumerate(self.titles()):
+            is_worded = cells[column] and all(
+                c.strip().lower() in SPLIT_NAMES for c in cells[column]
+            )
+            if is_worded and title not in LABEL_TITLES and self.width > 2:
+                return column
+        return None
 
     def error(self, reason: str, line: int | None = None) -> ValueError:
         """An error that names the file, and the line."""
@@ -92,23 +134,10 @@ class Table:
         """The split that a row names."""
         if column is None:
             return default
-        if (split := SPLIT_NAMES.get(row.cells[column].strip().lower())) is None:
+        if (split := split_named_by(row.cells[column])) is None:
             reason = f"its split is {row.cells[column]!r}; expected train, val or test"
             raise self.error(reason, row.line)
         return split
-
-    def check_classes(self, labels: Iterable[str]) -> None:
-        """Refuse labels that are measurements, a slip among numbers, or spellings of one class."""
-        counts = Counter(labels)
-        texts = [label for label in counts if number_in(label) in (None, math.inf, -math.inf)]
-        if len(texts) == 1 and len(counts) > 2 and (counts[texts[0]] == 1 or texts[0] in _GAPS):
-            raise self.error(f"the labels are numbers, except {texts[0]!r}. Correct or remove it")
-        spellings: dict[str, str] = {}
-        for label in in_natural_order(counts):
-            if _FRACTION.fullmatch(label):
-                raise self.error(f"the label {label!r} is a fraction; expected names of classes")
-            if (other := spellings.setdefault(label.casefold(), label)) != label:
-                raise self.error(f"it has the labels {other!r} and {label!r}. Use one spelling")
 
     def _trimmed(self, row: Row) -> Row:
         cells = row.cells[self._margin : self._margin + self.width]
@@ -141,6 +170,21 @@ class Table:
                     yield Row(last, cells)
         except csv.Error as error:
             raise self.error(f"{error}. Check its quotes", last + 1) from error
+
+
+def plain_title(cell: str) -> str:
+    """A title in lower case, without spaces or marks."""
+    return re.sub(r"[\W_]", "", cell.casefold())
+
+
+def values_in(cell: str) -> list[str]:
+    """The items of a cell like `0 17 255` or `[0, 17, 255]`."""
+    return cell.strip("[] ").replace(",", " ").split()
+
+
+def is_total(row: Row) -> bool:
+    """Whether a row starts with a word like Total."""
+    return bool(_TOTAL.fullmatch(next(filter(None, map(str.strip, row.cells)), "")))
 
 
 def label_of(cell: str) -> str:

@@ -1,0 +1,73 @@
+"""What a few files look like, as evidence for what their folders are."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...support.validation import Pair
+from ..images.decoding import decode, read_bytes
+
+_ROWS = 64
+_FEW_VALUES = 16
+_RINGING = 40  # how far JPEG moves black and white
+_THUMBNAIL = 12
+
+
+class Look(NamedTuple):
+    """`texture` is the share of pixels outside flat areas: near 0 in a mask, near 1 in a photo."""
+
+    texture: float
+    size: Pair
+    blank: bool
+    thumbnail: NDArray[Any]
+
+
+class Looks(dict[str, Look | None]):
+    """The look of each file that is asked for, or None if it cannot be read."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def __missing__(self, path: str) -> Look | None:
+        try:
+            picture = decode(read_bytes(self._root / path), least_side=256)
+        except (ValueError, OSError):
+            self[path] = None
+        else:
+            pixels = np.atleast_3d(np.asarray(picture.pixels))
+            rows = np.nan_to_num(pixels[:: 1 + len(pixels) // _ROWS].astype(np.float64))
+            # One number for each colour.
+            plane = rows @ 257.0 ** -np.arange(rows.shape[2])
+            y, x = (np.linspace(0, side - 1, _THUMBNAIL).astype(int) for side in pixels.shape[:2])
+            self[path] = Look(
+                min(_texture(plane), _mid_tones(rows) if picture.lossy else 1),
+                picture.size,
+                bool(plane.min() == plane.max()),
+                np.nan_to_num(pixels[np.ix_(y, x)][..., :3].mean(axis=2)).ravel(),
+            )
+        return self[path]
+
+    def alike(self, first: str, second: str) -> bool:
+        """Whether two files show one picture, at whatever size or quality."""
+        one, other = self[first], self[second]
+        if not (one and other and one.thumbnail.std() and other.thumbnail.std()):
+            return False
+        return bool(np.corrcoef(one.thumbnail, other.thumbnail)[0, 1] > 0.9)
+
+
+def _texture(plane: NDArray[Any]) -> float:
+    values, numbers, counts = np.unique(plane.ravel(), return_inverse=True, return_counts=True)
+    if len(values) <= min(_FEW_VALUES, max(2, plane.size // 4)):
+        return 0.0
+    repeats = (plane == np.roll(plane, 1, axis=1)).ravel()
+    is_flat = np.bincount(numbers, repeats) >= 0.6 * counts
+    return float(counts[~is_flat].sum() / plane.size)
+
+
+def _mid_tones(rows: NDArray[Any]) -> float:
+    """The share of pixels between black and white; 1 if the picture is not made of those two."""
+    dark, bright = (rows < _RINGING).all(axis=2).mean(), (rows > 255 - _RINGING).all(axis=2).mean()
+    between = float(1 - dark - bright)
+    return between if min(dark, bright) > between else 1.0
