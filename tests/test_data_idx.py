@@ -28,7 +28,7 @@ def write_part(folder, name="train-{}-idx{}-ubyte", count=4, pack=bytes):
         ("train-{}-idx{}-ubyte.gz", gzip.compress),
         ("train-{}-idx{}-ubyte.gz", bytes),
         ("train-{}.idx{}-ubyte", bytes),
-        ("emnist-letters-train-{}-idx{}-ubyte.gz", gzip.compress),
+        ("kmnist-train-{}-idx{}-ubyte.gz", gzip.compress),
     ],
 )
 def test_the_usual_ways_of_saving_give_the_same_data(tmp_path, name, pack):

@@ -1,6 +1,5 @@
 """From a listing of image files to a Dataset."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -77,14 +76,13 @@ def load_listing(
 
 
 def _check_classes(root: Path, entries: list[Entry], reasons: dict[int, str]) -> None:
-    """Refuse a class that most of its files are missing from."""
-    failed = {number: entries[number] for number in reasons if number < len(entries)}
-    totals = Counter(entry.label for entry in entries) if failed else {}
-    for label, count in Counter(entry.label for entry in failed.values()).items():
-        if count > totals[label] / 2:
-            number = next(number for number, entry in failed.items() if entry.label == label)
+    """Refuse a class that has lost all of its files."""
+    if not reasons:
+        return
+    read = {entry.label for number, entry in enumerate(entries) if number not in reasons}
+    for number, (name, label) in enumerate(entries):
+        if read and label not in read:
             raise ValueError(
-                f"{count:,} of the {totals[label]:,} files of the class {label!r} cannot be read. "
-                f"The first is {str(root / entries[number].name)!r}: {reasons[number]}. Repair "
-                "them, or remove the class."
+                f"No file of the class {label!r} can be read. The first is "
+                f"{str(root / name)!r}: {reasons[number]}. Repair them, or remove the class."
             )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Reading:
 
     @cached_property
     def classes(self) -> dict[str, int]:
-        """Each class, tag or quantity by name, with how many of the loaded part's samples have it."""
+        """Each class, tag or quantity by name, with how many loaded samples have it."""
         labels, names = self._labels, self._names
         if self.task in ("tags", "numbers"):
             counts = (
@@ -106,7 +107,7 @@ def reading_of(
     parts = {part: len(entries) for part, entries in listing.parts.items()} | {split: len(data)}
     if data.validation:
         parts["validation"] = len(data.validation)
-    reasons = dict(each for own in (*listing.skipped.values(), data.skipped) for each in own)
+    reasons = dict(chain[tuple[str, str]](*listing.skipped.values(), data.skipped))
     return Reading(
         source,
         data.task,
@@ -133,7 +134,7 @@ def _unused(listing: Listing, tree: Tree | None, reasons: dict[str, str]) -> lis
     used = {entry.name for entries in listing.parts.values() for entry in entries} - reasons.keys()
     if listing.masks:
         used |= {e.label for entries in listing.parts.values() for e in entries}
-    used.update(listing.tables)
+    used.update(listing.tables, listing.side_tables)
     whole = tree.set_aside | {name: why for name, why in reasons.items() if name.endswith("/")}
     unnamed = "no row names it" if listing.columns else "it is not among the chosen images"
     found: dict[str, str] = {}

@@ -22,6 +22,8 @@ from .unpacking import GZIP_ERRORS
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 MAX_UNPACKED_BYTES = 2**36
 MAX_MEMBERS = 2_000_000
+# A tar file does not list its sizes, so a small one must not be let fill the disk first.
+MAX_GROWTH, FREE_GROWTH_BYTES = 100, 2**30
 
 _ABANDONED_SECONDS = 24 * 3600
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, *GZIP_ERRORS)
@@ -96,14 +98,15 @@ def _write(path: Path, file: IO[bytes], draft: Path, tick: Callable[[], object])
 
 
 def _checked(path: Path, members: Iterator[_Member], free: int) -> Iterator[_Member]:
-    total = 0
+    total, packed = 0, path.stat().st_size
+    limit = min(MAX_UNPACKED_BYTES, max(FREE_GROWTH_BYTES, MAX_GROWTH * packed))
     for count, member in enumerate(members, 1):
         total += member.size
         name = member.name.replace("\\", "/")
         if count > MAX_MEMBERS:
             reason = f"it has more than the limit of {MAX_MEMBERS:,} members"
-        elif total > MAX_UNPACKED_BYTES:
-            reason = f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
+        elif total > limit or packed > MAX_UNPACKED_BYTES:
+            reason = f"it unpacks to more than the limit of {limit:,} bytes"
         elif total > free:
             reason = f"it needs more than the {free / 1e9:,.1f} GB free in {str(cache_folder())!r}"
         elif member.kind == "link":

@@ -3,11 +3,15 @@
 import re
 from collections import Counter
 
-from ..options import AmbiguousDataError
+from ..options import AmbiguousDataError, ReadOptions
 from .copies import ask_which_version
+from .file_table import Finder
 from .listing import Entry, Listing, composed, is_image
 from .looks import Looks
+from .mask_search import IMAGE_WORD
 from .split_names import SPLIT_NAMES, parsed
+from .table_search import classes_in_table
+from .targets import SUBJECTS
 from .tree import Tree, parts_of, stem_of
 
 UNREAD_PICTURES = tuple(
@@ -19,26 +23,35 @@ UNREAD_PICTURES = tuple(
     )
 )
 _NOTES = (".txt", ".md", ".csv", ".json", ".xml", ".xmp", ".yaml", ".yml", ".aae")
-_UNLABELLED = re.compile(r"(.*[\W_])?(unlabell?ed|pred|predict(ions?)?|inference)([\W_].*)?", re.I)
+_UNLABELLED = re.compile(
+    r"(.*[\W_])?(unlabell?ed|pred|predict(ions?)?|inference)([\W_].*)?", re.IGNORECASE
+)
 _NUMBER_LAST = re.compile(r"([^\W\d_]\D*?)[\W_]*\d[\d\W_]*(?:jpe?g\.rf\.\w+)?")
 _NUMBER_FIRST = re.compile(r"\d[\d\W_]*([^\W\d_]\D*)")
 # What cameras and tools put before a number.
-_NO_CLASS = re.compile(r"_?(img|image|dsc\w?|pxl|p|photo|pic|frame|scan|screen ?shot)\b.*", re.I)
+_NO_CLASS = re.compile(
+    r"_?(img|image|dsc\w?|pxl|p|photo|pic|frame|scan|screen ?shot)\b.*", re.IGNORECASE
+)
+_SUBJECT = re.compile(rf"((?:{SUBJECTS}|sub|p)[\W_]?|)[0-9]+", re.IGNORECASE)
 
 Images = dict[str, list[str]]
 
 
-def list_classes(tree: Tree, looks: Looks, images: Images, *, chosen: bool) -> Listing | None:
-    """List the classes among `images`. If the user has `chosen` those of one split, they train."""
-    listing = Listing(tree.root)
+def list_classes(tree: Tree, looks: Looks, images: Images, options: ReadOptions) -> Listing | None:
+    """List the classes among `images`. If the user has chosen those of one split, they train."""
+    listing, chosen = Listing(tree.root), bool(options.images)
     splits = _splits(tree, images, listing, chosen=chosen)
     first = "train" if "train" in splits.values() else next(iter(splits.values()), "")
-    paths = {folder: _path(tree, folder) for folder in splits}
+    paths = {folder: _path(tree, folder, options.group) for folder in splits}
     own = [paths[folder] for folder, split in splits.items() if split == first]
     depth = _class_depth(own)
     classes = {path[depth] for path in own if len(path) > depth}
     if len(classes) < 2 and (named := _from_names(tree, images, splits, first)):
         return named
+    # A lone images/ or train2017/ is no class.
+    is_nested = any(tree.places[folder].above or tree.places[folder].below for folder in splits)
+    if len(classes) == 1 and (IMAGE_WORD.fullmatch(min(classes).lower()) or not is_nested):
+        return None
     spare = set(filter(_UNLABELLED.fullmatch, classes))
     spare = spare if len(classes - spare) > 1 else set()
     labelled, tops = set(), {}
@@ -61,20 +74,24 @@ def list_classes(tree: Tree, looks: Looks, images: Images, *, chosen: bool) -> L
         return None
     if not chosen:
         _ask_which_set(tree, [folder for folder in labelled if splits[folder] == first], tops)
+        _ask_about_subjects([path[depth:] for path in own])
         ask_which_version(tree, looks, list(tops.values()))
     _drop_unlabelled_parts(listing, first, classes)
+    for split in dict.fromkeys(splits.values()):
+        if split not in listing.parts:
+            _label_from_table(tree, listing, split, classes)
     _account_for_other_files(tree, listing, {folder: splits[folder] for folder in labelled}, tops)
     listing.evidence.append("The classes are the names of the folders.")
     return listing
 
 
-def _path(tree: Tree, folder: str) -> list[str]:
-    """The names on a folder's path that may be its class."""
+def _path(tree: Tree, folder: str, group: str | None) -> list[str]:
+    """The names on a folder's path that may be its class. A group's name is none."""
     place = tree.places[folder]
     names = [*place.above, *place.below]
     if place.split and not place.below:  # as in train_cats/ and train_dogs/
         names += filter(None, [parsed(parts_of(place.split_folder)[-1]).rest])
-    return list(map(composed, names))
+    return [composed(name) for name in names if not (group and re.fullmatch(group, name))]
 
 
 def _top(folder: str, label: str) -> str:
@@ -135,12 +152,46 @@ def _ask_which_set(tree: Tree, folders: list[str], tops: dict[str, str]) -> None
         )
 
 
+def _ask_about_subjects(paths: list[list[str]]) -> None:
+    """Raise the question if the would-be classes are numbered subjects with classes inside."""
+    if not paths or min(map(len, paths)) < 2:
+        return
+    outer, inner = ({path[depth] for path in paths} for depth in (0, 1))
+    form = _SUBJECT.fullmatch(min(outer))
+    if not (form and 1 < len(inner) < len(outer)):
+        return
+    number = f"{re.escape(form[1])}[0-9]+" if form[1] else "[0-9]{4,}"
+    if all(re.fullmatch(number, name) for name in outer):
+        raise AmbiguousDataError(
+            f"Folders such as {min(outer)!r} hold {sorted(inner)[:5]}. Which are the classes?",
+            [
+                ("The inner folders", {"group": f"(?<![^/]){number}(?![^/])"}),
+                (f"The {len(outer)} outer folders", {"images": "*"}),
+            ],
+        )
+
+
 def _drop_unlabelled_parts(listing: Listing, first: str, classes: set[str]) -> None:
-    """A test part in a single folder, such as test/unknown/, has no labels."""
-    labels = {entry.label for entry in listing.parts.get("test", [])}
-    if first != "test" and len(labels) == 1 and not labels <= classes and len(classes) > 1:
-        for entry in listing.parts.pop("test"):
-            listing.skip("test", entry.name, "it is in no class folder")
+    """A part in a single folder, such as test/unknown/ or val/images/, has no labels."""
+    for split in set(listing.parts) - {first} if len(classes) > 1 else ():
+        label, *others = {entry.label for entry in listing.parts[split]}
+        if others or label in classes:
+            continue
+        if split == "test" or IMAGE_WORD.fullmatch(label.lower()):
+            for entry in listing.parts.pop(split):
+                listing.skip(split, entry.name, "it is in no class folder")
+
+
+def _label_from_table(tree: Tree, listing: Listing, split: str, classes: set[str]) -> None:
+    """Give a part without class folders the labels in its table, if it has one."""
+    skipped = listing.skipped.get(split, [])
+    finder = Finder(tree, {name for name, _ in skipped}.__contains__)
+    table, labels = classes_in_table(finder, split, classes)
+    if labels:
+        listing.parts[split] = [Entry(name, label) for name, label in labels.items()]
+        listing.skipped[split] = [each for each in skipped if each.name not in labels]
+        listing.side_tables.append(table)
+        listing.evidence.append(f"The classes of the {split} part are in {table!r}.")
 
 
 def _account_for_other_files(
@@ -156,9 +207,9 @@ def _account_for_other_files(
             continue
         others = [n for n in names if not is_image(n)] if len(images) < len(names) else []
         unread = [name for name in others if name.lower().endswith(UNREAD_PICTURES)]
-        if beside and len(unread) > len(images):
+        if beside and unread and not images:
             raise ValueError(
-                f"The class folder {str(tree.root / folder)!r} mostly holds files that pyconv "
+                f"The class folder {str(tree.root / folder)!r} holds only files that pyconv "
                 f"does not read, such as {unread[0]!r}. Convert them to PNG or TIFF, or move "
                 "the folder away."
             )

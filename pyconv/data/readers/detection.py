@@ -17,13 +17,13 @@ from .cifar import is_packed_cifar
 from .class_folders import UNREAD_PICTURES, list_classes
 from .copies import leave_out_copies
 from .file_table import Finder, TableProposal, names_files
-from .listing import Listing
+from .listing import IMAGE_SUFFIXES, Listing
 from .looks import Looks
 from .mask_folders import MaskProposal
 from .split_names import words_of
 from .table import LABEL_TITLES, TABLE_SUFFIXES, Table, plain_title
-from .table_search import find_tables
-from .targets import label_candidates
+from .table_search import WITH_TEXT, find_tables
+from .targets import are_twins, label_candidates, may_be_learned
 from .tree import Tree, folder_of, matcher
 
 Source = tuple[Listing, Tree] | Callable[[], Arrays]
@@ -56,19 +56,20 @@ def source_at(
             return arrays
         if listing:
             return _grouped(listing, options), tree
-        if lone := _lone_file(tree):
+        # An archive inside an archive could hold itself.
+        if lone := _lone_file(tree, [ARCHIVE_SUFFIXES] if path == given else []):
             return source_at(lone, split, options, report, size)
-    elif name.endswith((*TABLE_SUFFIXES, ".txt")) and names_files(table := Table(path)):
+    elif name.endswith(WITH_TEXT) and names_files(table := Table(path)):
         options.refuse(["masks"], "a table names its masks in a column")
-        chosen = options.images and tree.pattern_for("images", str(options.images))
+        chosen = tree.pattern_for("images", options.images)
         finder = Finder(tree, matcher(chosen) if chosen else bool)
         proposal = TableProposal(finder, {path.name: table}, named_splits=False)
         return _grouped(proposal.listing(options), options), tree
     elif arrays := arrays_in_file(path, split, options, size):
         return arrays
+    found = _contents(tree) if path.is_dir() else _format_of([name])
     raise ValueError(
-        f"{str(given)!r} holds no data that pyconv reads.{_contents(tree) if path.is_dir() else ''}"
-        f" Expected {_EXPECTED}."
+        f"{str(given)!r} holds no data that pyconv reads.{found} Expected {_EXPECTED}."
     )
 
 
@@ -77,10 +78,10 @@ class _Decision:
 
     def __init__(self, tree: Tree, split: str, options: ReadOptions) -> None:
         self.tree, self.split, self.options, self.looks = tree, split, options, Looks(tree.root)
-        images = options.images and tree.pattern_for("images", str(options.images))
-        masks = options.masks and tree.pattern_for("masks", str(options.masks))
+        images = tree.pattern_for("images", options.images)
+        masks = tree.pattern_for("masks", options.masks)
         if not images:
-            leave_out_copies(tree)
+            leave_out_copies(tree, self.looks)
         self.masks = MaskProposal(tree, self.looks, images, masks)
         self.wants_masks = options.task == "masks" or any(
             value is not None
@@ -125,12 +126,16 @@ class _Decision:
 
     def _table(self) -> TableProposal | None:
         tree, asked = self.tree, self.options.label_column or self.options.group_column
-        count = sum(len(own) for f, own in self.samples.items() if tree.places[f].split != "test")
+        splits = {folder: tree.places[folder].split for folder in self.samples}
+        count = sum(len(self.samples[f]) for f, split in splits.items() if split != "test")
+        # Text files beside other labels are mostly lists of splits, boxes or identifiers.
+        is_flat = not self.masks and len(set(splits.values())) == len(splits)
+        suffixes = WITH_TEXT if is_flat else TABLE_SUFFIXES
         # Beside other labels, a table of a few of the images is a note.
         has_rival = bool(self.masks) or len(self.samples) > 1
         least = count / 2 if has_rival and not asked else 0
         try:
-            return find_tables(Finder(tree, self.is_sample), self.split, least)
+            return find_tables(Finder(tree, self.is_sample), self.split, least, suffixes)
         except ValueError:
             if (self.masks and not self.no_masks) or self.options.label_column == _BY_FOLDER:
                 return None
@@ -142,7 +147,8 @@ class _Decision:
             return True
         if self.masks and not self.no_masks:
             return False
-        return bool(label_candidates(table.columns, options)) or not self._learnable_classes()
+        candidates = (table.columns[title] for title in label_candidates(table.columns, options))
+        return any(map(may_be_learned, candidates)) or not self._learnable_classes()
 
     def _from_table(self, table: TableProposal) -> Listing | None:
         try:
@@ -151,10 +157,10 @@ class _Decision:
             if self.options.label_column or not (classes := self._learnable_classes()):
                 raise
             labels = dict(entry for part in classes.parts.values() for entry in part)
-            folders = [labels.get(name) for name in table.names]
+            rows = [row for row, name in enumerate(table.names) if name in labels]
+            folders = [labels[table.names[row]] for row in rows]
             if self.options.task in (None, "classes") and any(
-                len(set(zip(cells, folders, strict=True))) == len(set(cells)) == len(set(folders))
-                for cells in table.columns.values()
+                are_twins([cells[row] for row in rows], folders) for cells in table.columns.values()
             ):
                 return classes  # A column says what the folders say.
             raise AmbiguousDataError(
@@ -163,7 +169,7 @@ class _Decision:
             ) from None
 
     def _classes(self) -> Listing | None:
-        return list_classes(self.tree, self.looks, self.samples, chosen=bool(self.options.images))
+        return list_classes(self.tree, self.looks, self.samples, self.options)
 
     def _learnable_classes(self) -> Listing | None:
         with suppress(ValueError):
@@ -247,28 +253,37 @@ def _grouped(listing: Listing, options: ReadOptions) -> Listing:
     return replace(listing, groups=groups, grouped_by=f"the pattern {options.group!r}")
 
 
-def _lone_file(tree: Tree) -> Path | None:
+def _lone_file(tree: Tree, archives: list[tuple[str, ...]]) -> Path | None:
     """A folder's only archive or table. A table's own error says best why it names no image."""
-    for suffixes in (ARCHIVE_SUFFIXES, TABLE_SUFFIXES):
-        found = [
-            f + n for f, own in tree.files.items() for n in own if n.lower().endswith(suffixes)
-        ]
-        is_nested = suffixes is ARCHIVE_SUFFIXES and tree.root.parent.parent.name == "unpacked"
-        if len(found) == 1 and not is_nested:
+    paths = [folder + name for folder, names in tree.files.items() for name in names]
+    for suffixes in (*archives, TABLE_SUFFIXES):
+        if len(found := [path for path in paths if path.lower().endswith(suffixes)]) == 1:
             return tree.root / found[0]
     return None
 
 
 def _contents(tree: Tree) -> str:
-    """A sentence on the commonest kind of file."""
+    """A sentence on why the files give no samples."""
     names = [name.lower() for own in tree.files.values() for name in own]
-    if not names:
-        return ""
-    kind, count = Counter(Path(n.removesuffix(".gz")).suffix for n in names).most_common(1)[0]
-    if kind in UNREAD_PICTURES:
-        return f" Its {count:,} {kind} files are in a format that it does not read: convert them to PNG or TIFF."
-    if tree.images:
-        return (
-            " Its images have no labels: no class folders, masks, table or classes in their names."
+    if not tree.images:
+        return _format_of(names) if names else ""
+    notes = [name for name in names if name.endswith((".txt", ".xml", ".json"))]
+    return (
+        " Its images have no labels: no class folders, masks, table or classes in their names."
+        + (
+            f" Files such as {notes[0]!r} may hold boxes or outlines: export those as masks."
+            if notes
+            else ""
         )
-    return f" Its files are mostly {kind or 'without an ending'}."
+    )
+
+
+def _format_of(names: list[str]) -> str:
+    """A sentence on the commonest kind of file."""
+    kind = Counter(Path(name.removesuffix(".gz")).suffix for name in names).most_common(1)[0][0]
+    if kind in ARCHIVE_SUFFIXES:
+        return f" It holds {kind} files: unpack them, or give the path of one."
+    if not kind or kind in (*WITH_TEXT, *IMAGE_SUFFIXES):
+        return ""
+    advice = ": convert them to PNG or TIFF" if kind in UNREAD_PICTURES else ""
+    return f" It does not read {kind} files{advice}."

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from ..options import ReadOptions
+from ..options import AmbiguousDataError, ReadOptions
 from .listing import Entry, Listing, composed, is_image
 from .mask_search import says_mask
 from .split_names import split_named_by
@@ -94,11 +94,12 @@ class TableProposal:
         self._finder, self._first = finder, next(iter(tables.values()))
         self._listing = Listing(finder.tree.root, tables=list(tables))
         self._records: list[_Record] = []
+        self._by_name: dict[str, _Record] = {}
+        self._absent: list[tuple[str, str, str]] = []
         for path, table in tables.items():
             self._add(path, table, named_splits=named_splits)
         if not self._records:
-            skipped = [each for part in self._listing.skipped.values() for each in part]
-            name, reason = skipped[-1] if skipped else ("a header", "none follows")
+            _, name, reason = self._absent[-1] if self._absent else ("", "a header", "none follows")
             raise self._first.error(
                 f"no row gives a sample. For {name!r}, {reason}. The images must be in or below "
                 f"{str(finder.tree.root)!r}"
@@ -117,7 +118,8 @@ class TableProposal:
         if title := group_column(columns, options, self._first.error):
             named = zip(self.names, columns[title], strict=True)
             listing.groups = {name: group for name, group in named if group}
-            listing.grouped_by, listing.tables = f"the column {title!r}", self._listing.tables
+            listing.grouped_by = f"the column {title!r}"
+            listing.side_tables += self._listing.tables
 
     def listing(self, options: ReadOptions) -> Listing:
         """The samples, or the question which column or task is meant."""
@@ -146,6 +148,8 @@ class TableProposal:
                     f"{before!r} ({where}). Keep one row for each image",
                     record.line,
                 )
+        for absent in self._absent:
+            listing.skip(*absent)
         if not known:
             raise self._first.error("no row has a label")
         listing.evidence.append(f"The images are those that {listing.tables[0]!r} names.")
@@ -161,7 +165,10 @@ class TableProposal:
             masks = list(filter(says_mask, masks)) or masks
         if masks and options.task in (None, "masks"):
             if len(masks) > 1:
-                raise fail(f"the masks may be in any of {masks}. Choose with label_column=")
+                raise AmbiguousDataError(
+                    f"The masks may be in any of the columns {masks}. Which is to be learned?",
+                    [(f"The column {title!r}", {"label_column": title}) for title in masks],
+                )
             listing.task, listing.columns = "masks", masks
             found = [
                 self._one(r.table, r.line, r.cells.get(masks[0], ""), r.home, r.split, mask=True)
@@ -210,10 +217,15 @@ class TableProposal:
             split = hint if named_splits or splits is not None else own and "train"
             if name := self._one(table, row.line, cell, home, hint, mask=False):
                 cells = {title: row.cells[i].strip() for i, title in others}
-                self._records.append(_Record(table, home, row.line, name, split, cells))
+                record = _Record(table, home, row.line, name, split, cells)
+                earlier = self._by_name.setdefault(name, record)
+                if earlier.table is not table and earlier.cells.keys().isdisjoint(cells):
+                    earlier.cells.update(cells)  # further columns for the same image
+                else:
+                    self._records.append(record)
             else:
                 reason = f"there is no such file (line {row.line} of {table.path.name})"
-                self._listing.skip(split or "train", cell, reason)
+                self._absent.append((split or "train", cell, reason))
 
 
 def file_column(table: Table, finder: Finder, home: str) -> int | None:

@@ -50,7 +50,8 @@ class Listing:
     task: str = "classes"
     evidence: list[str] = field(default_factory=list)
     unused: dict[str, str] = field(default_factory=dict)
-    tables: list[str] = field(default_factory=list)  # those that were read
+    tables: list[str] = field(default_factory=list)  # that list the samples
+    side_tables: list[str] = field(default_factory=list)  # that add groups or a part's labels
     columns: list[str] = field(default_factory=list)  # that the labels come from
     outputs: list[str] = field(default_factory=list)  # the names of the tags or the numbers
     targets: dict[str, list[float]] = field(default_factory=dict)  # their values, by file

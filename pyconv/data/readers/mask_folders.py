@@ -1,8 +1,8 @@
 """Proposes a reading of a folder as images with masks."""
 
-import os
 import re
 from collections import Counter, defaultdict
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..options import AmbiguousDataError
@@ -193,7 +193,7 @@ class MaskProposal:
             return dict.fromkeys(sets[named[0]])
         if len(sets) > 1:
             raise AmbiguousDataError(
-                f"Several sets of images in {str(self._tree.root)!r} fit the masks. Which is meant?",
+                f"Several sets of images in {str(self._tree.root)!r} fit the masks. Which one?",
                 [(f"Images like {own[0]!r}", {"images": p}) for p, own in sets.items()],
             )
         return dict.fromkeys(pairing.masks_of)
@@ -211,7 +211,8 @@ def _distinctions(paths: list[str]) -> list[str]:
     """A pattern for each of the files: the folder, or else the name, that the others lack."""
     folders = [parts_of(folder_of(path)) for path in paths]
     shared = set.intersection(*map(set, folders))
-    start = len(os.path.commonprefix([path.rpartition("/")[2] for path in paths]))
+    letters = zip(*(path.rpartition("/")[2] for path in paths), strict=False)
+    start = len(list(takewhile(lambda column: len(set(column)) == 1, letters)))
     return [
         "/".join(name for name in own if name not in shared)
         or "*" + path.rpartition("/")[2][start:]

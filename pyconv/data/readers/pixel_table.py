@@ -169,7 +169,8 @@ def _read(
         raise table.error("it has no columns of pixels")
     pick: Callable[[list[str]], Any] = itemgetter(*pixels)
     rows: list[NDArray[Any]] = []
-    cells, splits, lines = [], [], []
+    cells: list[list[str]] = []
+    splits, lines = [], []
     for row, following in pairwise(chain(table.rows(has_header=has_header), [None])):
         assert row is not None
         own = values_in(pick(row.cells)) if in_one_cell else pick(row.cells)

@@ -65,8 +65,11 @@ def splits_among(folders: Mapping[str, bool]) -> dict[str, str]:
             return True
         if own.glued:
             return len(exact) > 1 and own.split in exact
-        if len(worded) == len(folders) or len(exact) > 1:
+        if len(exact) > 1:
             return True
+        if len(worded) == len(folders):  # but test_negative/ and test_positive/ are classes
+            one_word = len({other.split for other in worded.values()}) == 1
+            return not (one_word and len(folders) > 1 and all(folders.values()))
         if not own.rest:  # `train` may be a class of railway trains
             return own.split != "train" or not folders[name]
         beside_another = any(other.split != own.split for other in worded.values())

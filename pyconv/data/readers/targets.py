@@ -15,12 +15,14 @@ Columns = dict[str, list[str]]
 
 Fail = Callable[[str], ValueError]
 
-_SETTLING_TITLES = LABEL_TITLES[:7]
-_GROUP_TITLE = re.compile(
-    "(patient|subject|participant|person|individual|animal|mouse|donor|case|study|lesion|"
-    "slide|specimen|video|clip|sequence|session|writer|speaker|group)"
-    "(id|uid|no|nr|num|number|name|code)?"
+SUBJECTS = (
+    "patient|subject|participant|person|individual|animal|mouse|donor|case|study|lesion|"
+    "slide|specimen|video|clip|sequence|session|writer|speaker|group"
 )
+"""The words for what several images may be of."""
+
+_TARGET_TITLES = LABEL_TITLES[:7]
+_GROUP_TITLE = re.compile(f"({SUBJECTS})(id|uid|no|nr|num|number|name|code)?")
 _FLAGS = {"0": 0, "1": 1, "-1": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 _GAPS = ("NA", "NULL", "null", "None", "-", "?")
 _FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?")
@@ -114,20 +116,23 @@ def _choose(columns: Columns, options: ReadOptions, fail: Fail) -> list[str]:
         raise fail("it has no column of labels. Add one, with the title label")
     if len(free) == 1:
         return free
-    if all(_are_flags(columns[t]) for t in free) and "label" not in map(plain_title, free):
-        is_titled = any(plain_title(title) in _SETTLING_TITLES for title in free)
-        if not is_titled:
-            return free
+    is_titled = any(plain_title(title) in _TARGET_TITLES for title in free)
+    if not is_titled and all(_are_flags(columns[title]) for title in free):
+        return free
     for wanted in (LABEL_TITLES[:1], LABEL_TITLES[:2]):
         if len(titled := [title for title in free if plain_title(title) in wanted]) == 1:
             return titled
-    free = [title for title in free if _may_be_learned(columns[title])] or free
+    free = [title for title in free if may_be_learned(columns[title])] or free
     if options.task == "numbers":
         free = [title for title in free if _are_numbers(columns[title])] or free
     free = _without_twins(free, columns)
-    titled = [title for title in free if plain_title(title) in LABEL_TITLES]
-    if len(free) == 1 or (len(titled) == 1 and plain_title(titled[0]) in _SETTLING_TITLES):
-        return titled or free
+    if len(free) == 1:
+        return free
+    # A column that is called the class has no rival in measurements.
+    measured = [t for t in free if any(map(_FRACTION.fullmatch, map(label_of, set(columns[t]))))]
+    rest = [title for title in free if title not in measured]
+    if len(rest) == 1 and plain_title(rest[0]).startswith("class") and not options.task:
+        return rest
     flags = [title for title in free if _are_flags(columns[title])]
     numbers = [title for title in free if _are_numbers(columns[title]) and title not in flags]
     if options.task == "tags" and len(flags) > 1:
@@ -147,18 +152,22 @@ def _choose(columns: Columns, options: ReadOptions, fail: Fail) -> list[str]:
     )
 
 
-def _may_be_learned(cells: list[str]) -> bool:
+def may_be_learned(cells: list[str]) -> bool:
     """Neither one value throughout, nor a different text in each row."""
     count = len(set(cells))
     return count > 1 and (count < len(cells) or count <= _FEW_CLASSES or _are_numbers(cells))
+
+
+def are_twins(first: list[str], second: list[str]) -> bool:
+    """Whether two columns part the rows in the same way."""
+    return len(set(zip(first, second, strict=True))) == len(set(first)) == len(set(second))
 
 
 def _without_twins(titles: list[str], columns: Columns) -> list[str]:
     """Of a class's number and its name, the name."""
 
     def spells(name: list[str], number: list[str]) -> bool:
-        count = len(set(zip(name, number, strict=True)))
-        same = count == len(set(name)) == len(set(number)) and 1 < count <= len(name) / 2
+        same = 1 < len(set(name)) <= len(name) / 2 and are_twins(name, number)
         return same and _are_numbers(number) and not _are_numbers(name)
 
     return [t for t in titles if not any(spells(columns[other], columns[t]) for other in titles)]

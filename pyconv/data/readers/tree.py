@@ -85,9 +85,11 @@ class Tree:
         self.images = {f: names for f, names in self.images.items() if not f.startswith(top)}
         self.__dict__.pop("places", None)
 
-    def pattern_for(self, option: str, given: str) -> str:
+    def pattern_for(self, option: str, given: str | os.PathLike[str] | None) -> str | None:
         """Check a user's folder or pattern. A folder outside the root joins the listing."""
-        pattern = given.replace("\\", "/")
+        if given is None:
+            return None
+        pattern = os.fspath(given).replace("\\", "/")
         for path in (self.root / pattern, Path(pattern).expanduser()):
             if path.is_dir():
                 inner = Path(os.path.relpath(path, self.root)).as_posix()
@@ -112,6 +114,9 @@ class Tree:
 
 def matcher(pattern: str) -> Callable[[str], bool]:
     """A test of paths. A folder's name also matches its twins in the other splits."""
+    if pattern.startswith("!"):
+        excluded = matcher(pattern[1:])
+        return lambda path: not excluded(path)
     if "*" in pattern:
         match = re.compile(fnmatch.translate(composed(pattern)), re.IGNORECASE).match
         if "/" in pattern:
@@ -168,7 +173,7 @@ def children(folder: str | Path) -> tuple[list[str], list[str]]:
 
 def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
     """Each folder with its files. Links are followed, unless they lead to what is listed anyway."""
-    pending = [("", (root.resolve(),))]
+    pending: list[tuple[str, tuple[Path, ...]]] = [("", (root.resolve(),))]
     while pending:
         folder, trail = pending.pop()
         try:
