@@ -48,7 +48,12 @@ class Plan:
                 for own in range(1, 5 if part == "train" else 3):
                     number += 1
                     code = self.folder.random.bytes(6).hex()
-                    yield split, part, label, self._stem.format(n=own if restart else number, h=code)
+                    yield (
+                        split,
+                        part,
+                        label,
+                        self._stem.format(n=own if restart else number, h=code),
+                    )
 
     def path(self, form, **names):
         return self.top + "/".join(filter(None, form.format(**names).split("/")))

@@ -21,7 +21,12 @@ def leave_out_copies(tree: Tree, looks: Looks) -> None:
     """Hide each folder that repeats its siblings, or one of them file for file."""
     splits = {place.split_folder for place in tree.places.values()}
     for above, branch in _branches(tree).items():
-        if len(branch) < 2 or above.startswith(tuple(tree.set_aside)):
+        if above.startswith(tuple(tree.set_aside)):
+            continue
+        if name := _whole_copy(tree, above, branch):
+            tree.leave_out(f"{above}{name}/", "it is a second copy of what is beside it")
+            del branch[name]
+        if len(branch) < 2:
             continue
         pool = _pool(tree, above, branch)
         for name in branch:
@@ -29,7 +34,7 @@ def leave_out_copies(tree: Tree, looks: Looks) -> None:
             if top in splits:
                 continue
             if name == pool or _nests_siblings(tree, looks, above, name, branch):
-                tree.leave_out(top, "it is a second copy of the folders beside it")
+                tree.leave_out(top, "it is a second copy of what is beside it")
             elif twin := _twin(tree, above, name, branch):
                 tree.leave_out(top, f"it is a second copy of {twin!r}")
 
@@ -59,6 +64,13 @@ def _branches(tree: Tree) -> dict[str, Branch]:
             branches[above][name].append(folder[len(above) + len(name) + 1 :])
             above += f"{name}/"
     return branches
+
+
+def _whole_copy(tree: Tree, above: str, branch: Branch) -> str | None:
+    """The sub-folder that holds all the rest of its folder again."""
+    count = sum(map(len, branch.values())) + (above in tree.images)
+    halves = (name for name, own in branch.items() if 2 * len(own) == count)
+    return next((n for n in halves if _same_files(tree, f"{above}{n}/", above, branch[n])), None)
 
 
 def _nests_siblings(tree: Tree, looks: Looks, above: str, name: str, branch: Branch) -> bool:
@@ -108,17 +120,25 @@ def _twin(tree: Tree, above: str, name: str, branch: Branch) -> str | None:
         if other == name:
             break
         second = f"{above}{other}/"
-        if branch[other] != own or any(
-            tree.images.get(first + f, 0) != tree.images.get(second + f) for f in own
-        ):
-            continue
         # Two classes may hold one file, and two samples one blank mask.
-        renamed = set(words_of(other)) <= set(words_of(name))
-        if renamed or (len(own) > 1 and len(branch) <= _MAX_VERSIONS):
-            paths = [folder + file for folder in own for file in tree.images[first + folder]]
-            if len(paths) > 1 and all(_same_file(tree, first, second, p) for p in _some(paths)):
-                return second
+        if (
+            branch[other] == own
+            and ((len(own) > 1 and len(branch) <= _MAX_VERSIONS) or _is_renamed(name, other))
+            and _same_files(tree, first, second, own)
+        ):
+            return second
     return None
+
+
+def _is_renamed(name: str, original: str) -> bool:
+    return set(words_of(original)) <= set(words_of(name))
+
+
+def _same_files(tree: Tree, first: str, second: str, folders: list[str]) -> bool:
+    if any(tree.images.get(first + f, 0) != tree.images.get(second + f) for f in folders):
+        return False
+    paths = [folder + name for folder in folders for name in tree.images[first + folder]]
+    return len(paths) > 1 and all(_same_file(tree, first, second, path) for path in _some(paths))
 
 
 def _same_pictures(tree: Tree, looks: Looks, folders: list[tuple[str, str]]) -> bool:

@@ -19,6 +19,7 @@ from .copies import leave_out_copies
 from .file_table import Finder, TableProposal, names_files
 from .listing import IMAGE_SUFFIXES, Listing
 from .looks import Looks
+from .mask_doubts import class_like_masks
 from .mask_folders import MaskProposal
 from .split_names import words_of
 from .table import LABEL_TITLES, TABLE_SUFFIXES, Table, plain_title
@@ -109,6 +110,8 @@ class _Decision:
             listing = self._with_masks(table)
         else:
             listing = self._classes()
+            if listing and not (options.task or by_folder):
+                self._ask_about_masks(listing)
         if not listing:
             return None
         if not listing.tables:
@@ -177,6 +180,16 @@ class _Decision:
                 return classes
         return None
 
+    def _ask_about_masks(self, classes: Listing) -> None:
+        if name := class_like_masks(self.tree, self.looks, classes):
+            raise AmbiguousDataError(
+                f"In {str(self.tree.root)!r}, {name!r} may be masks or a class. Which is it?",
+                [
+                    ("Segment the images", {"task": "masks", "masks": name}),
+                    (_described(classes), {"task": "classes"}),
+                ],
+            )
+
     def _with_masks(self, table: TableProposal | None) -> Listing:
         pattern = self.masks.best[0].suspect.pattern
         as_masks: Choice = ("Segment the images", {"task": "masks", "masks": pattern})
@@ -199,7 +212,8 @@ class _Decision:
             raise ask(
                 f"The images in {root} have masks, and labels in a table. What is to be learned?"
             )
-        if (classes := self._learnable_classes()) and _has_masks_within(classes, listing):
+        classes = self._learnable_classes() if len(self.samples) > 1 else None
+        if classes and _has_masks_within(classes, listing):
             as_classes = (_described(classes), as_classes[1])
             raise AmbiguousDataError(
                 f"The images in {root} have both masks and class folders. What is to be learned?",

@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..options import AmbiguousDataError, ReadOptions
@@ -37,7 +37,8 @@ class Finder:
     """Finds the file that a cell names, anywhere in a tree, with or without its ending."""
 
     def __init__(self, tree: Tree, is_sample: Callable[[str], bool]) -> None:
-        self.tree, self.is_sample = tree, is_sample
+        self.tree, self.is_sample, self._root = tree, is_sample, str(tree.root)
+        self._listed = set(tree.paths() if tree.is_listed else ())
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -52,7 +53,7 @@ class Finder:
         """The files that a cell of a table in the folder `home` may mean."""
         name = cell.strip().replace("\\", "/").removeprefix("./")
         path = posixpath.normpath(posixpath.join(home, name)) if home else name
-        if os.path.isfile(os.path.join(self.tree.root, path)):  # noqa: PTH113, PTH118
+        if path in self._listed or os.path.isfile(os.path.join(self._root, path)):  # noqa: PTH113, PTH118
             return [path]
         # A path from another machine ends with ours, and ours ends with a bare name.
         wanted = _folded(name).split("/")[::-1]
@@ -248,8 +249,12 @@ def file_column(table: Table, finder: Finder, home: str) -> int | None:
 
 def split_of_path(path: str) -> str | None:
     """The split that the innermost folder of a path names."""
-    names = reversed(parts_of(folder_of(path.replace("\\", "/"))))
-    return next(filter(None, map(split_named_by, names)), None)
+    return _split_of_folder(folder_of(path.replace("\\", "/")))
+
+
+@lru_cache(4096)
+def _split_of_folder(folder: str) -> str | None:
+    return next(filter(None, map(split_named_by, reversed(parts_of(folder)))), None)
 
 
 def split_of_table(path: str) -> str | None:

@@ -14,8 +14,7 @@ IMAGE_SUFFIXES = tuple(
         *("pgm", "ppm", "pbm", "pnm", "avif", "heic", "heif", "jp2"),
     )
 )
-_DIGITS = re.compile("[0-9]+")
-_MANY_NAMES = 200
+_DIGITS = re.compile("([0-9]+)")
 
 
 class MissingPartError(ValueError):
@@ -94,26 +93,19 @@ def splits_to_read(present: Iterable[str], split: str, source: Path) -> list[str
     return [split, "validation"] if split == "train" and "validation" in parts else [split]
 
 
-def natural_key(name: str) -> tuple[str, str]:
-    """Sorts as people do: 2 before 10, whatever the case."""
-    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()), name
+def natural_keys(names: list[str]) -> list[str]:
+    """Keys that sort as people do: 2 before 10, whatever the case."""
+    # One pass over all the names is several times as fast as one for each.
+    pieces = _DIGITS.split("\0".join([name.replace("\0", "") for name in names]).casefold())
+    pieces[1::2] = [digits.zfill(20) for digits in pieces[1::2]]
+    return "".join(pieces).split("\0") if names else []
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """The names, sorted by `natural_key`."""
+    """The names, sorted by their `natural_keys`."""
     names = sorted(names)
-    # The key is slow, and numbered files mostly differ in one number only.
-    if len(names) > _MANY_NAMES and _differ_in_one_number(names):
-        return sorted(names, key=len)
-    return sorted(names, key=natural_key)
-
-
-def _differ_in_one_number(names: list[str]) -> bool:
-    if not (form := re.fullmatch("([^0-9]*)[0-9]+([^0-9]*)", names[0])):
-        return False
-    same_width = len(set(map(len, names))) == 1
-    number = "[0-9]+" if same_width else "(?:0|[1-9][0-9]{0,18})"
-    return all(map(re.compile(re.escape(form[1]) + number + re.escape(form[2])).fullmatch, names))
+    keys = natural_keys(names)
+    return [names[index] for index in sorted(range(len(names)), key=keys.__getitem__)]
 
 
 def composed(name: str) -> str:

@@ -12,7 +12,7 @@ from ..images.decoding import decode, read_bytes
 _ROWS = 64
 _FEW_VALUES = 16
 _RINGING = 40  # how far JPEG moves black and white
-_THUMBNAIL = 12
+_THUMBNAIL = 24
 
 
 class Look(NamedTuple):
@@ -45,16 +45,32 @@ class Looks(dict[str, Look | None]):
                 min(_texture(plane), _mid_tones(rows) if picture.lossy else 1),
                 picture.size,
                 bool(plane.min() == plane.max()),
-                np.nan_to_num(pixels[np.ix_(y, x)][..., :3].mean(axis=2)).ravel(),
+                np.nan_to_num(pixels[np.ix_(y, x)][..., :3].mean(axis=2)),
             )
         return self[path]
 
     def alike(self, first: str, second: str) -> bool:
         """Whether two files show one picture, at whatever size or quality."""
         one, other = self[first], self[second]
-        if not (one and other and one.thumbnail.std() and other.thumbnail.std()):
-            return False
-        return bool(np.corrcoef(one.thumbnail, other.thumbnail)[0, 1] > 0.9)
+        return bool(one and other and _correlation(one.thumbnail, other.thumbnail) > 0.9)
+
+
+def are_aligned(firsts: list[Look], seconds: list[Look]) -> bool:
+    """Whether each file shares far more shapes with its partner than with its neighbour's."""
+
+    def likeness(first: Look, second: Look) -> float:
+        one, other = first.thumbnail, second.thumbnail
+        edges = (np.hypot(*np.gradient(each)) for each in (one, other))
+        return max(abs(_correlation(one, other)), _correlation(*edges))
+
+    own = np.mean(list(map(likeness, firsts, seconds)))
+    return bool(own > np.mean(list(map(likeness, firsts, seconds[1:] + seconds[:1]))) + 0.2)
+
+
+def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
+    if not (first.std() and second.std()):
+        return 0.0
+    return float(np.corrcoef(first.ravel(), second.ravel())[0, 1])
 
 
 def _texture(plane: NDArray[Any]) -> float:

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from itertools import takewhile
+from functools import cache
 from typing import NamedTuple
 
 from ..options import AmbiguousDataError
 from .listing import Entry, Listing
 from .looks import Looks
 from .mask_search import IMAGE_WORD, Suspect, find_suspects
-from .pairing import Matcher, Pairing
+from .pairing import Matcher, Pairing, common_length
 from .split_names import parsed, words_of
 from .tree import Tree, folder_of, matcher, parts_of, stem_of
 
@@ -18,7 +18,7 @@ _BY_PRODUCT = re.compile(
     "object|instance|colou?r|rgb|vis(?!ible)|viz|overlay|preview", re.IGNORECASE
 )
 _MAX_IMAGE_FOLDERS = 3  # if more have a file of each mask's name, they are numbered classes
-_SURE_TEXTURE = 0.15
+_SURE_TEXTURE = 0.05
 
 
 class Candidate(NamedTuple):
@@ -56,8 +56,8 @@ class MaskProposal:
         self.files: set[str] = set()
         if not doubted:
             return
-        pair = Matcher(tree, self._images).pair
-        found = [Candidate(suspect, files, pair(files)) for suspect, files in doubted]
+        pair = cache(Matcher(tree, self._images).pair)  # Patterns often select the same files.
+        found = [Candidate(suspect, files, pair(tuple(files))) for suspect, files in doubted]
         found = [candidate for candidate in found if self._is_credible(candidate)]
         self.files = {path for candidate in found for path in candidate.files}
         self.best = found[:1] if masks else self._best(found)
@@ -85,10 +85,9 @@ class MaskProposal:
         paired = self._one_image_set(pairing)
         split_of = self._splits(paired)
         used = {pairing.masks_of[image][0] for image in paired}
-        folders = set(map(folder_of, paired))
         for image in self._images:
-            split = split_of.get(folder_of(image))
-            if folder_of(image) not in folders:
+            split = split_of.get(folder := folder_of(image))
+            if folder not in split_of:
                 listing.unused[image] = "no mask is paired with it"
             elif not split:
                 listing.skip("train", image, "it is in no split folder")
@@ -135,6 +134,9 @@ class MaskProposal:
         return sum(fitting) > len(fitting) / 2
 
     def _best(self, found: list[Candidate]) -> list[Candidate]:
+        if len(found) < 2:
+            return found
+
         def trains(candidate: Candidate) -> bool:
             folders = set(map(folder_of, candidate.pairing.masks_of))
             return any(self._tree.places[folder].split in (None, "train") for folder in folders)
@@ -148,8 +150,8 @@ class MaskProposal:
         found.sort(key=lambda c: (-len(c.pairing.masks_of), len(c.files), "*" in c.suspect.pattern))
         distinct: list[Candidate] = []
         for candidate in found:
-            pairs = candidate.pairing.pairs()
-            if not any(pairs <= other.pairing.pairs() for other in distinct):
+            pairs = candidate.pairing.masks_of.items()
+            if not any(pairs <= other.pairing.masks_of.items() for other in distinct):
                 distinct.append(candidate)
         if clashing and all(c.suspect.pattern.startswith("*.") for c in distinct):
             return clashing[:1]
@@ -176,6 +178,8 @@ class MaskProposal:
 
     def _image_sets(self, pairing: Pairing) -> dict[str, list[str]]:
         """The paired images, by the pattern that tells apart those that share a mask."""
+        if len({masks[0] for masks in pairing.masks_of.values()}) == len(pairing.masks_of):
+            return {}
         sharing = defaultdict(list)
         for image, masks in pairing.masks_of.items():
             sharing[masks[0]].append(image)
@@ -211,8 +215,7 @@ def _distinctions(paths: list[str]) -> list[str]:
     """A pattern for each of the files: the folder, or else the name, that the others lack."""
     folders = [parts_of(folder_of(path)) for path in paths]
     shared = set.intersection(*map(set, folders))
-    letters = zip(*(path.rpartition("/")[2] for path in paths), strict=False)
-    start = len(list(takewhile(lambda column: len(set(column)) == 1, letters)))
+    start = common_length(path.rpartition("/")[2] for path in paths)
     return [
         "/".join(name for name in own if name not in shared)
         or "*" + path.rpartition("/")[2][start:]

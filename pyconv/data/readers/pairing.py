@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from .listing import composed
@@ -45,17 +47,27 @@ class Matcher:
     """Pairs sets of would-be masks with one set of images."""
 
     def __init__(self, tree: Tree, images: list[str]) -> None:
-        self._tree = tree
-        self._words = {path: _words(stem_of(path)) for path in images}
-        self._having: dict[str, list[str]] = defaultdict(list)
+        self._tree, self._stems = tree, {path: stem_of(path) for path in images}
+
+    @cached_property
+    def _words(self) -> dict[str, Words]:
+        return {path: _words(stem) for path, stem in self._stems.items()}
+
+    @cached_property
+    def _having(self) -> dict[str, list[str]]:
+        having = defaultdict(list)
         for path, words in self._words.items():
             for word in set(words):
-                self._having[word].append(path)
+                having[word].append(path)
+        return having
 
-    def pair(self, masks: list[str]) -> Pairing:
+    def pair(self, masks: Sequence[str]) -> Pairing:
         """The fullest pairing by stem or, where each folder is one sample, by folder."""
-        words = {path: _words(stem_of(path)) for path in masks}
         context = self._contexts(masks)
+        literal = self._by_letters(masks, context)
+        if len(literal.masks_of) == len(masks):
+            return literal
+        words = {path: _words(stem_of(path)) for path in masks}
         enough = min(len(masks), len(self._words)) / 2
         best = self._by_stem(words, context, _Affixes(), _Affixes())
         if len(best.masks_of) < 2 * enough:
@@ -63,18 +75,22 @@ class Matcher:
                 other = self._by_stem(words, context, of_image, of_mask)
                 if len(other.masks_of) >= max(enough, len(best.masks_of) + 1):
                     best = other
+        best = literal if len(literal.masks_of) > len(best.masks_of) else best
         if len(best.masks_of) < enough:
             alone = {context(mask): mask for mask in masks}
-            if len(alone) == len(masks) > 1:
+            is_regular = len(set(words.values())) == 1 or all(
+                len(self._tree.images[folder_of(mask)]) == 1 for mask in masks
+            )
+            if is_regular and len(alone) == len(masks) > 1:
                 found = {i: [alone[context(i)]] for i in self._words if context(i) in alone}
                 best = Pairing(found) if len(found) > len(best.masks_of) else best
         return best
 
-    def _contexts(self, masks: list[str]) -> Callable[[str], Words]:
+    def _contexts(self, masks: Sequence[str]) -> Callable[[str], Words]:
         """Gives the words of a file's folder that both sides use, such as a split or a city."""
         sides = [
             {folder: self._folder_words(folder) for folder in set(map(folder_of, side))}
-            for side in (masks, self._words)
+            for side in (masks, self._stems)
         ]
         ours, theirs = ({word for words in side.values() for word in words} for side in sides)
         shared = ours & theirs
@@ -110,6 +126,31 @@ class Matcher:
             votes.update(found)
         return sorted(votes, key=lambda rule: (-votes[rule], sum(map(len, rule[0] + rule[1]))))[:3]
 
+    def _by_letters(self, masks: Sequence[str], context: Callable[[str], Words]) -> Pairing:
+        """Pairs where a mask's stem is its image's with the same letters added, as in `oakgt`."""
+        stems = list(map(stem_of, masks))
+        if not stems or len(set(self._stems.values())) < 2:
+            return Pairing()
+        images = {(context(path), stem): path for path, stem in self._stems.items()}
+        if len(images) < len(self._stems):
+            return Pairing()
+        some = list(zip(masks, stems, strict=True))[:: 1 + len(masks) // _PROBES]
+        start = common_length(stem for _, stem in some)
+        end = common_length(stem[::-1] for _, stem in some)
+        for left, right in product(range(start + 1), range(end + 1)):
+            cut, first = slice(left, -right or None), some[0][1]
+            prefix, suffix = first[:left], first[len(first) - right :]
+            hits = sum((context(mask), stem[cut]) in images for mask, stem in some)
+            # 17 is not the mask of 7.
+            if hits > len(some) / 2 and not (prefix[-1:].isdecimal() or suffix[:1].isdecimal()):
+                found = defaultdict(list)
+                for mask, stem in zip(masks, stems, strict=True):
+                    image = images.get((context(mask), stem[cut]))
+                    if image and stem.startswith(prefix) and stem.endswith(suffix):
+                        found[image].append(mask)
+                return Pairing(dict(found))
+        return Pairing()
+
     def _by_stem(
         self,
         masks: dict[str, Words],
@@ -140,6 +181,11 @@ class Matcher:
             if masks[mask] and masks[mask][-1].isdecimal():
                 pairing.in_pieces.update(owners.get((context(mask), masks[mask][:-1]), []))
         return pairing
+
+
+def common_length(texts: Iterable[str]) -> int:
+    """How many characters all of the texts start with."""
+    return len(list(takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))))
 
 
 def _words(text: str) -> Words:

@@ -15,7 +15,7 @@ from ...support.validation import Pair
 from ..dataset import Dataset
 from ..options import ReadOptions
 from .emnist import emnist_names, is_emnist
-from .listing import Listing, in_natural_order, natural_key, splits_to_read
+from .listing import Listing, in_natural_order, natural_keys, splits_to_read
 from .table import (
     INDEX_TITLES,
     LABEL_TITLES,
@@ -149,7 +149,7 @@ def _columns(table: Table, options: ReadOptions) -> _Columns:
     )
     if common.count("0") == 1 and count > width / 2:
         # pixel10 follows pixel9, even if the columns were sorted as text.
-        pixels.sort(key=lambda column: natural_key(titles[column]))
+        pixels.sort(key=natural_keys(titles).__getitem__)
     return _Columns(True, pixels, others, split)
 
 

@@ -51,7 +51,7 @@ def split_named_by(name: str) -> str | None:
 
 
 def splits_among(folders: Mapping[str, bool]) -> dict[str, str]:
-    """The split of each sibling that is one, given whether each holds images itself.
+    """The split of each sibling that is one, given whether each is flat, without classes inside.
 
     A word is not enough, since `bullet_train` and `test_tube` are classes. Its siblings, or the
     folders inside it, must bear it out.

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -71,13 +71,19 @@ class Table:
         for row in self._filled_rows():
             if row.line < first.line:
                 continue
-            spare = row.cells[: self._margin] + row.cells[self._margin + self.width :]
-            if any(map(str.strip, spare)):
-                raise self.error(f"it has more than the {self.width} columns above it", row.line)
-            row = self._trimmed(row)
+            if self._margin or len(row.cells) != self.width:
+                spare = row.cells[: self._margin] + row.cells[self._margin + self.width :]
+                if any(map(str.strip, spare)):
+                    reason = f"it has more than the {self.width} columns above it"
+                    raise self.error(reason, row.line)
+                row = self._trimmed(row)
             # Files that were joined repeat their header.
             if not (has_header and row.cells == first.cells):
                 yield row
+
+    def count_lines(self) -> int:
+        """About the number of rows, without parsing them."""
+        return sum(1 for line in self._lines() if not line.isspace())
 
     def titles(self) -> list[str]:
         """The first row's cells, in lower case and without spaces or marks."""
@@ -187,6 +193,7 @@ def is_total(row: Row) -> bool:
     return bool(_TOTAL.fullmatch(next(filter(None, map(str.strip, row.cells)), "")))
 
 
+@lru_cache(4096)
 def label_of(cell: str) -> str:
     """A class's name; empty if it is missing. An integer is the same however it is printed."""
     label = composed(" ".join(_INVISIBLE.sub("", cell).split()))

@@ -26,9 +26,7 @@ def find_tables(
         parts[split_of_table(path)][path] = table
     if "train" in parts:
         parts.pop(None, None)
-    sizes = {
-        p: sum(1 for _ in t.rows(has_header=False)) for o in parts.values() for p, t in o.items()
-    }
+    sizes = {path: table.count_lines() for own in parts.values() for path, table in own.items()}
     if not sizes or sum(sizes.values()) < least_rows:
         return None
     tables: dict[str, Table] = {}

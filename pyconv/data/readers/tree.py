@@ -3,7 +3,7 @@
 import fnmatch
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -45,11 +45,11 @@ class Tree:
     @cached_property
     def places(self) -> dict[str, Place]:
         """The place of each folder that has images in or below it."""
-        inside: dict[str, dict[str, bool]] = defaultdict(dict)
+        inside: dict[str, Counter[str]] = defaultdict(Counter)
         for folder in self.images:
             above = ""
             for name in parts_of(folder):
-                inside[above][name] = f"{above}{name}/" in self.images
+                inside[above][name] += 1
                 above += f"{name}/"
         places, alone = {"": Place(None)}, set()
         for above, names in inside.items():
@@ -58,7 +58,8 @@ class Tree:
             is_open = outer.split is None or (outer.split_folder in alone and len(names) > 1)
             if above and above in self.images and len(names) == 1:
                 is_open = False
-            splits = splits_among(names) if is_open else {}
+            flat = {n: count == 1 or f"{above}{n}/" in self.images for n, count in names.items()}
+            splits = splits_among(flat) if is_open else {}
             for name in names:
                 folder = f"{above}{name}/"
                 if name in splits:
