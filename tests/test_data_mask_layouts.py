@@ -221,6 +221,23 @@ def test_masks_of_test_images_only_are_a_question(tmp_path):
     assert set(classes["train"].values()) == {"crack", "good", "hole"}
 
 
+@pytest.mark.parametrize("change", ["halved", "compressed", "clean images"])
+def test_masks_that_could_pass_for_a_class_are_a_question(tmp_path, change):
+    folder = Folder(tmp_path)
+    for i in range(8):
+        disc = folder.photo(f"scans/{i}.png")
+        if change == "halved":
+            folder.drawing(f"drawn/{i}.png", disc=disc[::2, ::2])
+        elif change == "compressed":
+            save(tmp_path / f"truth/{i}.jpg", np.uint8([[90, 0, 200], [200, 90, 0]])[disc])
+        else:
+            save(tmp_path / f"scans/{i}.png", 60 + 100 * disc)
+            folder.drawing(f"drawn/{i}.png", disc=disc)
+    with pytest.raises(data.AmbiguousDataError, match="may be masks or a class"):
+        data.load(tmp_path, image_size=8)
+    assert len(data.load(tmp_path, image_size=8, task="classes").class_names) == 2
+
+
 def test_a_file_for_each_object_is_refused(tmp_path):
     folder = Folder(tmp_path)
     for sample in ("0a7d", "1b3e", "9cc0"):

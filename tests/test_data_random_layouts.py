@@ -112,7 +112,7 @@ def clutter(plan):
             plan.folder.text(plan.top + name, "A set of pictures, to learn from")
 
 
-@pytest.mark.parametrize("seed", range(SEEDS := int(__import__("os").environ.get("N", 30))))
+@pytest.mark.parametrize("seed", range(30))
 @pytest.mark.parametrize("layout", [class_folders, class_names, table, masks])
 def test_each_layout_gives_the_same_samples_or_a_question(tmp_path, layout, seed):
     plan = Plan(folder := Folder(tmp_path / "set", seed), f"{layout.__name__} {seed}")

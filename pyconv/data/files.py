@@ -67,11 +67,6 @@ def load_listing(
     for name in ("train", "validation") if split == "train" else (split,):
         data.skipped += listing.skipped.get(name, [])
     data.skipped += [Skipped(entries[number].name, reason) for number, reason in failures]
-    if shared := set(groups[:count]) & set(groups[count:]):
-        remarks = [
-            *remarks,
-            f"The given training and validation parts share {len(shared):,} groups.",
-        ]
     return data, remarks
 
 

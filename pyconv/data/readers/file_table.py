@@ -38,7 +38,10 @@ class Finder:
 
     def __init__(self, tree: Tree, is_sample: Callable[[str], bool]) -> None:
         self.tree, self.is_sample, self._root = tree, is_sample, str(tree.root)
-        self._listed = set(tree.paths() if tree.is_listed else ())
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return set(self.tree.paths() if self.tree.is_listed else ())
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -53,7 +56,9 @@ class Finder:
         """The files that a cell of a table in the folder `home` may mean."""
         name = cell.strip().replace("\\", "/").removeprefix("./")
         path = posixpath.normpath(posixpath.join(home, name)) if home else name
-        if path in self._listed or os.path.isfile(os.path.join(self._root, path)):  # noqa: PTH113, PTH118
+        # Path objects would double the time.
+        whole = path if path.startswith("/") or path[1:2] == ":" else f"{self._root}/{path}"
+        if path in self._listed or os.path.isfile(whole):  # noqa: PTH113
             return [path]
         # A path from another machine ends with ours, and ours ends with a bare name.
         wanted = _folded(name).split("/")[::-1]

@@ -52,7 +52,12 @@ class Looks(dict[str, Look | None]):
     def alike(self, first: str, second: str) -> bool:
         """Whether two files show one picture, at whatever size or quality."""
         one, other = self[first], self[second]
-        return bool(one and other and _correlation(one.thumbnail, other.thumbnail) > 0.9)
+        if not (one and other):
+            return False
+        # Averaged in blocks, since resizing and compression change the grain.
+        blocks = (_THUMBNAIL // 3, 3) * 2
+        coarse = (look.thumbnail.reshape(blocks).mean(axis=(1, 3)) for look in (one, other))
+        return _correlation(*coarse) > 0.95
 
 
 def are_aligned(firsts: list[Look], seconds: list[Look]) -> bool:

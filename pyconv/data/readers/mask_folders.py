@@ -18,6 +18,7 @@ _BY_PRODUCT = re.compile(
     "object|instance|colou?r|rgb|vis(?!ible)|viz|overlay|preview", re.IGNORECASE
 )
 _MAX_IMAGE_FOLDERS = 3  # if more have a file of each mask's name, they are numbered classes
+_MIN_PAIRS = 3
 _SURE_TEXTURE = 0.05
 
 
@@ -121,7 +122,7 @@ class MaskProposal:
                 and all(look and look.texture > 0.5 for look in some)
             )
         pairs = sorted(pairing.pairs())
-        if len({mask for _, mask in pairs}) < max(2, len(files) / 2):
+        if len({mask for _, mask in pairs}) < max(_MIN_PAIRS, len(files) / 2):
             return False
         if len(self._image_sets(pairing)) > _MAX_IMAGE_FOLDERS:
             return False

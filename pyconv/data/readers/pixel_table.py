@@ -104,7 +104,9 @@ def load_pixel_tables(
             class_names=names,
             validation=data,
             task=task,
-            groups=[columns[grouping][i] or f"\n{i}" for i in own_rows] if grouping else None,
+            groups=[columns[grouping][i] or f"\n{part} {i}" for i in own_rows]
+            if grouping
+            else None,
         )
     assert data is not None
     return data, listing
