@@ -144,6 +144,12 @@ def breeds_in_names(f):
 
 
 @CLEAR.append
+def splits_in_names(f):
+    classes(f, "train_{c}_{i}.jpg")
+    classes(f, "test_{c}_{i}.jpg", "test")
+
+
+@CLEAR.append
 def numbers_in_brackets(f):
     classes(f, "{c} ({i}).jpg")
 
@@ -230,6 +236,12 @@ def raw_and_resized(f):
     classes(f, "raw/{c}/{i}.jpg")
     for name in f.wanted["train"]:
         save(f.root / name.replace("raw", "small"), Image.open(f.root / name).resize((16, 16)))
+
+
+@UNCLEAR.append
+def classes_inside_folds(f):
+    for fold in ("fold1", "fold2"):
+        classes(f, fold + "/{c}/{i}.png")
 
 
 @UNCLEAR.append

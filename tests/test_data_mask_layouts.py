@@ -238,6 +238,14 @@ def test_masks_that_could_pass_for_a_class_are_a_question(tmp_path, change):
     assert len(data.load(tmp_path, image_size=8, task="classes").class_names) == 2
 
 
+def test_two_sets_of_images_are_a_question(tmp_path):
+    pairs(folder := Folder(tmp_path), "imagesTr/e_{i:03}_0000.png", "labelsTr/e_{i:03}.png")
+    for i in range(6):
+        folder.photo(f"imagesTr/e_{i:03}_0001.png")
+    first, second = answers(tmp_path)
+    assert folder.wanted in (first, second)
+
+
 def test_a_file_for_each_object_is_refused(tmp_path):
     folder = Folder(tmp_path)
     for sample in ("0a7d", "1b3e", "9cc0"):

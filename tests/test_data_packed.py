@@ -101,7 +101,7 @@ def test_a_small_archive_of_huge_files_is_refused_from_its_header(tmp_path, cach
 def test_a_zip_past_the_limit_is_refused_before_any_file_is_read(things, monkeypatch):
     path = pack(things, "zip")
     monkeypatch.setattr("pyconv.data.readers.archives.MAX_UNPACKED_BYTES", 5000)
-    monkeypatch.delattr(zipfile.ZipFile, "open")
+    monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("A file was read."))
     with pytest.raises(ValueError, match="more than the limit"):
         data.load(path)
 

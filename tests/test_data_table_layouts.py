@@ -189,6 +189,23 @@ def test_an_unclear_table_is_a_question_with_the_right_answer(tmp_path, layout):
     assert folder.wanted in answers(tmp_path)
 
 
+def test_run_lengths_are_no_classes(tmp_path):
+    table(Folder(tmp_path), "file,pixels", lambda i: f"{i}.jpg,{i} 4 {50 + i} 7", kind)
+    with pytest.raises(ValueError, match="hardly two are equal"):
+        data.load(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_table_in_another_encoding_does_not_give_way_to_folders(tmp_path, encoding):
+    folder = Folder(tmp_path)
+    for i in range(6):
+        folder.photo(f"part{i // 3}/{i}.jpg")
+    rows = "".join(f"{i}.jpg,{'éa'[i % 2]}\n" for i in range(6))
+    (tmp_path / "labels.csv").write_text("file,label\n" + rows, encoding)
+    with pytest.raises(ValueError, match="Save it as CSV UTF-8"):
+        data.load(tmp_path)
+
+
 def test_boxes_are_no_labels(tmp_path):
     def row(i):
         return f"{i // 2}.jpg,{kind(i)},{i},{i},{i + 5},{i + 7}"

@@ -11,7 +11,6 @@ from .looks import Looks
 from .mask_search import IMAGE_WORD
 from .split_names import SPLIT_NAMES, parsed
 from .table_search import classes_in_table
-from .targets import SUBJECTS
 from .tree import Tree, parts_of, stem_of
 
 UNREAD_PICTURES = tuple(
@@ -32,7 +31,8 @@ _NUMBER_FIRST = re.compile(r"\d[\d\W_]*([^\W\d_]\D*)")
 _NO_CLASS = re.compile(
     r"_?(img|image|dsc\w?|pxl|p|photo|pic|frame|scan|screen ?shot)\b.*", re.IGNORECASE
 )
-_SUBJECT = re.compile(rf"((?:{SUBJECTS}|sub|p)[\W_]?|)[0-9]+", re.IGNORECASE)
+_NUMBERED = re.compile(r"(\D*)[0-9]+")
+_CLASS_WORD = re.compile("class|label|grade|stage|type|level|cat", re.IGNORECASE)
 
 Images = dict[str, list[str]]
 
@@ -153,14 +153,15 @@ def _ask_which_set(tree: Tree, folders: list[str], tops: dict[str, str]) -> None
 
 
 def _ask_about_subjects(paths: list[list[str]]) -> None:
-    """Raise the question if the would-be classes are numbered subjects with classes inside."""
+    """Raise the question if numbered folders, as of patients or folds, share their sub-folders."""
     if not paths or min(map(len, paths)) < 2:
         return
     outer, inner = ({path[depth] for path in paths} for depth in (0, 1))
-    form = _SUBJECT.fullmatch(min(outer))
-    if not (form and 1 < len(inner) < len(outer)):
+    form = _NUMBERED.fullmatch(min(outer))
+    recur = len({(path[0], path[1]) for path in paths}) >= max(2 * len(inner), 1.5 * len(outer))
+    if not (form and recur) or _CLASS_WORD.search(form[1]):
         return
-    number = f"{re.escape(form[1])}[0-9]+" if form[1] else "[0-9]{4,}"
+    number = f"{re.escape(form[1])}[0-9]+" if form[1] else "[1-9][0-9]{3,}"
     if all(re.fullmatch(number, name) for name in outer):
         raise AmbiguousDataError(
             f"Folders such as {min(outer)!r} hold {sorted(inner)[:5]}. Which are the classes?",
@@ -230,6 +231,13 @@ def _from_names(tree: Tree, images: Images, splits: dict[str, str], first: str) 
             for folder, split in splits.items()
             for name in images[folder]
         }
+        named = {label: parsed(label) for label in set(labels.values()) - {""}}
+        found = {own.split for own in named.values()}
+        if None not in found and len(found) > 1 and "train" in found:  # as in test_cat_7.jpg
+            labels = {
+                (named[label].split or split if label else split, path): label and named[label].rest
+                for (split, path), label in labels.items()
+            }
         counts = Counter(label for (split, _), label in labels.items() if split == first)
         classes = {label for label, count in counts.items() if label and count > 1}
         if len(classes) < 2 or sum(map(counts.__getitem__, classes)) < 0.9 * counts.total():

@@ -281,6 +281,8 @@ def _contents(tree: Tree) -> str:
     names = [name.lower() for own in tree.files.values() for name in own]
     if not tree.images:
         return _format_of(names) if names else ""
+    if books := [name for name in names if name.endswith((".xlsx", ".xls", ".ods", ".mat"))]:
+        return f" If {books[0]!r} has the labels of its images, save it as CSV."
     notes = [name for name in names if name.endswith((".txt", ".xml", ".json"))]
     return (
         " Its images have no labels: no class folders, masks, table or classes in their names."

@@ -231,7 +231,7 @@ class TableProposal:
                     self._records.append(record)
             else:
                 reason = f"there is no such file (line {row.line} of {table.path.name})"
-                self._absent.append((split or "train", cell, reason))
+                self._absent.append((split or "train", cell or f"line {row.line}", reason))
 
 
 def file_column(table: Table, finder: Finder, home: str) -> int | None:

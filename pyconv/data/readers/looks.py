@@ -40,7 +40,8 @@ class Looks(dict[str, Look | None]):
             rows = np.nan_to_num(pixels[:: 1 + len(pixels) // _ROWS].astype(np.float64))
             # One number for each colour.
             plane = rows @ 257.0 ** -np.arange(rows.shape[2])
-            y, x = (np.linspace(0, side - 1, _THUMBNAIL).astype(int) for side in pixels.shape[:2])
+            centres = (np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL
+            y, x = ((centres * side).astype(int) for side in pixels.shape[:2])
             self[path] = Look(
                 min(_texture(plane), _mid_tones(rows) if picture.lossy else 1),
                 picture.size,
@@ -57,7 +58,7 @@ class Looks(dict[str, Look | None]):
         # Averaged in blocks, since resizing and compression change the grain.
         blocks = (_THUMBNAIL // 3, 3) * 2
         coarse = (look.thumbnail.reshape(blocks).mean(axis=(1, 3)) for look in (one, other))
-        return _correlation(*coarse) > 0.95
+        return _correlation(*coarse) > 0.9
 
 
 def are_aligned(firsts: list[Look], seconds: list[Look]) -> bool:

@@ -71,10 +71,15 @@ class Matcher:
         enough = min(len(masks), len(self._words)) / 2
         best = self._by_stem(words, context, _Affixes(), _Affixes())
         if len(best.masks_of) < 2 * enough:
+            taken = None
             for of_image, of_mask in self._likely_affixes(words):
                 other = self._by_stem(words, context, of_image, of_mask)
-                if len(other.masks_of) >= max(enough, len(best.masks_of) + 1):
-                    best = other
+                if len(other.masks_of) < enough:
+                    continue
+                if of_mask == taken:  # a second set of images, as 7_rgb and 7_nir for 7_mask
+                    best.masks_of = other.masks_of | best.masks_of
+                elif len(other.masks_of) > len(best.masks_of):
+                    best, taken = other, of_mask
         best = literal if len(literal.masks_of) > len(best.masks_of) else best
         if len(best.masks_of) < enough:
             alone = {context(mask): mask for mask in masks}

@@ -69,9 +69,21 @@ def _paths(tree: Tree, suffixes: tuple[str, ...]) -> list[str]:
 
 def _describing(finder: Finder, paths: list[str]) -> Iterator[tuple[str, Table]]:
     for path in paths if len(paths) <= _MAX_TABLES and finder.tree.images else []:
-        with suppress(ValueError):
+        try:
             if _describes_images(table := Table(finder.tree.root / path), finder, folder_of(path)):
                 yield path, table
+        except ValueError as error:
+            # Labels in another encoding must not give way to the folders.
+            if isinstance(error.__cause__, UnicodeError) and _mentions_images(finder, path):
+                raise
+
+
+def _mentions_images(finder: Finder, path: str) -> bool:
+    with (finder.tree.root / path).open("rb") as file:
+        lines = file.read(4096).replace(b"\0", b"").decode("latin-1").splitlines()
+    rows = [re.split('[,;\t"]', line) for line in lines]
+    named = sum(any(finder.candidates(cell, folder_of(path)) for cell in row) for row in rows)
+    return named > len(rows) / 2
 
 
 def _describes_images(table: Table, finder: Finder, home: str) -> bool:

@@ -15,14 +15,12 @@ Columns = dict[str, list[str]]
 
 Fail = Callable[[str], ValueError]
 
-SUBJECTS = (
-    "patient|subject|participant|person|individual|animal|mouse|donor|case|study|lesion|"
-    "slide|specimen|video|clip|sequence|session|writer|speaker|group"
-)
-"""The words for what several images may be of."""
-
 _TARGET_TITLES = LABEL_TITLES[:7]
-_GROUP_TITLE = re.compile(f"({SUBJECTS})(id|uid|no|nr|num|number|name|code)?")
+_GROUP_TITLE = re.compile(
+    "(patient|subject|participant|person|individual|animal|mouse|donor|case|study|lesion|"
+    "slide|specimen|video|clip|sequence|session|writer|speaker|group)"
+    "(id|uid|no|nr|num|number|name|code)?"
+)
 _FLAGS = {"0": 0, "1": 1, "-1": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 _GAPS = ("NA", "NULL", "null", "None", "-", "?")
 _FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?")
@@ -95,6 +93,13 @@ def read_targets(columns: Columns, options: ReadOptions, fail: Fail) -> Targets:
         _check_spellings(names, fail)
         return Targets(task, titles, [], names, [[n in own for n in names] for own in tags])
     _check_classes(labels, fail, fractions=options.task == "classes")
+    given = list(filter(None, labels))
+    are_distinct = len(set(given)) > max(_FEW_CLASSES, 0.9 * len(given))
+    if are_distinct and not options.task and any(label.count(" ") > 2 for label in given):
+        raise fail(
+            f"the column {title!r} holds texts such as {given[0][:40]!r}, and hardly two are "
+            "equal. Expected classes, tags or numbers; save run lengths as mask files"
+        )
     return Targets(task, titles, labels)
 
 
