@@ -154,6 +154,8 @@ def test_too_few_images_are_refused(run, slices):
     add_photos([1])
     for path in Path("photos/=1+1").iterdir():
         path.write_text("no image")
+    assert "No file of the class '=1+1' can be read" in run("train photos", 1)
+    Path("photos/=1+1").rename("unreadable")
     assert "only one class, '[red]x'" in run("train photos", 1)
     for n in range(1, 5):
         Path(f"slices/images/{n}.png").unlink(), Path(f"slices/masks/{n}.png").unlink()
