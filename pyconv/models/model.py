@@ -1,5 +1,6 @@
 """Models: the front of a network, through which users train, score, save and explain it."""
 
+import copy
 import inspect
 import os
 from collections.abc import Generator, Iterator, Sequence
@@ -13,17 +14,19 @@ from ..core.layer import Tensor
 from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
 from ..inference import arrays, predict
-from ..inference.input_checks import check_depth, warn_of_scale
+from ..inference.input_checks import check_depth, check_scale
+from ..inference.matching import matched
 from ..inference.predict import Classification, Picture
-from ..metrics import NAMES, Evaluation
+from ..metrics import COLUMN_TASKS, NAMES, Evaluation
 from ..support.validation import check_choice, check_int
 from ..training.evaluation import evaluate
-from ..training.loop import Fit, Progress
+from ..training.loop import Progress
 from ..training.objective import check_metrics, resolve_loss
 from ..training.options import FitOptions
 from ..training.profiling import Timing, print_profile, profile
 from ..training.samples import as_dataset, scored_samples
 from ..training.single_batch import BatchTrainer
+from ..training.start import start_fit
 
 
 def _one_tensor(name: str, value: Any) -> Tensor:
@@ -78,7 +81,7 @@ class Model(TrainableNetwork):
 
         The data is checked at once. To pause, do not ask for the next record.
         """
-        return Fit(self, x, y, options).steps()
+        return start_fit(self, x, y, options).steps()
 
     def fit(self, x: Any, y: Any = None, *, verbose: int | str = 1, **options: Any) -> History:
         """Trains for `epochs` more epochs on arrays or a `Dataset`, and returns their scores.
@@ -125,16 +128,20 @@ class Model(TrainableNetwork):
     def evaluate(
         self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
     ) -> Evaluation:
-        """The loss, the accuracy and the per-class scores on arrays or a `Dataset`."""
+        """The loss and the scores that fit the task, on arrays or a `Dataset`."""
         check_depth(x, self.recipe)
-        samples = scored_samples(self, as_dataset(self, x, y), self.class_names)
-        warn_of_scale(samples.images, self.input_range, stacklevel=2)
-        return evaluate(self, samples, batch_size, verbose)
+        data, model = as_dataset(self, matched(self, x), y), self
+        if data.task in COLUMN_TASKS and data.task != self.task and self.built:
+            model = copy.copy(self)  # which shares the weights
+            model.task = data.task
+        samples = scored_samples(model, data, self.class_names)
+        check_scale(samples.images, self.input_range)
+        return evaluate(model, samples, batch_size, verbose)
 
     def prepare(self, image: Picture) -> NDArray[Any]:
         """An image file, or the `(h, w, c)` array of one, as training would have given it.
 
-        A model that trained on arrays from 0 to 1 gets 8-bit and 16-bit pixels on that scale.
+        8-bit and 16-bit pixels are put on the model's scale. If that is unknown, set `pixels`.
         """
         return predict.prepare(self, image)
 
@@ -142,6 +149,10 @@ class Model(TrainableNetwork):
         """The likeliest class of an image file, or of the array of one."""
         predict.check_answers(self, masks=False)
         return predict.classify(self, self.prepare(image)[None])[0]
+
+    def estimate(self, image: Picture) -> dict[str, float]:
+        """Each number, or each tag's probability, for an image file or the array of one."""
+        return predict.estimate(self, self.prepare(image))
 
     def segment(self, image: Picture) -> NDArray[Any]:
         """An image's mask, at the image's own size and in the values of the training masks."""
