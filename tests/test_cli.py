@@ -67,7 +67,7 @@ def test_a_folder_is_all_that_train_needs(run, photos):
     output = run("train photos")
     assert "Accuracy 100.0%, against a baseline of 50.0%" in output
     assert all(f"\n{name} " in output for name in CLASSES)
-    assert output.endswith("Best model: photos.pyconv\n")
+    assert output.endswith("Saved model: photos.pyconv\n")
     rows = rows_of(run("predict photos.pyconv photos"))
     assert len(rows) == 20
     assert {(Path(row["file"]).parent.name, row["label"]) for row in rows} == {
@@ -320,7 +320,7 @@ def test_two_ranks_print_and_save_once(run, photos):
     run("train photos --epochs 2 --out alone")
     done = on_ranks(2, "-m", "pyconv", "train", "photos", "--epochs", "2", "--mpi")
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.count("Epoch 2/2") == done.stdout.count("Best model") == 1
+    assert done.stdout.count("Epoch 2/2") == done.stdout.count("Saved model") == 1
     assert sorted(map(str, Path().glob("photos*.pyconv"))) == [
         "photos.last.pyconv",
         "photos.pyconv",

@@ -105,7 +105,7 @@ def test_a_second_run_on_the_same_files_is_refused(run, hold, place):
 
 def test_runs_without_a_name_take_different_ones(run, hold):
     first = hold(f"{TRAIN} --seed 1", BEFORE_ANY_FILE)
-    assert run(f"{TRAIN} --seed 2").endswith("Best model: set-2.pyconv\n")
+    assert run(f"{TRAIN} --seed 2").endswith("Saved model: set-2.pyconv\n")
     finish(first)
     assert seeds() == {
         "set.pyconv": 1,

@@ -237,6 +237,10 @@ def _summary(stats: DatasetStats) -> str:
     text = f"{len(data.train) + len(data.validation):,} images at {size}, {colour}, "
     text += f"{_DEPTHS.get(depth, depth)}: {len(data.train):,} to train on, and "
     text += f"{len(data.validation):,} to validate with."
+    if copies := data.validation.left_out:
+        text += f" Left out: {copies:,} with a copy or a group among the training images."
+    if data.validation.look_alikes:
+        text += " Most of a class looks like one scene, so the scores hold for that scene only."
     return text if depth == "uint8" else f"{text} Black is {number(low)}, and white {number(high)}."
 
 

@@ -1,4 +1,4 @@
-"""The two files of a run: its best model, and its last, from which it resumes."""
+"""The two files of a run: its model, and the checkpoint from which it resumes."""
 
 import os
 import re
@@ -15,27 +15,19 @@ from .options import names_folder
 _SUFFIX, _LAST = ".pyconv", ".last.pyconv"
 
 
-def merit(logs: Logs, prefix: str = "") -> tuple[float, float]:
-    """What ranks epochs: the Dice of masks or else the accuracy. The loss settles a tie."""
-    return logs.get(f"{prefix}dice", logs.get(f"{prefix}accuracy", 0.0)), -logs[f"{prefix}loss"]
-
-
 @dataclass
 class Checkpoints(Callback):
-    """Saves after every epoch.
-
-    `record` is the `merit` that an epoch has to beat to become the best.
-    """
+    """Saves after every epoch. No score chooses among epochs, since that would flatter it."""
 
     stem: Path
     save_at_start: bool = False
-    record: tuple[float, float] | None = None
+    saved: bool = False  # an epoch, so `last` is this run's and not one that it replaces
 
     writes_files = True
 
     @property
-    def best(self) -> Path:
-        """The file of the best epoch."""
+    def final(self) -> Path:
+        """The file that a run leaves when it ends or is stopped."""
         return Path(f"{self.stem}{_SUFFIX}")
 
     @property
@@ -46,7 +38,7 @@ class Checkpoints(Callback):
     @property
     def latest(self) -> Path | None:
         """The file to resume from, if there is one."""
-        return next((path for path in (self.last, self.best) if path.exists()), None)
+        return next((path for path in (self.last, self.final) if path.exists()), None)
 
     def on_train_begin(self, logs: Logs) -> None:
         """Makes this the newest run on its data, which a bare --resume goes on with."""
@@ -54,12 +46,9 @@ class Checkpoints(Callback):
             self.model.save(self.last)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        """The best goes first: a run that is killed between the two repeats this epoch."""
-        score = merit(logs, "val_")
-        if self.record is None or score > self.record or not self.best.exists():
-            self.model.save(self.best)
-            self.record = score
+        """Saves the checkpoint."""
         self.model.save(self.last)
+        self.saved = True
 
 
 def _numbered(stem: Path, number: int) -> Path:
@@ -106,13 +95,13 @@ def checkpoints_for(
         if in_folder and not (resume or overwrite):
             run = _claim_free_name(run.stem, claims)
         else:
-            claims.enter_context(claimed(run.best, run.last))
+            claims.enter_context(claimed(run.final, run.last))
         if resume and not run.latest:
             raise _nothing_to_resume(run)
         if run.latest and not (resume or overwrite):
             raise FileExistsError(
-                f"{run.best if run.best.exists() else run.last} exists. Go on with it by --resume, "
-                "replace it by --overwrite, or name another file with --out."
+                f"{run.final if run.final.exists() else run.last} exists. Go on with it by "
+                "--resume, replace it by --overwrite, or name another file with --out."
             )
         yield run
 
@@ -125,7 +114,7 @@ def _claim_free_name(stem: Path, claims: ExitStack) -> Checkpoints:
         if run.latest:  # even a brief claim could turn away a --resume of it
             continue
         with suppress(FileInUseError), ExitStack() as attempt:
-            attempt.enter_context(claimed(run.best, run.last))
+            attempt.enter_context(claimed(run.final, run.last))
             if not run.latest:
                 claims.push(attempt.pop_all())
                 return run

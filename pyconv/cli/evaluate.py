@@ -1,11 +1,11 @@
 """`pyconv evaluate`."""
 
-import copy
 from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from typer import Option
 
 from .. import data
@@ -33,29 +33,45 @@ def load_part(model: Model, source: str, split: Split | None) -> tuple[data.Data
     return load_for(model, source, split=last.value), last
 
 
+def _seen(model: Model, source: str, samples: data.Dataset, part: Split) -> NDArray[np.bool_]:
+    """Marks what the model has trained on, and the near-copies and groups of that."""
+    seen = np.isin(samples.keys(), model.trained_keys)
+    if not len(model.trained_keys) or seen.all():
+        return seen
+    with suppress(data.MissingPartError):
+        pool = samples if part is Split.TRAIN else load_for(model, source, split="train")
+        trained = pool[np.isin(pool.keys(), model.trained_keys)]
+        seen |= ~np.isin(samples.rows, samples.apart_from(trained).rows)
+    return seen
+
+
 def evaluate(
     file: ModelFile,
     source: Data,
     split: Annotated[
         Split | None,
         Option(
-            help="The part to score, whole. By default the test part, else the validation part, "
-            "else all; and of that, only what the model has not trained on."
+            help="The part to score. By default the test part, else the validation part, else all. "
+            "What the model has trained on is left out, with its copies, unless this is train."
         ),
     ] = None,
 ) -> None:
     """Score a model on labelled data, class by class."""
     model = opened(file)
     samples, part = load_part(model, source, split)
-    seen = np.isin(samples.keys(), model.trained_keys)
+    seen = _seen(model, source, samples, part)
     place = source if part is Split.TRAIN and not split else f"the {part} part of {source}"
     note = ""
-    if seen.any() and (split or seen.all()):
-        note = f" The model has trained on {seen.sum():,} of them, so these scores flatter it."
+    if seen.all() or (seen.any() and split is Split.TRAIN):
+        note = (
+            f" The model has trained on {seen.sum():,} of them or their copies, so these scores "
+            "flatter it."
+        )
     elif seen.any():
-        samples = copy.copy(samples)
-        samples.rows = samples.rows[~seen]
-        note = f" Left out: {seen.sum():,} that the model has trained on."
+        samples = samples[~seen]
+        note = (
+            f" Left out: {seen.sum():,} that the model has trained on, or their copies or groups."
+        )
     scores = model.evaluate(samples, verbose=1)
     say(f"Scores on {format_count(len(samples), 'image')} from {place}.{note}\n")
     model.class_names = model.class_names or samples.class_names

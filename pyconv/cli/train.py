@@ -15,7 +15,7 @@ from ..inference import predict
 from ..support.interrupts import INTERRUPTED
 from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
-from .checkpoints import Checkpoints, checkpoints_for, merit
+from .checkpoints import Checkpoints, checkpoints_for
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Data, Overwrite, opened
 
@@ -125,9 +125,6 @@ def _train_into(
     with team.preparing():
         run = resumed_run(source, options, *earlier) if earlier else new_run(source, options)
         run.adopt_plan()
-        if earlier and team.rank == 0 and files.best.exists():
-            # Its old score may be from other validation images.
-            files.record = merit(opened(files.best).evaluate(run.validation).logs())
     _announce(run, team.size)
     left = max(0, run.settings.epochs - run.model.epoch)
     try:
@@ -135,7 +132,9 @@ def _train_into(
         _fit(run, validation_data=run.validation, callbacks=[files], comm=comm, **arguments)
     except KeyboardInterrupt:
         if run.model.epoch:
-            again = command("train", source, "--out", files.best, "--resume")
+            if team.rank == 0 and files.saved:
+                opened(files.last).save(files.final)
+            again = command("train", source, "--out", files.final, "--resume")
             say(f"\nStopped. To go on from the last finished epoch: {again}", error=True)
         raise Exit(INTERRUPTED) from None
     if team.rank == 0:
@@ -155,6 +154,8 @@ def _fit(run: PreparedRun, **arguments: Any) -> None:
 
 
 def _announce(run: PreparedRun, ranks: int) -> None:
+    from ..training.samples import copies_note
+
     model, training, validation, settings, origin = run
     classes = len(training.class_names or predict.class_names_of(model))
     say(
@@ -162,6 +163,8 @@ def _announce(run: PreparedRun, ranks: int) -> None:
         "validate, "
         f"{format_shape(training.image_shape)}, {classes:,} classes"
     )
+    if note := copies_note(validation):
+        say(note)
     weights = f" with {origin['weights']} weights" if origin["weights"] else ""
     say(f"Network: {origin['model']}{weights}, {model.count_params():,} parameters")
     steps = format_count(settings.batches(len(training)), "step")
@@ -189,12 +192,17 @@ def _announce(run: PreparedRun, ranks: int) -> None:
 def _conclude(run: PreparedRun, files: Checkpoints, source: str) -> None:
     from ..proposal import CLASSIFIERS, suits_pretraining
 
-    file = files.best if files.best.exists() else files.last
-    best = opened(file)
-    say(f"\nThe best epoch was {best.epoch}. Its scores on the validation images:\n")
-    print_scores(best.evaluate(run.validation), predict.class_names_of(best))
+    model, validation = run.model, run.validation
+    model.save(files.final)
+    say(f"\nScores on the validation images, after {format_count(model.epoch, 'epoch')}:\n")
+    print_scores(model.evaluate(validation), predict.class_names_of(model))
+    if validation.look_alikes:
+        say(
+            f"Most of a class looks like one scene, and so do {validation.look_alikes:,} of these "
+            "images. The scores hold for that scene only: add images of others."
+        )
     from_scratch = run.origin["model"] in CLASSIFIERS and not run.origin["weights"]
     if from_scratch and suits_pretraining(run.training):
         better = command("train", source, "--weights", "imagenet")
         say(f"With so few photos, pretrained weights usually do far better: {better}")
-    say(f"\nBest model: {file}")
+    say(f"\nSaved model: {files.final}")

@@ -25,6 +25,8 @@ def displayed(records: Iterable[Progress], with_bar: bool) -> Iterator[Progress]
         task = bar.add_task("", total=None, note="")
         started, updated = time.perf_counter(), 0.0
         for record in records:
+            if record.note:
+                bar.console.print(record.note, soft_wrap=True)
             now = time.perf_counter()
             if record.ends_epoch or now > updated + _SECONDS_BETWEEN_UPDATES:
                 title, scores = f"Epoch {record.epoch}/{record.epochs}", format_logs(record.logs)

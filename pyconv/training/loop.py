@@ -21,8 +21,7 @@ from .objective import check_metrics
 from .options import FitOptions
 from .samples import (
     as_dataset,
-    given_validation,
-    parts_of,
+    fit_parts,
     recipe_after,
     scored_samples,
     training_samples,
@@ -45,6 +44,7 @@ class Progress(NamedTuple):
     accuracy: float | None
     logs: Logs  # the epoch's running means; at its end, the validation scores too
     ends_epoch: bool
+    note: str = ""  # in a run's first record: what is left out of the validation scores
 
 
 class Fit:
@@ -58,13 +58,9 @@ class Fit:
             self.callbacks = [
                 each for each in options.callbacks or () if first or not each.writes_files
             ]
-            training = as_dataset(model, x, y)
-            if options.validation_data is None:
-                training, validation = parts_of(
-                    model.trained_keys, training, options.validation_split
-                )
-            else:
-                validation = given_validation(model, options.validation_data)
+            training, validation, self.note = fit_parts(
+                model, as_dataset(model, x, y), options.validation_split, options.validation_data
+            )
             check_depth(training, model.recipe)
             names, augment = model.class_names or training.class_names, options.augment
             crop = augment.output_shape(training.image_shape) if augment and augment.crop else None
@@ -198,7 +194,8 @@ class Fit:
             if ends:
                 self._end_epoch(epoch, logs)
             place = (epoch + 1, self.epochs, index + 1, batches, len(rows))
-            yield Progress(model.step, *place, loss, accuracy, logs, ends)
+            yield Progress(model.step, *place, loss, accuracy, logs, ends, self.note)
+            self.note = ""
             if ends:
                 break
         return logs

@@ -18,8 +18,10 @@ class FitOptions:
         batch_size: Samples in each step.
         steps_per_epoch: Makes an epoch this many full batches, and not one pass. It suits crops
             from a few large images.
-        validation_split: The share to hold out: stratified, and the same at every call.
+        validation_split: The share to hold out: stratified, and the same at every call. Copies,
+            near-copies and groups stay on one side.
         validation_data: `(x, y)` or a Dataset. By default, a Dataset's own validation part.
+            Copies and near-copies of training samples are left out of it.
         callbacks: See `pyconv.callbacks`.
         class_weight: `{class number: weight}`, or "balanced".
         augment: Random changes to each training image; see `pyconv.data.Augment`.

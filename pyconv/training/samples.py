@@ -1,6 +1,5 @@
 """Arrays or a Dataset, checked against a model and ready for its kernels."""
 
-import copy
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,12 +12,15 @@ from ..core.trainable import TrainableNetwork
 from ..data import Dataset, Recipe
 from ..engine.program import readable
 from ..inference.tiling import Tile, labels_pixels, tile_size, tiles_over
+from ..losses import Loss
 from ..support.arrays import ValueRange, centres, value_range
-from ..support.validation import as_real_array
-from .objective import Objective, objective_for
+from ..support.validation import as_real_array, format_count
+from .objective import Objective, objective_for, resolve_loss
 
 Shape = tuple[int, ...]
 Keys = NDArray[np.uint64] | tuple[()]
+
+_USUAL_SHARE = 0.2
 
 
 class Samples(NamedTuple):
@@ -67,19 +69,19 @@ def as_dataset(model: TrainableNetwork, x: Any, y: Any) -> Dataset:
     return Dataset(as_real_array("x", x) if is_batch or is_grey else model.images_of(x), y)
 
 
-def _unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:
-    """The validation part, without what has been moved into it since the model trained on it."""
+def unseen(trained: Keys, training: Dataset, validation: Dataset) -> Dataset:
+    """The validation part without copies of the training part, or what has been moved out of it."""
+    fair = validation.apart_from(training)
     if not len(trained):
-        return validation
-    moved = np.isin(validation.keys(), np.setdiff1d(trained, training.keys()))
-    if moved.all():
+        return fair
+    part = fair[~np.isin(fair.keys(), np.setdiff1d(trained, training.keys()))]
+    if len(fair) and not len(part):
         raise ValueError(
             "The model has trained on every sample of the validation part, so they cannot score "
             "it fairly. Give other samples as validation_data, or start a new model."
         )
-    unseen = copy.copy(validation)
-    unseen.rows = validation.rows[~moved]
-    return unseen
+    part.left_out += len(fair) - len(part)
+    return part
 
 
 def recipe_after(model: TrainableNetwork, data: Dataset, span: ValueRange) -> Recipe | None:
@@ -103,10 +105,42 @@ def parts_of(trained: Keys, data: Dataset, split: float) -> tuple[Dataset, Datas
     """The training part and any validation part, for a model that has trained on those keys."""
     if split:
         return data.split(split, trained=trained)
-    return data, data.validation and _unseen(trained, data, data.validation)
+    if not data.validation:
+        return data, None
+    if validation := unseen(trained, data, data.validation):
+        return data, validation
+    training, validation = data.split(_USUAL_SHARE, trained=trained)
+    validation.left_out = len(data.validation)
+    return training, validation
 
 
-def given_validation(model: TrainableNetwork, given: Any) -> Dataset:
+def copies_note(validation: Dataset) -> str:
+    """What was left out of a validation part, if anything."""
+    if not validation.left_out:
+        return ""
+    return (
+        f"Left out of the score: {format_count(validation.left_out, 'validation sample')} with a "
+        "copy, a near-copy or a group among the training samples."
+    )
+
+
+def fit_parts(
+    model: TrainableNetwork, data: Dataset, split: float, given: Any
+) -> tuple[Dataset, Dataset | None, str]:
+    """What `fit` trains on, what it validates on, and what the user should know of that."""
+    if given is None:
+        training, validation = parts_of(model.trained_keys, data, split)
+        return training, validation, copies_note(validation) if validation else ""
+    whole = _given_validation(model, given)
+    validation = whole.apart_from(data)
+    if validation is whole:
+        return data, whole, ""
+    if not validation:  # which is a way to ask for scores on the training samples
+        return data, whole, "validation_data is all training samples: val_ scores flatter."
+    return data, validation, copies_note(validation)
+
+
+def _given_validation(model: TrainableNetwork, given: Any) -> Dataset:
     """A Dataset from either form of `validation_data`."""
     if isinstance(given, Dataset):
         return given
@@ -115,6 +149,18 @@ def given_validation(model: TrainableNetwork, given: Any) -> Dataset:
             f"validation_data is a {type(given).__name__}; expected (x, y) or a Dataset."
         )
     return as_dataset(model, *given)
+
+
+def _voided(model: TrainableNetwork, data: Dataset) -> tuple[Loss | None, Dataset]:
+    """A loss and labels with one ignored class, for the data's void and the loss's own."""
+    void, own = data.ignore_class, model.loss.ignore_class if model.loss else None
+    if void is None or void == own:
+        return model.loss, data
+    if own is not None and (ignored := data.labels == own).any():
+        data = data[:]
+        data.labels = data.labels.astype(np.result_type(data.labels, np.min_scalar_type(void)))
+        data.labels[ignored] = void
+    return replace(resolve_loss(model, model.loss), ignore_class=void), data
 
 
 def _relabelled(data: Dataset, names: list[str] | None, ignored: int | None) -> NDArray[Any]:
@@ -161,8 +207,9 @@ def _checked(
         model.images_of(np.broadcast_to(np.uint8(0), (1, *part)))
         dims = model.output_dims(part)
         dims = (*images.shape[1:3], dims[-1]) if dims[:-1] == part[:2] else dims
-    labels = _relabelled(data, class_names, model.loss.ignore_class if model.loss else None)
-    objective = objective_for(model, model.loss, dims, len(images), labels, data.rows, class_weight)
+    loss, data = _voided(model, data)
+    labels = _relabelled(data, class_names, loss.ignore_class if loss else None)
+    objective = objective_for(model, loss, dims, len(images), labels, data.rows, class_weight)
     return Samples(images, data.rows, objective, value_range(images, data.rows, "x"))
 
 
@@ -194,6 +241,6 @@ def scored_samples(
     if _tile_for(model, data):
         return training_samples(model, data, class_names)
     if crop and not labels_pixels(model) and None not in model.input.dims:
-        images = centres(data.images, crop)[data.rows]
-        data = Dataset(images, data.labels[data.rows], class_names=data.class_names)
+        images, labels = centres(data.images, crop)[data.rows], data.labels[data.rows]
+        data = Dataset(images, labels, class_names=data.class_names, ignore_class=data.ignore_class)
     return _checked(model, data, class_names)

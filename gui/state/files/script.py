@@ -90,7 +90,7 @@ def _same_file(call: FitCall) -> list[str]:
 
 def _data(data: Data) -> list[str]:
     if data.split is None:
-        parts = "data, data.validation"
+        parts = "data, data.validation" + ".apart_from(data)" * bool(data.validation.left_out)
     else:
         trained = "" if data.trained is None else ", trained=model.trained_keys"
         parts = f"data.split({data.split!r}{trained})"

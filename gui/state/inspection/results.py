@@ -127,6 +127,7 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
     if results.per_pixel:
         truth, predicted = label.reshape(picture.shape[:2]), _classes(model, image)
         wrong = (truth != predicted) & (truth != (model.loss and model.loss.ignore_class))
+        wrong &= truth != results.images.ignore_class
         panels = [
             _masked(results, "True mask", picture, truth),
             _masked(results, "Predicted", picture, predicted),

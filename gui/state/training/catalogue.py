@@ -40,10 +40,11 @@ class Data:
     def of(
         cls, name: str, whole: Dataset, code: str, split: float = VALIDATION_SPLIT, **origin: Any
     ) -> "Data":
-        """Split `whole`, unless it carries a validation part."""
-        if whole.validation is not None:
-            return cls(name, whole, whole.validation, code, **origin)
+        """Split `whole`, unless it carries a validation part that is not all copies of it."""
+        if whole.validation and (validation := whole.validation.apart_from(whole)):
+            return cls(name, whole, validation, code, **origin)
         parts = whole.split(split, trained=origin.get("trained"))
+        parts[1].left_out = len(whole.validation or ())
         return cls(name, *parts, code, split=split, **origin)
 
     def split_again(self, share: float) -> "Data":
