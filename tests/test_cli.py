@@ -131,7 +131,7 @@ def test_a_resumed_run_validates_on_nothing_that_it_trained_on(run, photos):
     assert len(pyconv.load_model("photos.last.pyconv").trained_keys) == 32
 
 
-def test_after_a_resume_the_old_best_is_scored_on_the_new_validation_images(run):
+def test_a_resumed_run_replaces_its_model_even_if_the_old_one_scored_higher(run):
     add_photos(range(8), "photos/train")
     add_photos(range(8, 10), "photos/val")
     assert "Accuracy 100.0%" in run("train photos --epochs 12")

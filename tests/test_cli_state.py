@@ -91,7 +91,7 @@ def test_a_second_run_on_the_same_files_is_refused(run, hold, place):
         "--out set.pyconv",
         "--out set --overwrite",
         "--out set.last.pyconv --resume",
-        "--out set.last --overwrite",  # its best file is the other's last
+        "--out set.last --overwrite",  # its model file is the other's last
         "--out link.pyconv --overwrite",
         "--overwrite",
         "--resume",

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # The other pages' code needs the reader's own files, or a download.
 RUNNABLE = ["README", "docs/architecture", "docs/how-a-cnn-works", "docs/keras", "docs/library"]
+RUNNABLE += ["docs/scores"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 

@@ -3,6 +3,7 @@
 The files are made once, in .benchmark_cache/, and are in the system's page cache for both sides.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -42,6 +43,7 @@ CASES = (
     Case("tiny-pngs", "png", 60_000, (28, 28), 0, 1),
     Case("large-jpegs", "jpg", 24, (4000, 3000), 224, 2),
 )
+MANY = Case("many-pngs", "png", 200_000, (28, 28), 0, 1)
 
 
 def loading(options: Options) -> Iterator[Result]:
@@ -60,6 +62,12 @@ def loading(options: Options) -> Iterator[Result]:
             if row.ratio:
                 row.target = Target(f"{case.min_speed_up}×", row.ratio >= case.min_speed_up)
     yield Result("loading", "Loading a folder of images, s", rows, summarised=False)
+    if not options.workloads:
+        PYCONV.run(_make_files, MANY)
+        row = Row.compared(f"{MANY.files:,} PNGs", PYCONV.run(_split_and_load, options.rounds))
+        row.target = Target("1×", (row.ratio or 0) >= 1)
+        title = "Finding near-copies and splitting, against loading, s of CPU"
+        yield Result("near-copies", title, [row], "load / split", summarised=False)
 
 
 def _make_files(case: Case) -> None:
@@ -78,7 +86,8 @@ def _make_files(case: Case) -> None:
             crop = np.asarray(cat.resize(case.size, box=(left, top, left + 330, top + 248)))
             pixels = (crop + grain).clip(0, 255).astype(np.uint8)
         else:
-            pixels = garments[number % len(garments)]
+            lap, place = divmod(number, len(garments))  # moved, so that no two files are equal
+            pixels = np.roll(garments[place], divmod(lap, 7), (0, 1))
         (folder / str(number % 4)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(folder / f"{number % 4}/{number}.{case.suffix}", quality=92)
 
@@ -90,6 +99,21 @@ def _ours(case: Case) -> float:
         assert len(data.load(case.folder, image_size=case.side or None)) == case.files
 
     return time_call(load)
+
+
+def _split_and_load(rounds: int) -> dict[str, float]:
+    """Each round leaves out one more image, since a search of the same ones is remembered."""
+    from pyconv import data
+
+    splits, loads = [], []
+    for number in range(rounds):
+        start = time.process_time()
+        images = data.load(MANY.folder)
+        loaded = time.process_time()
+        images[number:].split(0.2)
+        splits.append(time.process_time() - loaded)
+        loads.append(loaded - start)
+    return {"split": min(splits), "load": min(loads)}
 
 
 def _theirs(case: Case) -> float:

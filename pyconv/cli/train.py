@@ -154,8 +154,6 @@ def _fit(run: PreparedRun, **arguments: Any) -> None:
 
 
 def _announce(run: PreparedRun, ranks: int) -> None:
-    from ..training.samples import copies_note
-
     model, training, validation, settings, origin = run
     classes = len(training.class_names or predict.class_names_of(model))
     say(
@@ -163,8 +161,6 @@ def _announce(run: PreparedRun, ranks: int) -> None:
         "validate, "
         f"{format_shape(training.image_shape)}, {classes:,} classes"
     )
-    if note := copies_note(validation):
-        say(note)
     weights = f" with {origin['weights']} weights" if origin["weights"] else ""
     say(f"Network: {origin['model']}{weights}, {model.count_params():,} parameters")
     steps = format_count(settings.batches(len(training)), "step")
@@ -191,16 +187,14 @@ def _announce(run: PreparedRun, ranks: int) -> None:
 
 def _conclude(run: PreparedRun, files: Checkpoints, source: str) -> None:
     from ..proposal import CLASSIFIERS, suits_pretraining
+    from ..training.samples import copies_note
 
     model, validation = run.model, run.validation
     model.save(files.final)
     say(f"\nScores on the validation images, after {format_count(model.epoch, 'epoch')}:\n")
     print_scores(model.evaluate(validation), predict.class_names_of(model))
-    if validation.look_alikes:
-        say(
-            f"Most of a class looks like one scene, and so do {validation.look_alikes:,} of these "
-            "images. The scores hold for that scene only: add images of others."
-        )
+    if note := copies_note(validation):
+        say(note)
     from_scratch = run.origin["model"] in CLASSIFIERS and not run.origin["weights"]
     if from_scratch and suits_pretraining(run.training):
         better = command("train", source, "--weights", "imagenet")

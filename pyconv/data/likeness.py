@@ -4,12 +4,14 @@ Images are compared as grey thumbnails of mean 0 and length 1, so size, brightne
 not count. Unrelated photos are then about 1.4 apart, and a JPEG is 0.03 from its source.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.fingerprint import content_keys
 from ..support.arrays import blocks
 
 Floats = NDArray[np.float32]
@@ -17,6 +19,7 @@ Places = NDArray[np.int64]
 Part = tuple[NDArray[Any], Places]  # images, and the rows of them to look at
 
 _SIDE, _MIN_PIXELS, _MAX_SAMPLED_SIDE = 16, 64, 512
+_MAX_SERIAL_PRODUCT = 1 << 18  # multiplications
 _BLOCK = 1024  # thumbnails at a time, which stay in cache
 # Distinct digits or X-rays are closer than a photo and its edited copy. So how far an image's
 # copies may lie follows from its room: the distance to the nearest twentieth of the other pictures.
@@ -36,6 +39,9 @@ class Pairs(NamedTuple):
     distance: Floats
 
 
+_latest: dict[bytes, Pairs] = {}  # a loop of short fits asks about the same images each time
+
+
 def near_copies(parts: Sequence[Part], keys: NDArray[np.uint64]) -> Pairs:
     """Enough pairs to connect each picture's versions. Places count through all the parts.
 
@@ -43,6 +49,14 @@ def near_copies(parts: Sequence[Part], keys: NDArray[np.uint64]) -> Pairs:
     `keys` has a distinct number for each image, and picks those that stand for the whole set.
     """
     thumbnails = np.concatenate([_thumbnails(*part) for part in parts])
+    digest = hashlib.sha256(np.stack([keys, content_keys(thumbnails)]).tobytes()).digest()
+    if (pairs := _latest.get(digest)) is None:
+        _latest.clear()
+        pairs = _latest[digest] = _search(thumbnails, keys)
+    return pairs
+
+
+def _search(thumbnails: NDArray[np.int8], keys: NDArray[np.uint64]) -> Pairs:
     places = np.flatnonzero(thumbnails.any(axis=1))
     if len(places) < 2:
         return Pairs(places[:0], places[:0], np.zeros(0, np.float32))
@@ -103,8 +117,9 @@ def _slices(count: int) -> Iterator[slice]:
 
 def _product(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`, in pieces too small for BLAS's threads, which would spin against ours."""
-    whole = len(rows) // 8 * 8
-    pieces = rows[:whole].reshape(-1, 8, len(matrix)) @ matrix
+    step = max(1, _MAX_SERIAL_PRODUCT // matrix.size)
+    whole = len(rows) // step * step
+    pieces = rows[:whole].reshape(-1, step, len(matrix)) @ matrix
     return np.concatenate([pieces.reshape(whole, matrix.shape[1]), rows[whole:] @ matrix])
 
 
@@ -160,15 +175,16 @@ def _signatures(
     thumbnails: NDArray[np.int8], references: Places
 ) -> tuple[NDArray[np.uint8], Floats]:
     """Which side of each of some planes each image is on, and its distance from where they meet."""
-    coarse = np.random.PCG64(0).random_raw((_SIDE // 2, _SIDE // 2, _BITS)) / 2.0**63 - 1
-    planes = coarse.repeat(2, 0).repeat(2, 1).reshape(-1, _BITS).astype(np.float32)
+    planes = (np.random.PCG64(0).random_raw((_SIDE**2 // 4, _BITS)) / 2**63 - 1).astype(np.float32)
     centre = _unit(thumbnails[references]).mean(axis=0)
     bits = np.empty((len(thumbnails), _BITS // 8), np.uint8)
     radius = np.empty(len(thumbnails), np.float32)
     for part in _slices(len(thumbnails)):
         vectors = _unit(thumbnails[part])
         vectors -= centre
-        bits[part] = np.packbits(_product(vectors, planes) > 0, axis=1)
+        lines = vectors.reshape(-1, 2, _SIDE)
+        halved = (lines[:, 0] + lines[:, 1]).reshape(len(vectors), -1)
+        bits[part] = np.packbits(_product(halved[:, ::2] + halved[:, 1::2], planes) > 0, axis=1)
         radius[part] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     return bits, radius
 

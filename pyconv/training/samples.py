@@ -115,13 +115,19 @@ def parts_of(trained: Keys, data: Dataset, split: float) -> tuple[Dataset, Datas
 
 
 def copies_note(validation: Dataset) -> str:
-    """What was left out of a validation part, if anything."""
-    if not validation.left_out:
-        return ""
-    return (
-        f"Left out of the score: {format_count(validation.left_out, 'validation sample')} with a "
-        "copy, a near-copy or a group among the training samples."
-    )
+    """What was left out of a validation part, and what could not be. Usually nothing."""
+    lines = []
+    if validation.left_out:
+        lines.append(
+            f"Left out of the score: {format_count(validation.left_out, 'validation sample')} "
+            "with a copy, a near-copy or a group among the training samples."
+        )
+    if validation.look_alikes:
+        lines.append(
+            "Most of a class looks like one scene, so the score holds for that scene only. "
+            "Add images of others."
+        )
+    return "\n".join(lines)
 
 
 def fit_parts(

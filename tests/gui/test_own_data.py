@@ -309,10 +309,13 @@ def test_a_file_moved_into_the_validation_folder_is_not_scored(user, tmp_path):
     write_cells(root / "train", dict.fromkeys(SIZES, 4))
     write_cells(root / "val", dict.fromkeys(SIZES, 2), seed=1)
     user.drop(root)
+    fair = user.session.run.config.data.validation
+    assert (len(fair), fair.left_out) == (5, 1)  # one line lies where a training line does
+    assert "Left out: 1 with a copy" in user.window.data.summary.text()
     user.train(3)
     path = save(user, tmp_path / "m.pyconv")
     (root / "train" / "dot" / "3.png").rename(root / "val" / "dot" / "3.png")
     user.drop(path)
-    assert len(user.session.run.config.data.validation) == 6
+    assert len(user.session.run.config.data.validation) == 5
     user.choose("File", "Export Python script")
-    assert len(runpy.run_path(str(user.give_file(tmp_path / "again.py")))["validation"]) == 6
+    assert len(runpy.run_path(str(user.give_file(tmp_path / "again.py")))["validation"]) == 5

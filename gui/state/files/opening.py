@@ -142,7 +142,8 @@ def _held_out_fairly(model: Model, data: Data) -> Data:
     moved = np.isin(data.validation.keys(), np.setdiff1d(model.trained_keys, data.train.keys()))
     if moved.all() or not moved.any():
         return replace(data, seen=bool(moved.any()))
-    return replace(data, validation=data.validation[~moved], code=data.code + _WITHOUT_MOVED)
+    fair = data.validation[~moved]
+    return replace(data, validation=fair, code=data.code + _WITHOUT_MOVED)
 
 
 def _gives_masks(model: Model) -> bool:
