@@ -67,7 +67,7 @@ def test_a_folder_is_all_that_train_needs(run, photos):
     output = run("train photos")
     assert "Accuracy 100.0%, against a baseline of 50.0%" in output
     assert all(f"\n{name} " in output for name in CLASSES)
-    assert output.endswith("Best model: photos.pyconv\n")
+    assert output.endswith("Saved model: photos.pyconv\n")
     rows = rows_of(run("predict photos.pyconv photos"))
     assert len(rows) == 20
     assert {(Path(row["file"]).parent.name, row["label"]) for row in rows} == {
@@ -131,7 +131,7 @@ def test_a_resumed_run_validates_on_nothing_that_it_trained_on(run, photos):
     assert len(pyconv.load_model("photos.last.pyconv").trained_keys) == 32
 
 
-def test_after_a_resume_the_old_best_is_scored_on_the_new_validation_images(run):
+def test_a_resumed_run_replaces_its_model_even_if_the_old_one_scored_higher(run):
     add_photos(range(8), "photos/train")
     add_photos(range(8, 10), "photos/val")
     assert "Accuracy 100.0%" in run("train photos --epochs 12")
@@ -322,7 +322,7 @@ def test_two_ranks_print_and_save_once(run, photos):
     run("train photos --epochs 2 --out alone")
     done = on_ranks(2, "-m", "pyconv", "train", "photos", "--epochs", "2", "--mpi")
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.count("Epoch 2/2") == done.stdout.count("Best model") == 1
+    assert done.stdout.count("Epoch 2/2") == done.stdout.count("Saved model") == 1
     assert sorted(map(str, Path().glob("photos*.pyconv"))) == [
         "photos.last.pyconv",
         "photos.pyconv",

@@ -15,7 +15,7 @@ from ..inference import predict
 from ..support.interrupts import INTERRUPTED
 from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
-from .checkpoints import Checkpoints, checkpoints_for, merit
+from .checkpoints import Checkpoints, checkpoints_for
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Classes, Data, Overwrite, Pixels, class_names, opened
 
@@ -128,9 +128,6 @@ def _train_into(
     with team.preparing():
         run = resumed_run(source, options, *earlier) if earlier else new_run(source, options)
         run.adopt_plan()
-        if earlier and team.rank == 0 and files.best.exists():
-            # Its old score may be from other validation images.
-            files.record = merit(opened(files.best).evaluate(run.validation).logs())
     _announce(run, team.size)
     left = max(0, run.settings.epochs - run.model.epoch)
     try:
@@ -138,7 +135,9 @@ def _train_into(
         _fit(run, validation_data=run.validation, callbacks=[files], comm=comm, **arguments)
     except KeyboardInterrupt:
         if run.model.epoch:
-            again = command("train", source, "--out", files.best, "--resume")
+            if team.rank == 0 and files.saved:
+                opened(files.last).save(files.final)
+            again = command("train", source, "--out", files.final, "--resume")
             say(f"\nStopped. To go on from the last finished epoch: {again}", error=True)
         raise Exit(INTERRUPTED) from None
     if team.rank == 0:
@@ -190,13 +189,16 @@ def _announce(run: PreparedRun, ranks: int) -> None:
 
 def _conclude(run: PreparedRun, files: Checkpoints, source: str) -> None:
     from ..proposal import CLASSIFIERS, suits_pretraining
+    from ..training.samples import copies_note
 
-    file = files.best if files.best.exists() else files.last
-    best = opened(file)
-    say(f"\nThe best epoch was {best.epoch}. Its scores on the validation images:\n")
-    print_scores(best.evaluate(run.validation), predict.class_names_of(best))
+    model, validation = run.model, run.validation
+    model.save(files.final)
+    say(f"\nScores on the validation images, after {format_count(model.epoch, 'epoch')}:\n")
+    print_scores(model.evaluate(validation), predict.class_names_of(model))
+    if note := copies_note(validation):
+        say(note)
     from_scratch = run.origin["model"] in CLASSIFIERS and not run.origin["weights"]
     if from_scratch and suits_pretraining(run.training):
         better = command("train", source, "--weights", "imagenet")
         say(f"With so few photos, pretrained weights usually do far better: {better}")
-    say(f"\nBest model: {file}")
+    say(f"\nSaved model: {files.final}")
