@@ -2,7 +2,6 @@
 
 import csv
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from .data import image_files
+from .data.mask_files import mask_paths, write_mask
 from .engine.threads import thread_count
 from .inference import predict
 from .models.model import Model
-from .support.atomic import written_atomically
 from .support.parallel import Report, map_in_order
 from .support.spreadsheet import as_text
 from .support.terminal import printable
@@ -142,19 +140,6 @@ def classify_to_csv(
     return skipped
 
 
-def _mask_paths(files: Sequence[Path], folder: Path, suffix: str) -> dict[Path, Path]:
-    """Mirrors the files' folders. a.jpg gives a.png, or a.jpg.png if there is also an a.tif."""
-    places = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100
-    root = os.path.commonpath([place.parent for place in places] or [Path()])
-    names = [place.relative_to(root) for place in places]
-    uses = Counter(str(name.with_suffix("")).casefold() for name in names)
-    return {
-        file: folder / f"{stem if uses[stem.casefold()] == 1 else name}{suffix}"
-        for file, name in zip(files, names, strict=True)
-        for stem in [str(name.with_suffix(""))]
-    }
-
-
 def segment_to_png(
     model: Model,
     paths: FilePath | Iterable[FilePath],
@@ -163,24 +148,14 @@ def segment_to_png(
     overwrite: bool = False,
     progress: Report | None = None,
 ) -> Skipped:
-    """Writes each image's mask into `folder`, at its size and in the training masks' values.
+    """Writes each image's mask into `folder`, at its size and in the training masks' own form.
 
     Values that a PNG cannot hold go into a TIFF. An image is never replaced by a mask.
     """
     predict.check_answers(model, masks=True)
     files, skipped = find_images(paths), Skipped()
-    wide = predict.recipe_of(model).restore_mask([[0]]).dtype == np.int32
-    suffix, kind = (".tif", "TIFF") if wide else (".png", "PNG")
-    targets = _mask_paths(files, Path(folder).expanduser(), suffix)
-    images = {file.resolve() for file in files}
-    for target in targets.values():
-        if target.resolve() in images:
-            raise FileExistsError(f"A mask would replace the image {target}. Use another folder.")
-        if target.exists() and not overwrite:
-            raise FileExistsError(f"{target} exists. Use another folder, or ask to overwrite.")
+    recipe = predict.recipe_of(model)
+    targets = mask_paths(files, Path(folder).expanduser(), recipe, overwrite=overwrite)
     for file, image in _prepared(model, files, skipped, progress):
-        mask = predict.segment(model, image, predict.size_of(file))
-        targets[file].parent.mkdir(parents=True, exist_ok=True)
-        with written_atomically(targets[file]) as stream:
-            Image.fromarray(mask).save(stream, kind)
+        write_mask(targets[file], predict.segment(model, image, predict.size_of(file)), recipe)
     return skipped

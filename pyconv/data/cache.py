@@ -73,7 +73,7 @@ class Slot:
         arrays = [stack.close() for stack in stacks]
         (self._draft / _INDEX).write_text(json.dumps({"notes": notes, "arrays": arrays}))
         if self.read() is None:
-            shutil.rmtree(self._entry(), ignore_errors=True)
+            self.forget()
         with suppress(OSError):  # Another process got there first.
             self._draft.rename(self._entry())
         for other in self._folder.iterdir():
@@ -87,10 +87,15 @@ class Slot:
             raise OSError(f"The images could not be kept in {str(self._folder)!r}.")
         return kept
 
+    def forget(self) -> None:
+        """Remove what was kept for this state."""
+        shutil.rmtree(self._entry(), ignore_errors=True)
+
     def discard_draft(self) -> None:
         """Remove whatever was written and not kept."""
         if self._draft:
             shutil.rmtree(self._draft, ignore_errors=True)
+        self._draft = None
 
 
 def _mapped(path: Path, dtype: str, shape: list[int]) -> NDArray[Any]:
@@ -122,11 +127,13 @@ class Stack:
             return _mapped(self._path, self.dtype.name, [self.count, *self.shape])
         return self._memory[: self.count]
 
-    def changed(self, change: Callable[[NDArray[Any]], NDArray[Any]], slot: Slot | None) -> "Stack":
-        """A stack of the changed samples, which replaces this one."""
-        stack = Stack(change(self.array()[0]), self._capacity, slot)
+    def changed(
+        self, change: Callable[[int, NDArray[Any]], NDArray[Any]], slot: Slot | None
+    ) -> "Stack":
+        """A stack that replaces this one. `change` takes each sample's number, and the sample."""
+        stack = Stack(change(0, self.array()[0]), self._capacity, slot)
         for index in range(self.count):
-            stack.append(change(self.array()[index]))
+            stack.append(change(index, self.array()[index]))
         if self._path:
             self._path.unlink()
         return stack

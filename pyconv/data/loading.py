@@ -135,7 +135,7 @@ def _load(
     source = source_at(path := _path(name), split, recipe.size)
     if not isinstance(source, Listing):
         return conformed(source(), recipe, options, f"{path.absolute()} ({split})", report)
-    if recipe.channels not in (None, 1, 3, 4):
+    if recipe.channels not in (None, 1, 3, 4) and not recipe.bands:
         raise ValueError(f"channels is {recipe.channels}; image files give 1, 3 or 4.")
     from .files import load_listing
 

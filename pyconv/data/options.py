@@ -1,9 +1,51 @@
 """What a user may say about how data is read. `data.load`, the commands and the app share it."""
 
-from collections.abc import Sequence
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
+from ..support.validation import check_bool, check_choice
 from .images.mask_values import MaskValue
+
+TASKS = ("classes", "tags", "numbers", "masks")
+
+Choice = tuple[str, dict[str, Any]]
+"""A reading in words, and the options that ask for it."""
+
+
+class AmbiguousDataError(ValueError):
+    """The data can be read in several ways. Add one choice's options to the call.
+
+    Attributes:
+        question: What is unclear.
+        choices: Each reading's description, with the keywords of `load` that select it.
+    """
+
+    def __init__(self, question: str, choices: Iterable[Choice]) -> None:
+        self.question, self.choices = question, list(choices)
+        super().__init__(self.question, self.choices)
+
+    def __str__(self) -> str:
+        lines = [f"  {text}: {spelled(**options)}" for text, options in self.choices]
+        return "\n".join([self.question, *lines])
+
+
+def spelled(**options: Any) -> str:
+    """Options as keywords and as flags, like `task='tags' (--task tags)`."""
+    flags = []
+    for name, given in options.items():
+        flag = "--" + name.replace("_", "-")
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(value, bool):
+                flags.append(flag if value else f"--no-{flag[2:]}")
+            else:
+                flags.append(f"{flag} {shlex.quote(str(value))}")
+    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    return f"{keywords} ({' '.join(flags)})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,10 +53,11 @@ class ReadOptions:
     """None leaves a choice to the evidence in the data.
 
     Attributes:
-        images: The folder of the images, where the data does not show it.
+        images: The folder of the images, where the data does not show it, or a pattern for
+            their names such as "*_sat.jpg".
         masks: The folder of their masks, likewise.
         task: "classes", "tags", "numbers" or "masks".
-        label_column: A table's target, or several.
+        label_column: A table's target, or several. "folder" takes the class folders instead.
         group_column: A table's column whose equal values stay on one side of every split.
         group: A regular expression that finds the same in each file's path.
         ignore: Mask values, as the files store them, that are neither trained on, scored nor
@@ -23,8 +66,8 @@ class ReadOptions:
         classes: Names for the mask values, in their rising order.
     """
 
-    images: str | None = None
-    masks: str | None = None
+    images: str | os.PathLike[str] | None = None
+    masks: str | os.PathLike[str] | None = None
     task: str | None = None
     label_column: str | Sequence[str] | None = None
     group_column: str | None = None
@@ -32,3 +75,64 @@ class ReadOptions:
     ignore: MaskValue | Sequence[MaskValue] | None = None
     binary: bool | None = None
     classes: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("images", "masks"):
+            if isinstance(path := getattr(self, name), os.PathLike):
+                object.__setattr__(self, name, os.fspath(path))
+        for name in ("images", "masks", "group_column", "group"):
+            if (text := getattr(self, name)) is not None:
+                _check_texts(name, [text], "a string")
+        if self.task is not None:
+            check_choice("task", self.task, TASKS)
+        if self.label_column is not None:
+            _check_texts("label_column", self.label_columns, "a column's title, or a list of them")
+        if self.classes is not None:
+            if not isinstance(self.classes, list | tuple):
+                raise TypeError(f"classes is {self.classes!r}; expected a list of names.")
+            _check_texts("classes", self.classes, "a list of names")
+        if self.binary is not None:
+            check_bool("binary", self.binary)
+        if self.ignore is not None and not all(
+            isinstance(value, Integral | str) and not isinstance(value, bool)
+            for value in _listed(self.ignore)
+        ):
+            raise TypeError(
+                f"ignore is {self.ignore!r}; expected a mask value such as 255 or '#ff0000', a "
+                "list of them, or 'none'."
+            )
+        try:
+            re.compile(self.group or "")
+        except re.error as error:
+            raise ValueError(
+                f"group is {self.group!r}; expected a regular expression ({error})."
+            ) from None
+        if self.group and self.group_column:
+            raise ValueError("group and group_column both name the groups. Give one of them.")
+        if self.task not in (None, "masks"):
+            self.refuse(("masks", "ignore", "binary", "classes"), f"the task is {self.task!r}")
+
+    @property
+    def label_columns(self) -> list[str]:
+        """`label_column` as a list."""
+        return [] if self.label_column is None else _listed(self.label_column)
+
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        """Raise ValueError if one of these options was given, since it would have no effect."""
+        for name in names:
+            if (value := getattr(self, name)) is not None:
+                raise ValueError(
+                    f"{spelled(**{name: value})} does not apply, as {reason}. Leave it out."
+                )
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _check_texts(name: str, values: Sequence[Any], expected: str) -> None:
+    for value in values:
+        if not isinstance(value, str):
+            raise TypeError(f"{name} holds {value!r}; expected {expected}.")
+    if not values or not all(values) or len(set(values)) < len(values):
+        raise ValueError(f"{name} is empty or repeats itself; expected {expected}.")

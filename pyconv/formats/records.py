@@ -31,7 +31,15 @@ def by_name(kinds: Iterable[type[T]]) -> dict[str, type[T]]:
 
 def settings_of(item: Any, kind: Any = None, without: Collection[str] = ()) -> Record:
     """The arguments from which its class, or the base class `kind`, would make it again."""
-    names = (field.name for field in fields(kind or item) if field.init)
+    names = (
+        field.name
+        for field in fields(kind or item)
+        if field.init
+        and (
+            field.metadata.get("saved_at_default", True)
+            or getattr(item, field.name) != field.default
+        )
+    )
     return {name: getattr(item, name) for name in sorted(names) if name not in without}
 
 

@@ -95,7 +95,7 @@ def recipe_after(model: TrainableNetwork, data: Dataset, span: ValueRange) -> Re
         return Recipe(size=size, channels=channels, depth=depth)
     if model.class_names and model.recipe and model.recipe.mask_values:
         # The classes keep their numbers, though this data may lack some.
-        return replace(data.recipe, mask_values=model.recipe.mask_values)
+        return data.recipe.with_classes_of(model.recipe)
     return data.recipe
 
 

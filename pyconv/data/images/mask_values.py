@@ -18,6 +18,10 @@ MaskValue = int | str
 
 TRANSPARENT = -(2**32)
 COLOUR = 2**32  # plus 0xRRGGBB
+BLEND = TRANSPARENT - 1  # a smoothed edge, which is of no one class
+
+VOID = 255
+"""The label of pixels that have no class, whichever value the files store for them."""
 
 
 def code_of(value: Any) -> int:
@@ -36,25 +40,31 @@ def value_of(code: int) -> MaskValue:
     return f"#{code - COLOUR:06x}" if code >= COLOUR else code
 
 
-def checked_values(values: Any) -> tuple[MaskValue, ...]:
+def checked_values(name: str, values: Any) -> tuple[MaskValue, ...]:
     """Distinct mask values, as plain numbers and strings."""
     if not isinstance(values, tuple | list):
-        raise TypeError(f"mask_values is {values!r}; expected a list such as [0, 255].")
+        raise TypeError(f"{name} is {values!r}; expected a list such as [0, 255].")
     if len(values) > MAX_MASK_VALUES or len(set(map(code_of, values))) < len(values):
-        raise ValueError(f"mask_values must be distinct, and at most {MAX_MASK_VALUES}.")
+        raise ValueError(f"{name} must be distinct, and at most {MAX_MASK_VALUES}.")
     return tuple(value_of(code_of(value)) for value in values)
 
 
-def classes_of(codes: Sequence[int], values: Sequence[MaskValue], name: str) -> NDArray[np.uint8]:
-    """The class of each code that the mask called `name` holds."""
-    numbers = {code_of(value): number for number, value in enumerate(values)}
-    for code in codes:
-        if code not in numbers:
-            raise ValueError(
-                f"The mask {name!r} holds the value {value_of(code)}, but the classes are "
-                f"{list(values)}. Save it with the values of the training masks."
-            )
-    return np.array([numbers[code] for code in codes], np.uint8)
+def checked_texts(name: str, texts: Any, count: int, pattern: str = "(?s).*") -> tuple[str, ...]:
+    """One text for each of `count` classes."""
+    if (
+        not isinstance(texts, tuple | list)
+        or len(texts) != count
+        or not all(isinstance(text, str) and re.fullmatch(pattern, text) for text in texts)
+    ):
+        raise ValueError(
+            f"{name} is {texts!r:.60}; expected one for each of the {count} mask_values."
+        )
+    return tuple(texts)
+
+
+def channels_of(codes: NDArray[Any]) -> NDArray[Any]:
+    """The red, green and blue of each code. A number stands for all three."""
+    return np.where(codes[:, None] >= COLOUR, codes[:, None] >> [16, 8, 0] & 255, codes[:, None])
 
 
 def pixel_table(values: Sequence[MaskValue]) -> NDArray[Any]:
@@ -63,7 +73,7 @@ def pixel_table(values: Sequence[MaskValue]) -> NDArray[Any]:
     if all(isinstance(value, int) for value in values):
         fitting = (kind for kind in (np.uint8, np.uint16) if (codes.astype(kind) == codes).all())
         return codes.astype(next(fitting, np.int32))
-    table = np.where(codes[:, None] >= COLOUR, codes[:, None] >> [16, 8, 0], codes[:, None])
+    table = channels_of(codes)
     if TRANSPARENT in codes:
         table = np.c_[table, np.where(codes == TRANSPARENT, 0, 255)]
     return table.astype(np.uint8)

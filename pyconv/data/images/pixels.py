@@ -1,4 +1,4 @@
-"""Changes of channels and depth. Widening either gives the same before or after a resize."""
+"""Changes of channels. Widening them gives the same before or after a resize."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Bounds = tuple[tuple[float, float], tuple[float, float]]  # of rows and of colum
 WHOLE: Bounds = ((0, 1), (0, 1))
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
-_8_TO_16_BITS = 257
+_VALUES_IN_A_BLOCK = 2**18
 
 
 def white_of(dtype: np.dtype[Any]) -> int:
@@ -32,7 +32,12 @@ def over_white(pixels: Pixels) -> Pixels:
     colour, alpha = pixels[..., :-1], pixels[..., -1:]
     if alpha.min() == white:
         return colour
-    return rounded(white - (np.float32(white) - colour) * (alpha / np.float32(white)), pixels.dtype)
+    # In blocks of rows, as the floats of a whole large image would take many times its memory.
+    result, top = np.empty(colour.shape, pixels.dtype), np.float32(white)
+    step = 1 + _VALUES_IN_A_BLOCK // pixels[0].size
+    for rows in (slice(start, start + step) for start in range(0, len(pixels), step)):
+        result[rows] = rounded(top - (top - colour[rows]) * (alpha[rows] / top), pixels.dtype)
+    return result
 
 
 def with_channels(pixels: Pixels, channels: int | None) -> Pixels:
@@ -50,14 +55,3 @@ def with_channels(pixels: Pixels, channels: int | None) -> Pixels:
         opaque = np.full_like(pixels[..., :1], white_of(pixels.dtype))
         return np.concatenate([with_channels(pixels, 3), opaque], axis=-1)
     raise ValueError(f"An image of {own} channels cannot become one of {channels}.")
-
-
-def with_depth(pixels: Pixels, depth: str | None) -> Pixels:
-    """Move 8 and 16 bits onto each other's scale. Floats have no known scale, and keep values."""
-    if depth is None or pixels.dtype == depth:
-        return pixels
-    if depth == "float32" or pixels.dtype.kind != "u":
-        return pixels.astype(np.float32, copy=False)
-    if depth == "uint16":
-        return pixels * np.uint16(_8_TO_16_BITS)
-    return rounded(pixels / np.float32(_8_TO_16_BITS), np.dtype(np.uint8))
