@@ -217,6 +217,12 @@ def test_blends_among_several_classes_are_void(tmp_path, tones):
     assert_array_equal(loaded.recipe.read_mask(tmp_path / "masks/0.png"), loaded.labels[0])
 
 
+def test_a_speck_of_one_blend_is_no_class(tmp_path):
+    masks = [shrunk(disc(n, 192) * np.uint8(100 + n % 2 * 100)).copy() for n in range(40)]
+    masks[0][:2, :2] = 150
+    assert data.load(as_files(tmp_path, masks)).class_names == ["0", "100", "200"]
+
+
 def test_jpeg_masks_may_have_soft_edges_but_no_other_greys(tmp_path):
     masks = [shrunk(disc(n, 200) * 255) for n in range(3)]
     loaded = load_quietly(as_files(tmp_path, [*masks, disc(3) * 100, disc(4) * 2], suffix="jpg"))

@@ -22,7 +22,8 @@ def sharpened(tally: Tally, known: Collection[int] = ()) -> Codes:
     """
     codes, counts = tally.codes, tally.counts
     given = np.isin(codes, [*known, TRANSPARENT])
-    solid = tally.solid | given
+    # Among thousands of blends, a few fill a speck by chance.
+    solid = tally.solid & (counts > 0.002 * counts[~tally.solid].sum()) | given
     if solid.all() or not 0 < solid.sum() <= MAX_MASK_VALUES:
         return codes
     top = 255 if codes[-1] >= COLOUR else max([int(codes[-1]), *(c for c in known if c < COLOUR)])
