@@ -202,9 +202,10 @@ def _load(
         title = f"{path.absolute()} ({split})"
     if callable(source):
         data, listing = source()
-        data, tree, remarks = conformed(data, recipe, options, title, report), None, list[str]()
+        tree, remarks = None, list[str]()
+        data = conformed(data, recipe, options, title, report, remarks)
     else:
-        if recipe.channels not in (None, 1, 3, 4):
+        if recipe.channels not in (None, 1, 3, 4) and not recipe.bands:
             raise ValueError(f"channels is {recipe.channels}; image files give 1, 3 or 4.")
         from .decode_all import MixedSizesError
         from .files import load_listing

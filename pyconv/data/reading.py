@@ -124,7 +124,7 @@ def reading_of(
 
 
 def _ignored(data: Dataset) -> list[MaskValue]:
-    return [] if data.ignore_class is None else [data.ignore_class]
+    return list(data.recipe.mask_void) if data.recipe else []
 
 
 def _unused(listing: Listing, tree: Tree | None, reasons: dict[str, str]) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.head import last_activation, regresses, task_of
 from ..core.trainable import TrainableNetwork
 from ..data import Recipe, image_size
+from ..data.images.depth import white_after
 from ..engine.storage import Floats
 from ..metrics import COLUMN_TASKS, classes_of
 from ..support.arrays import centres
@@ -55,6 +56,8 @@ def recipe_of(model: TrainableNetwork) -> Recipe:
     recipe = model.recipe or Recipe()
     depth = recipe.depth if takes_stored_values(model) else None
     recipe = replace(recipe, channels=channels, depth=depth)
+    if recipe.white is None and (span := model.input_range):
+        recipe = replace(recipe, white=white_after(depth, span[1]))
     if recipe.size is None and height and width and not labels_pixels(model):
         return replace(recipe, size=(height, width))
     return recipe

@@ -97,7 +97,7 @@ def recipe_after(model: TrainableNetwork, data: Dataset, span: ValueRange) -> Re
         return Recipe(size=size, channels=channels, depth=depth)
     if model.class_names and model.recipe and model.recipe.mask_values:
         # The classes keep their numbers, though this data may lack some.
-        return replace(data.recipe, mask_values=model.recipe.mask_values)
+        return data.recipe.with_classes_of(model.recipe)
     return data.recipe
 
 
@@ -160,6 +160,10 @@ def _given_validation(model: TrainableNetwork, given: Any) -> Dataset:
 def _voided(model: TrainableNetwork, data: Dataset) -> tuple[Loss | None, Dataset]:
     """A loss and labels with one ignored class, for the data's void and the loss's own."""
     void, own = data.ignore_class, model.loss.ignore_class if model.loss else None
+    values = (data.recipe and data.recipe.mask_values) or ()
+    if own in values and own not in range(len(values)):  # the value that the mask files store
+        data = data[:]
+        data.labels = np.where(data.labels == values.index(own), np.int32(own), data.labels)
     if void is None or void == own:
         return model.loss, data
     if own is not None and (ignored := data.labels == own).any():
