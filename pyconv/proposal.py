@@ -162,7 +162,7 @@ def load(
     def loaded(**options: Any) -> Dataset:
         return datasets.load(path_or_name, progress=progress, **reading, **options)
 
-    survey = datasets.survey(path_or_name)
+    survey = datasets.survey(path_or_name, **reading)
     if survey is not None:
         _network(network, weights, survey.masks)  # a wrong choice need not wait for the images
     if weights is not None:
@@ -172,14 +172,9 @@ def load(
         make = getattr(models, _network(network, weights, masks=False))
         published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
         return loaded(recipe=replace(published, channels=None))
-    if size is not None or survey is None:
-        return loaded(image_size=size)
-    if not survey.masks:
-        return loaded(image_size=_size_for(survey))
-    try:
-        return loaded()
-    except datasets.MixedSizesError:
-        return loaded(image_size=survey.size)
+    if size is None and survey is not None and not survey.masks:
+        size = _size_for(survey)
+    return loaded(image_size=size)
 
 
 def _columns(data: Dataset) -> int:
