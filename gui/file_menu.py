@@ -40,12 +40,12 @@ class FileMenu:
         menu.addSeparator()
         self.scores = controls.button(
             "Scores to CSV…",
-            "Write each class’s scores and the confusion matrix",
+            "Write the table of scores, and the confusion matrix if there is one",
             self._export_scores,
         )
         self.classify = controls.button(
             "Classify a folder…",
-            "Run the network over new images: classes go to a CSV file, and masks to a folder",
+            "Run the network over new images: masks go to a folder, and other answers to a CSV file",
             self._ask_for_images,
         )
         results.buttons.addWidget(self.scores)
@@ -110,8 +110,8 @@ class FileMenu:
                 title = "Choose an empty folder for the masks"
                 self._ask.open_folder(title, partial(self._answer, _segment, folder))
             else:
-                stem, write = f"{folder.name} classes", partial(self._answer, _classify, folder)
-                self._ask.save("Save the classes", stem, {"csv": "CSV table"}, write)
+                stem, write = f"{folder.name} answers", partial(self._answer, _classify, folder)
+                self._ask.save("Save the answers", stem, {"csv": "CSV table"}, write)
 
         self._ask.open_folder("Choose the images", ask_for_target)
 
@@ -141,14 +141,13 @@ class FileMenu:
             return
 
         def write(path: Path, job: BackgroundJob) -> None:
-            columns, names = class_columns(scores), results.review.class_names
-            heading = [*(column.title for column in columns), *(f"called {name}" for name in names)]
-            rows = zip(
-                *(column.values for column in columns),
-                *scores.confusion_matrix.T.tolist(),
-                strict=True,
-            )
-            tables.write_csv(path, [heading, *rows])
+            names = results.review.class_names
+            columns = [(each.title, each.values) for each in class_columns(scores, names)]
+            if scores.counts is not None:
+                called = [f"called {name}" for name in names]
+                columns += zip(called, scores.counts.T.tolist(), strict=True)
+            heading, values = zip(*columns, strict=True)
+            tables.write_csv(path, [heading, *zip(*values, strict=True)])
 
         def start(path: Path) -> None:
             session.jobs.start(

@@ -95,12 +95,17 @@ def draw_bars(sketch: Sketch, frame: Frame, block: Block) -> list[tuple[QRectF, 
     top = max(block.room.center().y() - pitch * len(order) / 2, room.top())
     lengths = np.abs(np.nan_to_num(scores, posinf=0, neginf=0))
     lengths = lengths if probabilities else lengths / (lengths.max() or 1)
+    chosen = np.arange(len(answers)) == answers.argmax()
+    if frame.run.task == "tags":
+        chosen = answers > (0 if frame.probabilities is None else 0.5)
+    elif frame.run.task == "numbers":  # each in its own units, so none is the largest
+        chosen[:], lengths = True, lengths * (frame.request.mode is Mode.GRADIENTS)
     size = min(max(pitch / (1.6 * em), 0.85), 1.1 if max(map(len, names)) < 9 else 0.85)
     sketch.painter.setOpacity(1 if maps else _FADED)
     places = []
     for place, unit in enumerate(map(int, order)):
         rect = QRectF(room.left(), top + place * pitch + 1, room.width(), pitch - 2)
-        best, score = unit == int(answers.argmax()), float(scores[unit])
+        best, score = bool(chosen[unit]), float(scores[unit])
         sketch.fill(rect, theme.muted, 0.1)
         bar = QRectF(rect.left(), rect.top(), rect.width() * float(lengths[unit]), rect.height())
         sketch.fill(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QImage, QPainter
 
+from ..state.inspection import overlays
 from .theme import ZERO
 
 
@@ -37,11 +38,8 @@ def ramp(colours: tuple[int, ...]) -> QImage:
 
 def photo(pixels: NDArray[Any]) -> QImage:
     """A (height, width, channels) image as it looks. Deeper than 8 bits, it is stretched to fit."""
-    if pixels.dtype != np.uint8:
-        low, high = min(float(pixels.min()), 0), float(pixels.max())
-        pixels = ((pixels.astype(np.float32) - low) * (255 / (high - low or 1))).astype(np.uint8)
-    height, width, channels = pixels.shape
-    rgb = pixels[..., [0, 1, 2] if channels >= 3 else [0, 0, 0]]
+    low, high = (0, 255) if pixels.dtype == np.uint8 else overlays.span_within(pixels)
+    rgb, (height, width) = overlays.plain(pixels, (min(low, 0), high)), pixels.shape[:2]
     image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
     return image.convertToFormat(QImage.Format.Format_RGB32)
 

@@ -141,6 +141,11 @@ def _describe(trace: StepTrace, stage: TracePoint) -> str:
             f"Update: each weight of {name} moves against its gradient, which most optimizers "
             "blend with the earlier ones. The marked weight has the largest."
         )
+    if node is outline.output and trace.forward.run.task == "numbers":
+        return (
+            "Backward starts at the output. The gradient of each number grows with the answer "
+            "minus the truth: negative where it should rise."
+        )
     if node is outline.output:
         return (
             "Backward starts at the output. The gradient of each score is the answer minus the "

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from PyQt6.QtCore import QAbstractTableModel, QModelIndex, QRectF, QSize, Qt
-from PyQt6.QtGui import QColor, QPainter
+from PyQt6.QtGui import QColor, QImage, QPainter
 from PyQt6.QtWidgets import (
     QHeaderView,
     QSizePolicy,
@@ -13,8 +14,8 @@ from PyQt6.QtWidgets import (
     QTreeView,
 )
 
-from ..drawing import theme
-from ..state.inspection.overlays import class_colour
+from ..drawing import pictures, theme
+from ..state.inspection.overlays import class_colour, plain, striped
 from . import controls
 
 _Role = Qt.ItemDataRole
@@ -38,6 +39,7 @@ class _Rows(QAbstractTableModel):
         super().__init__()
         self.columns: Sequence[Column] = ()
         self.clear_class: int | None = None
+        self.void_row = False
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() or not self.columns else len(self.columns[0].values)
@@ -53,6 +55,8 @@ class _Rows(QAbstractTableModel):
         if role == _Role.ToolTipRole and first:
             return controls.tip(column.values[index.row()])
         if role == _Role.DecorationRole and first and self.clear_class is not None:
+            if self.void_row and index.row() == self.rowCount() - 1:
+                return _void_swatch()
             clear = index.row() == self.clear_class
             return QColor(0, 0, 0, 0) if clear else QColor(*class_colour(index.row()))
         return _alignment(first) if role == _Role.TextAlignmentRole else None
@@ -64,6 +68,11 @@ class _Rows(QAbstractTableModel):
             column = self.columns[section]
             return column.title if role == _Role.DisplayRole else controls.tip(column.hint)
         return _alignment(section == 0) if role == _Role.TextAlignmentRole else None
+
+
+def _void_swatch() -> QImage:
+    square = np.zeros((16, 16), np.uint8)
+    return pictures.photo(striped(plain(square + 200, (0, 255)), square, 0))
 
 
 def _alignment(left: bool) -> Qt.AlignmentFlag:
@@ -85,7 +94,7 @@ class _Bars(QStyledItemDelegate):
                 QRectF(option.rect).adjusted(6, 2, 0, -2),
                 QColor(theme.of(self._table).accent),
             )
-            bar.setWidth(bar.width() * share)
+            bar.setWidth(bar.width() * min(share, 1))
             tint.setAlphaF(0.28)
             painter.fillRect(bar, tint)
         super().paint(painter, option, index)
@@ -107,8 +116,13 @@ class ClassTable(QTreeView):
         self.clicked.connect(lambda index: chosen(index.row()))
         self.activated.connect(lambda index: chosen(index.row()))
 
-    def present(self, columns: Sequence[Column], clear_class: int | None = None) -> None:
-        """The first column has the names. With `clear_class`, the others show their mask colour."""
+    def present(
+        self, columns: Sequence[Column], clear_class: int | None = None, *, void_row: bool = False
+    ) -> None:
+        """The first column has the names. With `clear_class`, the others show their mask colour.
+
+        With `void_row`, the last row is not a class but the void.
+        """
         rows = self.rows
         same = columns and (len(columns[0].values), len(columns)) == (
             rows.rowCount(),
@@ -116,7 +130,7 @@ class ClassTable(QTreeView):
         )
         if not same:  # otherwise the selection and the scrolling stay
             rows.beginResetModel()
-        rows.columns, rows.clear_class = columns, clear_class
+        rows.columns, rows.clear_class, rows.void_row = columns, clear_class, void_row
         if not same:
             rows.endResetModel()
         header, metrics = self.header(), self.fontMetrics()
@@ -128,8 +142,7 @@ class ClassTable(QTreeView):
                 grows = place == 0 or (column.full is not None and short_names)
                 header.setSectionResizeMode(place, modes.Stretch if grows else modes.Fixed)
                 if not grows:
-                    largest = max((each for each in column.values if each > 0), default=0)
-                    texts = (column.title, column.text(largest))
+                    texts = (column.title, *(column.text(x) for x in column.values if x == x))
                     header.resizeSection(place, max(map(metrics.horizontalAdvance, texts)) + 14)
             header.headerDataChanged(Qt.Orientation.Horizontal, 0, len(columns) - 1)
         if viewport := self.viewport():

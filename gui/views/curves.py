@@ -1,4 +1,4 @@
-"""Loss and accuracy, live. A click on a curve goes back to that step."""
+"""The loss and a score that fits the task, live. A click on a curve goes back to that step."""
 
 import html
 import time
@@ -22,6 +22,8 @@ from .view import SessionView
 
 _POINTS = 250
 _REDRAW_SECONDS = 0.25
+_KEYS = {"tags": "auc", "numbers": "r2"}  # which only a whole validation part has
+_TITLES = {"loss": "loss", "accuracy": "accuracy (%)", "auc": "mean AUC", "r2": "R²"}
 
 
 class _Plot(pg.PlotWidget):  # type: ignore[misc]
@@ -29,7 +31,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def __init__(self, session: Session, key: str, raw: int, smoothed: int) -> None:
         super().__init__(enableMenu=False)
-        self._session, self._key, self._raw, self._smoothed = session, key, raw, smoothed
+        self._session, self.key, self._raw, self._smoothed = session, key, raw, smoothed
         self.logarithmic = False
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()
@@ -44,7 +46,6 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         self._cursor = pg.InfiniteLine()
         for item in (*self.lines.values(), self._dots, self._cursor):
             self.addItem(item)
-        self.getAxis("left").setScale(100 if key == "accuracy" else 1)
 
     @property
     def _thick(self) -> float:
@@ -63,7 +64,8 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             axis.setTickDensity(0.75)
         self.getAxis("left").setWidth(3.2 * font.pixelSize())
         self.getAxis("bottom").setHeight(1.7 * font.pixelSize())
-        title = "accuracy (%) by step" if self._key == "accuracy" else "loss by step"
+        self.getAxis("left").setScale(100 if self.key == "accuracy" else 1)
+        title = f"{_TITLES[self.key]} by step"
         self.setTitle(title, color=colours.muted, size=f"{font.pixelSize()}px")
         self.plotItem.titleLabel.setMaximumHeight(1.5 * font.pixelSize())
         self.plotItem.layout.setRowFixedHeight(0, 1.5 * font.pixelSize())
@@ -93,7 +95,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             pg.InfiniteLine(
                 step,
                 pen=pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine),
-                label=f"{rate:g}" if self._key == "loss" else None,
+                label=f"{rate:g}" if self.key == "loss" else None,
                 labelOpts={"position": 0.93 - place % 4 * 0.11, "color": colours.muted},
             )
             for place, (step, rate) in enumerate(run.curve.rates[1:][-12:])
@@ -117,8 +119,8 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         steps, scores = (np.concatenate(part) for part in zip(*drawn, strict=True))
         # Ranges grow in jumps, so that the axes are seldom drawn again.
         last = first + 1.25 ** np.ceil(np.log(max(steps.max(initial=0) - first, 20)) / np.log(1.25))
-        if self._key == "accuracy":
-            low, high = 0.0, 1.0
+        if self.key != "loss":  # R² has no floor, and below −1 it is only bad
+            low, high = -1.0 if scores.min(initial=0) < 0 else 0.0, 1.0
         elif self.logarithmic:
             low, high = np.floor(scores.min(initial=0)), np.ceil(2 * scores.max(initial=0.1)) / 2
         else:
@@ -142,13 +144,13 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         """The scene saw no press, so it needs no release."""
 
     def _batches(self, curve: Curve, column: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = curve.batches
+        rows = curve.batches[: 0 if self.key in _KEYS.values() else None]
         stride = 1 << (len(rows) // _POINTS).bit_length()  # so that the points drawn stay put
         rows = np.concatenate([rows[:-1:stride], rows[-1:]])
         return self._plottable(rows[:, columns.STEP], rows[:, column])
 
     def _validation(self, curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-        scores = [(step, logs.get(f"val_{self._key}", np.nan)) for step, logs in curve.epochs]
+        scores = [(step, logs.get(f"val_{self.key}", np.nan)) for step, logs in curve.epochs]
         return self._plottable(*np.array(scores).reshape(-1, 2).T)
 
     def _plottable(self, steps: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -192,7 +194,8 @@ class CurvesView(SessionView):
     def refresh(self) -> None:
         """Redraw a few times a second: more would take time from training, and show no more."""
         session, colours, plots = self.session, theme.of(self), (self.loss, self.accuracy)
-        if self.changed("theme", colours, self.font()):
+        self.accuracy.key = _KEYS.get(session.run.task if session.run else "", "accuracy")
+        if self.changed("theme", colours, self.font(), self.accuracy.key):
             for plot in plots:
                 plot.apply_theme(colours)
         if self.changed("rewound", rewound := session.rewound):

@@ -1,38 +1,36 @@
 """The data as the network gets it: its classes, its split, its images, and what was left out."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path
 
 import numpy as np
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
+from PyQt6.QtWidgets import QCheckBox, QPlainTextEdit, QTextEdit, QWidget
 
-from pyconv.metrics import balanced_weights
+from pyconv.metrics import COLUMN_TASKS
 from pyconv.proposal import suits_pretraining
 
-from ..drawing import pictures
-from ..drawing.numbers import number
+from ..drawing import pictures, theme
 from ..state import train_actions
 from ..state.inspection.dataset_stats import DatasetStats, SplitStats, compute_stats
 from ..state.inspection.overlays import plain
 from ..state.inspection.results import file_name
 from ..state.session import Session
 from ..state.training.catalogue import Data
-from ..state.training.config import FitSettings
 from . import controls
+from . import data_words as words
 from .augmentation import AugmentationView
-from .class_table import ClassTable, Column
-from .gallery import THUMBNAIL, Enlarged, Gallery, Thumbnail
+from .class_table import ClassTable
+from .controls import Action
+from .gallery import Enlarged, Gallery
 from .view import SessionView
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _PARTS = ("Training images", "Validation images")
 _MAX_SKIPPED = 500
 _ENLARGED = 400  # pixels
-_DEPTHS = {"uint8": "8-bit", "uint16": "16-bit"}
-_COLOURS = {1: "grey", 3: "colour"}
+_READING_LINES = 9
 
 
 class DataView(SessionView):
@@ -57,6 +55,15 @@ class DataView(SessionView):
         self.size_button = controls.button(
             "Image size…", "Load the images again at another size, for a new network", lambda: None
         )
+        self.reading = QTextEdit()
+        self.reading.setReadOnly(True)
+        self.reading.setAccessibleName("How the data is read")
+        self.reading.setFrameShape(QTextEdit.Shape.NoFrame)
+        self.change = controls.button(
+            "Change…", "Choose the task, labels, groups and mask values yourself", lambda: None
+        )
+        heading = controls.row(controls.label("How the data is read", "title"), None, self.change)
+        self._read = controls.panel(controls.column(heading, self.reading, spacing=0, margin=0))
         self.table = ClassTable(self._filter)
         self.balance = QCheckBox("Weight the classes equally")
         self.balance.setToolTip(
@@ -84,7 +91,7 @@ class DataView(SessionView):
         self.skipped.setAccessibleName("Skipped files")
         self.part = controls.choice("Images", "Which side of the split", _PARTS, self._list)
         self.listing = controls.label(style="muted", shrink=True)
-        self.all = controls.button("All classes", "List every class", partial(self._filter, None))
+        self.all = controls.button("All", "List all the images", partial(self._filter, None))
         self.gallery = Gallery(self._choose, side=6.4)
         self.enlarged = Enlarged()
         self.augmentation = AugmentationView(session)
@@ -97,6 +104,7 @@ class DataView(SessionView):
             self.table,
             self.balance,
             controls.row(self.share, self.split, self.own_split, None),
+            self._read,
             self.skipped_title,
             self.skipped,
             self.enlarged,
@@ -111,11 +119,12 @@ class DataView(SessionView):
         self.setLayout(controls.column(body, margin=0))
 
     def commands(
-        self, opener: QWidget, resize: Callable[[], object], pretrain: Callable[[], object]
+        self, opener: QWidget, resize: Action, pretrain: Action, reread: Action
     ) -> None:
         """Add the button that opens data, and say what the others do."""
         self._buttons.addWidget(opener)
         self.size_button.clicked.connect(lambda _: resize())
+        self.change.clicked.connect(lambda _: reread())
         self.pretrain.clicked.connect(lambda _: pretrain())
 
     def figures(self) -> dict[str, QWidget]:
@@ -140,19 +149,31 @@ class DataView(SessionView):
             )
             self.advice.setVisible(few)
             self.pretrain.setVisible(few)
+            self.balance.setVisible(data.task not in COLUMN_TASKS)
             self.balance.setChecked(settings.class_weight is not None)
             self.balance.setEnabled(bool(self.stats and self.stats.train.counts.any()))
             self.skipped.setFixedHeight(
                 self.fontMetrics().lineSpacing() * min(2 + 2 * len(data.train.skipped), 9)
             )
             if stats := self.stats:
-                self.table.present(_columns(stats, settings), stats.background)
-                self.summary.setText(_summary(stats))
+                columns = words.columns(stats, settings)
+                self.table.present(columns, stats.background, void_row=words.has_void(stats))
+                self.summary.setText(words.summary(stats))
+        if self.changed("reading", self.stats, self.reading.width(), theme.of(self), self.font()):
+            self._show_reading()
+
+    def _show_reading(self) -> None:
+        """As tall as its text, up to a few lines."""
+        self.reading.setHtml(words.reading(self.stats, theme.of(self).muted) if self.stats else "")
+        if text := self.reading.document():
+            most = _READING_LINES * self.fontMetrics().lineSpacing()
+            self.reading.setMaximumHeight(min(int(text.size().height()) + 2, most))
 
     def _describe(self, data: Data) -> None:
         self.stats, skipped = None, data.train.skipped
         self.gallery.clear("")
         self.table.present(())
+        self._read.setVisible(isinstance(data.source, Path))
         self.name.setText(data.name)
         self.name.setToolTip(controls.tip(str(data.source or data.name)))
         self.size_button.setVisible(data.train.names is not None and not data.has_masks)
@@ -176,7 +197,9 @@ class DataView(SessionView):
         return stats.validation if self.part.currentIndex() else stats.train
 
     def _filter(self, number: int | None) -> None:
-        self._class = number if self.stats and self.stats.train.classes is not None else None
+        part = self.stats and self.stats.train
+        labelled = part and (part.classes is not None or part.columns is not None)
+        self._class = number if labelled else None
         self.table.mark(self._class)
         self.all.setVisible(self._class is not None)
         self._list()
@@ -186,16 +209,14 @@ class DataView(SessionView):
             return
         part = self._part(stats)
         places = self._places = part.listed(self._class)
-        named = "" if self._class is None else f" of “{stats.data.class_names[self._class]}”"
-        shown = "in grey under their masks" if stats.data.has_masks else "as the network sees them"
-        self.listing.setText(f"{len(places):,}{named}, {shown}")
+        self.listing.setText(words.listing(stats, self._class, len(places)))
         if len(places):
             self.gallery.present(
-                len(places), lambda at: _tile(stats, part, places[at]), rewind=True
+                len(places), lambda at: words.tile(stats, part, places[at]), rewind=True
             )
             self._choose(0)
         else:
-            self.gallery.clear("This part has no image of that class.")
+            self.gallery.clear("This part has no such image.")
 
     def _choose(self, index: int) -> None:
         if stats := self.stats:
@@ -227,46 +248,3 @@ class DataView(SessionView):
                 lambda data: train_actions.reset(self.session, data=data),
                 key="run",
             )
-
-
-def _summary(stats: DatasetStats) -> str:
-    data, (low, high) = stats.data, stats.span
-    shape, depth = data.train.image_shape, data.train.images.dtype.name
-    size = "×".join(map(str, shape[:2]))
-    colour = _COLOURS.get(shape[-1], f"{shape[-1]} channels")
-    text = f"{len(data.train) + len(data.validation):,} images at {size}, {colour}, "
-    text += f"{_DEPTHS.get(depth, depth)}: {len(data.train):,} to train on, and "
-    text += f"{len(data.validation):,} to validate with."
-    if copies := data.validation.left_out:
-        text += f" Left out: {copies:,} with a copy or a group among the training images."
-    if data.validation.look_alikes:
-        text += " Most of a class looks like one scene, so the scores hold for that scene only."
-    return text if depth == "uint8" else f"{text} Black is {number(low)}, and white {number(high)}."
-
-
-def _columns(stats: DatasetStats, settings: FitSettings) -> list[Column]:
-    counts, unit = stats.train.counts, "Pixels" if stats.data.has_masks else "Images"
-    columns = [
-        Column("class", "Click a class to list its images", stats.data.class_names, str),
-        Column("training", f"{unit} to train on", counts.tolist(), full=int(counts.max())),
-        Column("validation", f"{unit} that are held out", stats.validation.counts.tolist()),
-    ]
-    if settings.class_weight == "balanced" and settings.limit is None and counts.any():
-        weights = balanced_weights(counts).tolist()
-        columns.append(Column("weight", "What its loss is multiplied by", weights, "{:.2f}".format))
-    return columns
-
-
-def _tile(stats: DatasetStats, part: SplitStats, place: int) -> Thumbnail:
-    images, row = part.images, part.images.rows[place]
-    image, label = images.images[row], images.labels[row]
-    if stats.data.has_masks:
-        label = pictures.thinned(label, THUMBNAIL)
-    picture = stats.picture(pictures.thinned(np.atleast_2d(image), THUMBNAIL), label)
-    name, names, lines = file_name(images, place), stats.data.class_names, []
-    if part.classes is not None:
-        found = int(part.classes[place])
-        lines.append(names[found] if 0 <= found < len(names) else str(found))
-    if images.names or not lines:
-        lines.append(PurePath(name).name)
-    return Thumbnail(picture, tuple(lines), name)

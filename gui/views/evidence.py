@@ -8,13 +8,13 @@ from PyQt6.QtWidgets import QWidget
 
 from ..drawing import pictures
 from ..drawing.canvas import Canvas
-from ..drawing.numbers import percent
 from ..drawing.sketch import LEFT, RIGHT, SMALL, Sketch, above, below
 from ..state.inspection import overlays
-from ..state.inspection.results import Panel, Results, explanation, file_name
+from ..state.inspection.results import Panel, Results, explanation
 from ..state.session import Session
 from . import controls
 from .gallery import fitted
+from .result_words import caption
 from .view import SessionView
 
 _HEAT = tuple(QColor(*colour).rgb() for colour in overlays.HEAT[::4].tolist())
@@ -63,7 +63,7 @@ class _Panels(Canvas):
                 sketch.note(foot, panel.note, role="note")
 
 
-def _draw_key(sketch: Sketch, room: QRectF, key: tuple[tuple[int, str], ...]) -> None:
+def _draw_key(sketch: Sketch, room: QRectF, key: tuple[tuple[int | None, str], ...]) -> None:
     """As many classes as fit, each behind a square of its colour."""
     em = sketch.em
     widths = [sketch.width(name, SMALL) + 1.6 * em for _, name in key]
@@ -72,7 +72,11 @@ def _draw_key(sketch: Sketch, room: QRectF, key: tuple[tuple[int, str], ...]) ->
     left = max(room.left(), room.center().x() - sum(widths) / 2)
     for (number, name), width in zip(key, widths, strict=False):
         square = QRectF(left, room.center().y() - 0.35 * em, 0.7 * em, 0.7 * em)
-        sketch.fill(square, QColor(*overlays.class_colour(number)).name())
+        if number is None:
+            sketch.hatch(square, 1)
+            sketch.outline(square, sketch.theme.muted)
+        else:
+            sketch.fill(square, QColor(*overlays.class_colour(number)).name())
         place = QRectF(left + em, room.top(), min(width, room.width()) - em, room.height())
         sketch.note(place, name, LEFT, role="key")
         left += width
@@ -103,8 +107,8 @@ class EvidenceView(SessionView):
         """The pictures with their caption."""
         return {"One image with its evidence": self.canvas}
 
-    def follow(self, results: Results | None, place: int | None) -> None:
-        """Show the image at this place of the results' set, if there is one."""
+    def follow(self, results: Results | None, place: int | None, column: int | None = None) -> None:
+        """Show the image at this place of the results' set, if any, for that tag or number."""
         self._subject = None if results is None or place is None else (results, place)
         self.target.setVisible(self._subject is not None)
         self.inside.setEnabled(self._subject is not None)
@@ -118,6 +122,8 @@ class EvidenceView(SessionView):
             for text, number in targets:
                 self.target.addItem(text, number)
             self.target.setCurrentIndex(kept if kept < len(targets) else 0)
+        if self.changed("column", place, column) and column is not None:
+            self.target.setCurrentIndex(column)
         self._ask()
 
     def _ask(self) -> None:
@@ -126,7 +132,7 @@ class EvidenceView(SessionView):
             self.session.jobs.start(
                 "",
                 lambda job: explanation(results, place, target),
-                lambda panels: self._show(panels, _caption(results, place)),
+                lambda panels: self._show(panels, caption(results, place)),
                 otherwise=lambda problem: self._show([], problem),
                 key="evidence",
             )
@@ -139,6 +145,9 @@ class EvidenceView(SessionView):
 
 def _targets(results: Results, place: int) -> list[tuple[str, int | None]]:
     review = results.review
+    if review.outputs is not None:
+        named = enumerate(review.class_names)
+        return [(f"Evidence for “{name:.30}”", number) for number, name in named]
     if review.predicted is None:
         named = enumerate(review.class_names)
         return [
@@ -152,15 +161,3 @@ def _targets(results: Results, place: int) -> list[tuple[str, int | None]]:
         (f"Evidence for “{results.name_of(number):.30}” ({kind})", number)
         for kind, number in list(kinds.items())[: len(set(kinds.values()))]
     ]
-
-
-def _caption(results: Results, place: int) -> str:
-    review, name = results.review, file_name(results.images, place)
-    if review.predicted is None or review.confidence is None:
-        return name if review.quality is None else f"{name}: mean IoU {review.quality[place]:.3f}"
-    said = f"“{results.name_of(review.predicted[place])}” ({percent(review.confidence[place])})"
-    if review.true is None:
-        return f"{name} was called {said}"
-    if review.true[place] == review.predicted[place]:
-        return f"{name} was rightly called {said}"
-    return f"{name} is “{results.name_of(review.true[place])}” but was called {said}"

@@ -6,7 +6,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QDragEnterEvent, QDropEvent
 from PyQt6.QtWidgets import QWidget
 
-from ..drawing.numbers import percent
+from ..drawing.answers import answer_of
 from ..state.inspection.frame import Mode
 from ..state.inspection.scene import is_vector
 from ..state.session import Session
@@ -88,10 +88,8 @@ class NetworkView(SessionView):
     def _hint(self) -> str:
         """With the output scrolled out of view, the answer is told here."""
         frame = self.canvas.frame
-        prediction = frame.prediction if frame and self.canvas.width() > self.area.width() else None
-        return (
-            f"Answer: {prediction[0]}, {percent(prediction[1])}. {_HINT}" if prediction else _HINT
-        )
+        answer = answer_of(frame) if frame and self.canvas.width() > self.area.width() else ""
+        return f"Answer: {answer}. {_HINT}" if answer else _HINT
 
     def _follow_filter(self) -> None:
         frame, layer = self.canvas.frame, self.canvas.opened

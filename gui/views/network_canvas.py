@@ -5,6 +5,7 @@ from typing import NamedTuple
 from PyQt6.QtCore import QPointF, QRectF, Qt
 
 from ..drawing import network_layout
+from ..drawing.answers import caption_of
 from ..drawing.canvas import Canvas
 from ..drawing.network_blocks import draw_bars, draw_connections, draw_maps, shows_image, table_for
 from ..drawing.network_layout import SKIP_LANE, TITLE, Block
@@ -157,7 +158,7 @@ class NetworkCanvas(Canvas):
         foot = below(block.room, 1.4 * em, 0.6 * em)
         if shows_image(frame, block):
             caption = below(block.rect, 1.5 * em, (foot.width() - block.rect.width()) / 2)
-            sketch.note(caption, frame.caption)
+            sketch.note(caption, caption_of(frame))
         elif maps := frame.shown.get(node.name):
             sketch.legend(
                 foot.adjusted(0.3 * em, 0, -0.3 * em, 0), maps.limit, table_for(sketch, frame)

@@ -11,6 +11,7 @@ from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QWidget
 
 from pyconv import Model
+from pyconv.metrics import COLUMN_TASKS
 
 from ..state.inspection.probe import Probe
 from ..state.inspection.results import ConfusionFilter, Results, file_name, score
@@ -19,6 +20,7 @@ from ..state.session import Session
 from ..state.training.config import RunConfig
 from . import controls
 from . import result_words as words
+from .answer_plot import AnswerPlot
 from .class_table import ClassTable
 from .confusion import ConfusionMatrix
 from .evidence import EvidenceView
@@ -47,6 +49,7 @@ class ResultsView(SessionView):
         self.footnote = controls.label(style="muted", shrink=True)
         self.buttons = controls.row()
         self.matrix = ConfusionMatrix(self._open)
+        self.plot = AnswerPlot()
         self.table = ClassTable(lambda number: self._open(ConfusionFilter(number)))
         self.gallery = Gallery(self._choose, side=7.2)
         self.listing = controls.label(style="title", shrink=True)
@@ -57,9 +60,10 @@ class ResultsView(SessionView):
         self.matrix_hint = controls.label(style="muted", shrink=True)
         self.problem = controls.label(wrap=True)
 
-        title = controls.row(controls.label("Confusion matrix ", "title"), self.matrix_hint)
+        self.matrix_title = controls.label(style="title")
+        title = controls.row(self.matrix_title, self.matrix_hint, spacing=8)
         self.scores = QWidget()
-        cards = (controls.column(title, self.matrix), controls.column(self.table))
+        cards = (controls.column(title, self.matrix, self.plot), controls.column(self.table))
         self.scores.setLayout(controls.column(*map(controls.card, cards), spacing=6, margin=0))
         listed = controls.card(controls.column(controls.row(self.listing, self.back), self.gallery))
         images = controls.split("mistakes", _DOWN, (listed, 52), (self.evidence, 48))
@@ -73,7 +77,8 @@ class ResultsView(SessionView):
 
     def figures(self) -> dict[str, QWidget]:
         """The parts that have something in them."""
-        scored = {"Confusion matrix": self.matrix, "Class scores": self.table}
+        picture = self.plot if self.plot.isVisible() else self.matrix
+        scored = {self.matrix_title.text(): picture, "Class scores": self.table}
         return {**(scored if self.scores.isVisible() else {}), "Listed images": self.gallery}
 
     def showEvent(self, event: QShowEvent | None) -> None:
@@ -113,12 +118,10 @@ class ResultsView(SessionView):
         self.problem.setToolTip(controls.tip(problem or ""))
         self.problem.setVisible(bool(problem))
         self.scores.setVisible(not problem)
-        self.matrix.scores = scores
-        self.matrix_hint.setText(
-            "click a cell for its images" if scores and not scores.per_pixel else ""
-        )
+        self._present_picture(results)
         clear = results.background if results and results.per_pixel else None
-        self.table.present(words.class_columns(scores) if scores else (), clear)
+        names = results.review.class_names if results else []
+        self.table.present(words.class_columns(scores, names) if scores else (), clear)
         self.headline.setText(words.headline(scores) if scores else "Answers" if results else "")
         seen = self.session.run and self.session.run.config.data.seen
         warning = "it has trained on these · " if seen else ""
@@ -128,6 +131,20 @@ class ResultsView(SessionView):
             self._next_scoring = time.monotonic() + pause
         self._list(ConfusionFilter() if fresh else self.pick, afresh=fresh)
 
+    def _present_picture(self, results: Results | None) -> None:
+        """Tags and numbers have no confusion matrix."""
+        run, scores = self.session.run, results and results.review.scores
+        plotted = bool(run and run.task in COLUMN_TASKS)
+        self.plot.results, self.matrix.scores = results, None if plotted else scores
+        self.plot.setVisible(plotted)
+        self.matrix.setVisible(not plotted)
+        self.matrix_title.setText("Answers and labels" if plotted else "Confusion matrix")
+        hint = "" if not scores or scores.per_pixel else "click a cell for its images"
+        if plotted:
+            several = results and len(results.review.class_names) > 1
+            hint = "click a row below for another" if several else ""
+        self.matrix_hint.setText(hint)
+
     def _open(self, pick: ConfusionFilter) -> None:
         if self.results and not self.results.per_pixel:
             self._list(pick, afresh=True)
@@ -135,7 +152,9 @@ class ResultsView(SessionView):
     def _list(self, pick: ConfusionFilter, *, afresh: bool) -> None:
         results = self.results
         self.pick = self.matrix.pick = pick
+        self.plot.column = pick.true or 0
         self.matrix.update()
+        self.plot.update()
         if afresh:
             self.table.mark(pick.true)
         self.back.setVisible(pick != ConfusionFilter())
@@ -144,7 +163,7 @@ class ResultsView(SessionView):
         self.listing.setText(words.listing(results, pick, len(places)) if results else "Mistakes")
         if results and len(places):
             self.gallery.present(
-                len(places), lambda at: words.tile(results, places[at]), rewind=afresh
+                len(places), lambda at: words.tile(results, places[at], pick.true), rewind=afresh
             )
         else:
             self.gallery.clear("No image falls here." if results else "")
@@ -152,13 +171,20 @@ class ResultsView(SessionView):
             self.place = int(places[0]) if len(places) else None
         found = np.flatnonzero(places == self.place)
         self.gallery.selected = int(found[0]) if len(found) else None
-        self.evidence.follow(results, self.place)
+        self._explain()
 
     def _choose(self, index: int) -> None:
         self.place, self.gallery.selected = int(self.places[index]), index
         self._chosen_by_user = True
         self.gallery.update()
-        self.evidence.follow(self.results, self.place)
+        self._explain()
+
+    def _explain(self) -> None:
+        """Of several tags or numbers, the chosen one is explained, or else the most wrong."""
+        errors, column = self.results.review.errors if self.results else None, None
+        if errors is not None and self.place is not None:
+            column = int(errors[self.place].argmax()) if self.pick.true is None else self.pick.true
+        self.evidence.follow(self.results, self.place, column)
 
     def _look_inside(self) -> None:
         if self.results and self.place is not None:

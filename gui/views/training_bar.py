@@ -154,6 +154,11 @@ def _status(run: TrainingRun) -> str:
     logs = run.curve.epochs[-1].logs if run.curve.epochs else {}
     if "val_iou" in logs:
         return f"{text} · validation IoU {logs['val_iou']:.2f}"
+    if "val_auc" in logs:
+        return f"{text} · validation AUC {number(logs['val_auc'], 2)}"
+    if "val_r2" in logs:  # a mean of errors in different units would say nothing
+        error = f"MAE {number(logs['val_mae'], 2)}, " * (run.model.output.dims[-1] == 1)
+        return f"{text} · validation {error}R² {number(logs['val_r2'], 2)}"
     if "val_accuracy" in logs:
         return f"{text} · validation {percent(logs['val_accuracy'])}"
     return f"{text} · validation loss {number(logs['val_loss'])}" if "val_loss" in logs else text

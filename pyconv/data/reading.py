@@ -75,6 +75,10 @@ class Reading:
         return {name: tally[number] for number, name in enumerate(names)}
 
     def __str__(self) -> str:
+        return "\n".join(f"{title:<9}{printable(text)}" for title, text in self.lines())
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Each line's title and text. One that goes on under the last title has none."""
         counted = self.task != "numbers"
         classes = [f"{name} ({n:,})" if counted else name for name, n in self.classes.items()]
         rows = {
@@ -97,7 +101,7 @@ class Reading:
             ]
         for title, texts in (("Unused", unused), ("Notes", self.remarks)):
             lines += [("" if number else title, text) for number, text in enumerate(texts)]
-        return "\n".join(f"{title:<9}{printable(text)}" for title, text in lines)
+        return lines
 
 
 def reading_of(

@@ -30,6 +30,7 @@ def _carry_back(
     target: Any,
     where: ArrayLike | None,
     loss: bool = False,
+    ignored: int | None = None,
 ) -> dict[str, Floats]:
     """The gradient under each layer's key. Layers past the scores get the scores' own."""
     value_range(images, None, "the image")
@@ -37,7 +38,7 @@ def _carry_back(
     with model.lock:
         (scores,) = values_of(model, images, head.layer, head.key)
         dy = (
-            head.loss_gradient(scores, target)
+            head.loss_gradient(scores, target, ignored)
             if loss
             else head.score_gradient(scores, target, where)
         )
@@ -54,6 +55,7 @@ def gradients(
     *,
     where: ArrayLike | None = None,
     loss: bool = False,
+    ignore_class: int | None = None,
     before_activation: bool = False,
 ) -> dict[str, Floats]:
     """`{layer name: the gradient of a class's score}`, with the shapes of `activations`.
@@ -70,12 +72,13 @@ def gradients(
             By default, those predicted as the class, or all if there are none.
         loss: Gives the gradient of the image's plain cross-entropy (squared error, for a
             regression) instead. `target` is then its label or mask.
+        ignore_class: With `loss`, a label that counts for nothing, such as a set's void.
         before_activation: As for `activations`.
     """
     if check_bool("loss", loss) and where is not None:
         raise TypeError("where picks pixels for a score, but the loss covers all. Leave it out.")
     keys = keys_of(model, before_activation)
-    return _carry_back(model, one_image(model, image), keys, target, where, loss)
+    return _carry_back(model, one_image(model, image), keys, target, where, loss, ignore_class)
 
 
 def saliency(

@@ -1,18 +1,20 @@
 """A model's answer for every image of a set, to find the ones that it gets wrong."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.head import task_of
 from ..core.trainable import TrainableNetwork
 from ..data import Dataset
 from ..inference import predict
 from ..inference.input_checks import check_depth, check_scale
 from ..inference.matching import matched, with_scaled_images
 from ..inference.tiling import labels_pixels
-from ..metrics import Evaluation, classes_of
+from ..metrics import COLUMN_TASKS, Evaluation, classes_of
 from ..support.parallel import Report
 from ..training.evaluation import evaluate
 from ..training.samples import scored_samples
@@ -26,12 +28,16 @@ class Review:
     """What `review` found. Each array has a value for each image, in the set's order.
 
     Attributes:
-        class_names: A name for each of the model's classes.
-        predicted: The likeliest class. None for masks.
+        class_names: A name for each of the model's classes, tags or numbers.
+        predicted: The likeliest class. None for masks, tags and numbers.
         confidence: Its probability. None for masks.
         true: The label, as the model numbers its classes. None for masks, and without labels.
-        quality: The probability of the true class, or a mask's mean IoU. None without labels.
+        quality: The probability of the true class, a mask's mean IoU (NaN if it is all void), or
+            1 minus the largest of its `errors`. None without labels.
         scores: Those of the whole set; a classifier's loss is the plain cross-entropy.
+        outputs: A row of the tags' probabilities, or of the numbers.
+        targets: The same row of the labels.
+        errors: How far apart the two are. Numbers count in deviations of their targets.
     """
 
     class_names: list[str]
@@ -40,23 +46,28 @@ class Review:
     true: NDArray[np.int64] | None = None
     quality: NDArray[np.float32] | None = None
     scores: Evaluation | None = None
+    outputs: NDArray[np.float32] | None = None
+    targets: NDArray[np.float32] | None = None
+    errors: NDArray[np.float32] | None = None
 
     def worst_first(self) -> NDArray[np.int64]:
         """The images' places in the set, from the lowest `quality`, or else `confidence`."""
         values = self.confidence if self.quality is None else self.quality
-        assert values is not None
+        if values is None:  # tags or numbers without labels
+            assert self.outputs is not None
+            return np.arange(len(self.outputs))
         return np.argsort(values, kind="stable")
 
 
 def review(
     model: TrainableNetwork, data: Dataset, *, labels: bool = True, progress: Report | None = None
 ) -> Review:
-    """Runs a classifier or a segmenter once over a set.
+    """Runs a model once over a set.
 
     Args:
-        model: One that gives a class for each image, or for each pixel.
+        model: One that gives a class for each image or pixel, or the set's tags or numbers.
         data: Its classes are matched to the model's by name.
-        labels: False leaves the labels out, for a classifier that knows other classes.
+        labels: False leaves the labels out, for a model that knows other ones.
         progress: Called with `(done, total)`; it may raise to cancel.
     """
     if not isinstance(data, Dataset):
@@ -64,14 +75,41 @@ def review(
     if not len(data):
         raise ValueError("There are no samples. Give at least one.")
     check_depth(data, model.recipe)
-    masks = labels_pixels(model)
-    predict.check_answers(model, masks=masks)
+    masks, task = labels_pixels(model), data.task if labels else model.task
+    in_columns = task in COLUMN_TASKS and task == task_of(model) and not masks
+    if not in_columns:
+        predict.check_answers(model, masks=masks)
     if masks and not labels:
         raise ValueError("A model that gives masks is reviewed against masks. Use segment.")
     data = matched(model, data) if labels else with_scaled_images(model, data)
     check_scale(data.images, model.input_range)
     report = progress or (lambda done, total: None)
-    return _of_masks(model, data, report) if masks else _of_classes(model, data, labels, report)
+    if masks:
+        return _of_masks(model, data, report)
+    return (_of_columns if in_columns else _of_classes)(model, data, labels, report)
+
+
+def _batches(
+    images: NDArray[Any], rows: NDArray[np.int64], report: Report
+) -> Iterator[NDArray[Any]]:
+    size = min(256, max(1, _BATCH_VALUES // images[0].size))
+    for start in range(0, len(rows), size):
+        report(start, len(rows))
+        yield images[rows[start : start + size]]
+
+
+def _of_columns(model: TrainableNetwork, data: Dataset, labelled: bool, report: Report) -> Review:
+    names, batches = predict.column_names_of(model), _batches(data.images, data.rows, report)
+    outputs = np.concatenate([predict.answers(model, batch) for batch in batches])
+    if not labelled:
+        return Review(names, outputs=outputs)
+    scores = evaluate(model, scored_samples(model, data, model.class_names), None)
+    targets = data.labels[data.rows].reshape(outputs.shape).astype(np.float32)
+    errors = np.abs(outputs - targets)
+    if data.task == "numbers":
+        deviations = targets.std(axis=0)
+        errors /= np.where(deviations > 0, deviations, 1)
+    return Review(names, None, None, None, 1 - errors.max(axis=1), scores, outputs, targets, errors)
 
 
 def _of_classes(model: TrainableNetwork, data: Dataset, labelled: bool, report: Report) -> Review:
@@ -86,15 +124,11 @@ def _of_classes(model: TrainableNetwork, data: Dataset, labelled: bool, report: 
         true = true.reshape(count)
     predicted = np.empty(count, np.int64)
     confidence, quality = np.empty(count, np.float32), np.ones(count, np.float32)
-    size = min(256, max(1, _BATCH_VALUES // images[0].size))
-    for start in range(0, count, size):
-        report(start, count)
-        for place, answer in enumerate(
-            predict.classify(model, images[rows[start : start + size]]), start
-        ):
-            predicted[place], confidence[place] = answer.number, answer.probability
-            if true is not None and 0 <= true[place] < len(names):
-                quality[place] = answer.probabilities[true[place]]
+    answers = (a for batch in _batches(images, rows, report) for a in predict.classify(model, batch))
+    for place, answer in enumerate(answers):
+        predicted[place], confidence[place] = answer.number, answer.probability
+        if true is not None and 0 <= true[place] < len(names):
+            quality[place] = answer.probabilities[true[place]]
     if true is None:
         return Review(names, predicted, confidence)
     kept = true != (model.loss.ignore_class if model.loss else None)
@@ -106,7 +140,8 @@ def _of_classes(model: TrainableNetwork, data: Dataset, labelled: bool, report: 
 
 def _of_masks(model: TrainableNetwork, data: Dataset, report: Report) -> Review:
     names, loss = predict.class_names_of(model), 0.0
-    counts, quality = np.zeros((len(names), len(names)), np.int64), np.ones(len(data), np.float32)
+    counts = np.zeros((len(names), len(names)), np.int64)
+    quality = np.full(len(data), np.nan, np.float32)
     for place, row in enumerate(data.rows.tolist()):
         report(place, len(data))
         one = Dataset(data.images[row, None], data.labels[row, None], class_names=data.class_names)

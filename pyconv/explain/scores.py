@@ -91,16 +91,18 @@ class Head:
         dy[..., unit.channel] = unit.sign * chosen / chosen.sum()
         return dy
 
-    def loss_gradient(self, scores: Floats, label: Any) -> Floats:
+    def loss_gradient(self, scores: Floats, label: Any, ignored: int | None) -> Floats:
         """That of one sample's cross-entropy, or of its squared error for a regression."""
         if label is None:
             raise TypeError("target is missing. With loss=True it is the image's label or mask.")
         truth = as_real_array("target", self.number(label) if isinstance(label, str) else label)
         if self.regresses:
             return np.asarray(2 * (scores - _shaped(truth, scores.shape)) / scores.size, np.float32)
+        counted = np.ones(scores.shape[:-1], np.bool_)
         if self.units == 1 or truth.size != scores.size:
             truth = _shaped(truth, scores.shape[:-1])
-            for value in np.unique(truth).tolist():
+            counted &= ignored is None or truth != ignored
+            for value in np.unique(truth[counted]).tolist():
                 self.number(int(value) if value.is_integer() else value)
             truth = truth[..., None] == np.arange(self.units) + self.binary
         truth = _shaped(truth, scores.shape)
@@ -108,8 +110,9 @@ class Head:
         totals = (
             np.logaddexp(0, scores) if independent else np.logaddexp.reduce(scores, -1)[..., None]
         )
-        terms = scores.size if independent else scores.size // self.units
-        return np.asarray((np.exp(scores - totals) - truth) / terms, np.float32)
+        terms = max(1, int(counted.sum())) * (self.units if independent else 1)
+        errors = (np.exp(scores - totals) - truth) * counted[..., None]
+        return np.asarray(errors / terms, np.float32)
 
 
 def unit_of(model: Network, layer: str | None, channel: int, target: Target) -> Unit:

@@ -1,12 +1,13 @@
 """What a data set holds: its classes' sizes, and an order in which to show its images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyconv.data import Augment, Dataset
-from pyconv.metrics import classes_of
+from pyconv.metrics import COLUMN_TASKS, classes_of
 
 from ..jobs import BackgroundJob
 from ..training.catalogue import Data
@@ -18,7 +19,7 @@ _COUNTED_AT_ONCE = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class SplitStats:
-    """One side of the split. `counts` has each class's images or pixels.
+    """One side of the split. `counts` has each class's or tag's images, or each class's pixels.
 
     `classes` has each image's class, if it has one. In `order` the classes take turns.
     """
@@ -27,9 +28,20 @@ class SplitStats:
     counts: NDArray[np.int64]
     classes: NDArray[np.int64] | None
     order: NDArray[np.int64]
+    columns: NDArray[Any] | None = None  # each image's tags or numbers
+
+    @property
+    def void(self) -> int:
+        """How many pixels of its masks have no class."""
+        if self.images.ignore_class is None:
+            return 0
+        return int(len(self.images) * self.images.labels[0].size - self.counts.sum())
 
     def listed(self, number: int | None) -> NDArray[np.int64]:
-        """The places of one class's images, or of all."""
+        """The places of one class's or tag's images, of all from a number's lowest, or of all."""
+        if number is not None and self.columns is not None:
+            values, tags = self.columns[:, number], self.images.task == "tags"
+            return np.flatnonzero(values) if tags else np.argsort(values, kind="stable")
         if number is None or self.classes is None:
             return self.order
         return np.flatnonzero(self.classes == number)
@@ -43,6 +55,7 @@ class DatasetStats:
     train: SplitStats
     validation: SplitStats
     span: Span
+    reading: list[tuple[str, str]]  # titled lines on how it was read, apart from the skipped files
 
     @property
     def background(self) -> int | None:
@@ -52,13 +65,24 @@ class DatasetStats:
     def picture(self, image: NDArray[np.generic], label: NDArray[np.generic]) -> Rgb:
         """An image, under its mask if it has one."""
         plain, clear = overlays.plain(image, self.span), self.background
-        return plain if clear is None else overlays.masked(plain, label, clear)
+        if clear is None:
+            return plain
+        masked = overlays.masked(plain, label, clear)
+        return overlays.striped(masked, label, self.data.train.ignore_class)
 
 
 def compute_stats(data: Data, job: BackgroundJob) -> DatasetStats:
     """Count both parts."""
     parts = (_part(images, data, job) for images in (data.train, data.validation))
-    return DatasetStats(data, next(parts), next(parts), overlays.span_of(data.train))
+    return DatasetStats(data, next(parts), next(parts), overlays.span_of(data.train), _lines(data))
+
+
+def _lines(data: Data) -> list[tuple[str, str]]:
+    if (reading := data.train.reading) is None:
+        return []
+    skipped = dict(data.train.skipped)
+    unused = [(name, reason) for name, reason in reading.unused if name not in skipped]
+    return list(replace(reading, unused=unused).lines())
 
 
 def _part(images: Dataset, data: Data, job: BackgroundJob) -> SplitStats:
@@ -71,6 +95,9 @@ def _part(images: Dataset, data: Data, job: BackgroundJob) -> SplitStats:
             counts += _counted(images.labels[images.rows[start : start + step]], count)
         return SplitStats(images, counts, None, order)
     labels = images.labels[images.rows].reshape(len(images), -1)
+    if data.task in COLUMN_TASKS:
+        found = np.count_nonzero(labels, axis=0) if data.task == "tags" else counts
+        return SplitStats(images, found, None, order, labels)
     if labels.shape[1] > 1 and (labels.sum(axis=1) == 1).all():
         labels = classes_of(labels)[:, None]
     if labels.shape[1] > 1 or (labels != labels.astype(np.int64)).any():

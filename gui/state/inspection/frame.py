@@ -76,9 +76,11 @@ class Frame:
 
     @property
     def class_names(self) -> list[str]:
-        """A name for each class that the network tells apart."""
-        units = self.outline.output.dims[-1]
-        for names in (self.run.model.class_names, self.run.config.data.class_names):
+        """A name for each of the network's classes, tags or numbers."""
+        units, run = self.outline.output.dims[-1], self.run
+        # The data's names are the network's only if it can train on them.
+        of_data = None if run.training_error else run.config.data.class_names
+        for names in (run.model.class_names, of_data):
             if names and len(names) in (units, max(units, 2)):
                 return list(names)
         return [str(unit) for unit in range(units)]
@@ -87,7 +89,8 @@ class Frame:
     def probabilities(self) -> Floats | None:
         """The probability of each class, if that is what the network gives."""
         output = self.outline.output
-        if output.maps[:2] != (1, 1) or output.activation not in ("softmax", "sigmoid"):
+        squashed = output.activation in ("softmax", "sigmoid")
+        if output.maps[:2] != (1, 1) or not squashed or self.run.task == "numbers":
             return None
         probabilities: Floats = self.activations[output.name].values[0, 0]
         return (
@@ -95,24 +98,6 @@ class Frame:
             if len(probabilities) < len(self.class_names)
             else probabilities
         )
-
-    @property
-    def prediction(self) -> tuple[str, float] | None:
-        """The likeliest class and its probability."""
-        probabilities = self.probabilities
-        return (
-            None
-            if probabilities is None
-            else (self.class_names[probabilities.argmax()], probabilities.max())
-        )
-
-    @property
-    def caption(self) -> str:
-        """What the image is."""
-        probe = self.probe
-        if probe.class_index is None:
-            return probe.caption
-        return f"label: {self.run.config.data.class_names[probe.class_index]}"
 
 
 class Inspector:
@@ -169,7 +154,13 @@ class Inspector:
             found = (
                 _kernels(model)
                 if request.mode is Mode.KERNELS
-                else explain.gradients(model, image, label, loss=label is not None)
+                else explain.gradients(
+                    model,
+                    image,
+                    label,
+                    loss=label is not None,
+                    ignore_class=run.config.data.train.ignore_class,
+                )
             )
             shown = {
                 name: Maps(

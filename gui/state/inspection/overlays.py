@@ -20,6 +20,8 @@ HEAT: Rgb = np.stack(
 ).astype(np.uint8)
 WRONG = (255, 40, 130)
 _MEASURED_VALUES = 1 << 22
+_CLIPPED = 0.0005  # of the values at each end, so that a hot pixel does not darken the rest
+_STRIPES = 20  # along a picture's longer side
 
 
 def span_of(images: Dataset) -> Span:
@@ -27,15 +29,25 @@ def span_of(images: Dataset) -> Span:
     if images.images.dtype == np.uint8:
         return 0, 255
     stride = 1 + len(images) * images.images[0].size // _MEASURED_VALUES
-    sample = images.images[images.rows[::stride]]
-    finite = sample[np.isfinite(sample)]
-    return (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+    return span_within(images.images[images.rows[::stride]])
+
+
+def span_within(pixels: NDArray[Any]) -> Span:
+    """The range of nearly all the values in the channels that show."""
+    values = _shown(pixels) if pixels.ndim > 2 else pixels
+    if not (finite := values[np.isfinite(values)].astype(np.float32)).size:
+        return 0, 1
+    low, high = np.quantile(finite, [_CLIPPED, 1 - _CLIPPED], method="nearest").tolist()
+    return (low, high) if low < high else (float(finite.min()), float(finite.max()))
+
+
+def _shown(pixels: NDArray[Any]) -> NDArray[Any]:
+    return pixels[..., : 3 if pixels.shape[-1] >= 3 else 1]
 
 
 def plain(image: NDArray[Any], span: Span) -> Rgb:
-    """One channel is grey; of more than three, the first three show. Features make one row."""
-    image, (low, high) = np.atleast_3d(image), span
-    picked = image[..., : 3 if image.shape[2] >= 3 else 1]
+    """Of three channels or more, the first three show, and else the first. Features make a row."""
+    picked, (low, high) = _shown(np.atleast_3d(image)), span
     if picked.dtype != np.uint8:
         scaled = (picked.astype(np.float32) - low) * (255 / (high - low or 1))
         picked = (np.fmin(np.fmax(scaled, 0), 255) + 0.5).astype(np.uint8)
@@ -66,6 +78,18 @@ def _tints(clear: int) -> Rgb:
 def marked(picture: Rgb, wrong: NDArray[np.bool_]) -> Rgb:
     """The wrong pixels in one bright colour, on grey."""
     return _blend(picture.mean(axis=2, keepdims=True), np.array(WRONG), 0.85 * wrong)
+
+
+def striped(picture: Rgb, classes: NDArray[Any], void: int | None) -> Rgb:
+    """The picture with stripes wherever its mask is void."""
+    if void is None or not (covered := classes == void).any():
+        return picture
+    height, width = classes.shape
+    period = max(3, max(height, width) // _STRIPES)
+    light = np.add.outer(np.arange(height), np.arange(width)) % period < period / 3
+    # Some of the image stays visible between the stripes.
+    stripes = np.where(light, np.uint8(225), picture.min(axis=2) // 3)
+    return np.where(covered[..., None], stripes[..., None], picture)
 
 
 def heated(picture: Rgb, heat: NDArray[Any]) -> Rgb:

@@ -15,7 +15,7 @@ _MAX_FREE_SIDE = 256
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """An image to show the network. `label` is its class or its mask, if it has one."""
+    """An image to show the network. `label` is its class, tags, numbers or mask, if known."""
 
     image: NDArray[Any]
     caption: str
@@ -54,7 +54,7 @@ class Probe:
         )
         if self.raw or not fits:
             image = model.prepare(image)
-            label = label if self.class_index is not None else None
+            label = label if label is not None and label.ndim < 2 else None
         if in_parts:
             sides = [side or _MAX_FREE_SIDE for side in dims[:2]]
             image = _middle(image, sides, grow=None not in dims)
@@ -66,12 +66,7 @@ class Probe:
         """The label, shifted like the image, and in the model's order of the data's classes."""
         if self.label is None:
             return None
-        label = self.shifted(self.label)
-        if label.dtype.kind in "iu" and label.ndim != 1 and class_names and model.class_names:
-            numbers = {name: number for number, name in enumerate(model.class_names)}
-            order = np.array([numbers.get(name, 0) for name in class_names])
-            label = np.where(label < len(order), order.take(label, mode="clip"), label)
-        return label
+        return in_model_order(self.shifted(self.label), model, class_names)
 
     def shifted(self, values: NDArray[Any]) -> NDArray[Any]:
         """The image or its mask, moved by `shift`, with its edge repeated into the gap."""
@@ -82,6 +77,20 @@ class Probe:
             for side, by in zip(values.shape, self.shift, strict=False)
         )
         return np.asarray(values[np.ix_(rows, columns)])
+
+
+def in_model_order(label: NDArray[Any], model: Model, names: list[str] | None) -> NDArray[Any]:
+    """One image's label from a set with those names, as the model numbers or orders them."""
+    if not (names and model.class_names):
+        return label
+    if model.task:
+        row = dict(zip(names, label.ravel(), strict=False))
+        return np.array([row.get(name, 0) for name in model.class_names], np.float32)
+    if label.dtype.kind not in "iu" or label.ndim == 1:
+        return label
+    numbers = {name: number for number, name in enumerate(model.class_names)}
+    order = np.array([numbers.get(name, 0) for name in names])
+    return np.where(label < len(order), order.take(label, mode="clip"), label)
 
 
 def _middle(values: NDArray[Any], sides: list[int], *, grow: bool) -> NDArray[Any]:

@@ -8,18 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyconv import Model, explain
+from pyconv.core.head import task_of
 from pyconv.data import Dataset
 
 from ..jobs import BackgroundJob
 from . import overlays
 from .overlays import Rgb, Span
+from .probe import in_model_order
 
 _MAX_PREPARED = 48
 _MAX_EXPLAINED = 768  # pixels on a side
 
 
 class ConfusionFilter(NamedTuple):
-    """The images to list: a cell or a row of the confusion matrix or, by default, the worst."""
+    """The images to list: a cell or a row of the confusion matrix or, by default, the worst.
+
+    With tags or numbers, `true` is the one to rank the images by.
+    """
 
     true: int | None = None
     predicted: int | None = None
@@ -39,16 +44,33 @@ class Results:
     @property
     def per_pixel(self) -> bool:
         """Whether the answers are masks."""
-        return self.review.predicted is None
+        return self.review.predicted is None and self.review.outputs is None
+
+    @property
+    def of_tags(self) -> bool:
+        """Whether the review's `outputs` are the probabilities of tags."""
+        return self.review.outputs is not None and task_of(self.model) == "tags"
+
+    def mask(self, place: int, stride: int = 1) -> NDArray[np.generic]:
+        """Every nth pixel of an image's true mask, as the model numbers the classes."""
+        image, label = self.images[place]
+        thinned = label.reshape(image.shape[:2])[::stride, ::stride]
+        return in_model_order(thinned, self.model, self.images.class_names)
 
     @property
     def background(self) -> int:
         """The commonest class, which overlays leave clear."""
-        return int(self.review.scores.support.argmax()) if self.review.scores else 0
+        scores = self.review.scores
+        return int(scores.support.argmax()) if scores and scores.counts is not None else 0
 
     def listed(self, pick: ConfusionFilter) -> NDArray[np.int64]:
         """Places in `images`, worst first. With no pick: the mistakes, or all if there is none."""
         review, order = self.review, self.review.worst_first()
+        if review.errors is not None:
+            errors = review.errors.max(1) if pick.true is None else review.errors[:, pick.true]
+            order = np.argsort(-errors, kind="stable")
+            wrong = errors[order] > 0.5
+            return order[wrong] if self.of_tags and wrong.any() else order
         if review.true is None or review.predicted is None:
             return order
         true, predicted = review.true[order], review.predicted[order]
@@ -64,8 +86,25 @@ class Results:
 
 
 def file_name(images: Dataset, place: int) -> str:
-    """The file of one image of a set, or its number."""
-    return images.names[images.rows[place]] if images.names else f"image {place + 1}"
+    """The file of one image of a set, or its number. The tiles of one file are numbered."""
+    if not (names := images.names):
+        return f"image {place + 1}"
+    row = first = int(images.rows[place])
+    while first and names[first - 1] == names[row]:
+        first -= 1
+    tiled = first < row or names[row + 1 : row + 2] == [names[row]]
+    return f"{names[row]}, tile {row - first + 1}" if tiled else names[row]
+
+
+def file_count(images: Dataset) -> int:
+    """How many files a set's samples come from."""
+    names = images.names
+    return len({names[row] for row in images.rows.tolist()}) if names else len(images)
+
+
+def is_tiled(images: Dataset) -> bool:
+    """Whether a file with a mask gave several of its samples."""
+    return images.task == "masks" and file_count(images) < len(images)
 
 
 def score(model: Model, images: Dataset, job: BackgroundJob) -> Results:
@@ -95,6 +134,7 @@ def _prepared(model: Model, images: Dataset) -> Dataset:
         [model.prepare(images.images[row]) for row in rows],
         images.labels[rows],
         class_names=images.class_names,
+        task=images.task,
         names=[file_name(images, place) for place in places],
     )
 
@@ -116,28 +156,32 @@ class Panel(NamedTuple):
     pixels: Rgb
     note: str = ""
     heat: bool = False
-    key: tuple[tuple[int, str], ...] = ()
+    key: tuple[tuple[int | None, str], ...] = ()  # None stands for void
 
 
 def explanation(results: Results, place: int, target: int | None) -> list[Panel]:
     """An image, its masks if it has any, and where the evidence for the class `target` lies."""
-    row, model = results.images.rows[place], results.model
-    image, label = results.images.images[row], results.images.labels[row]
+    image, model, void = results.images[place][0], results.model, results.images.ignore_class
     picture = overlays.plain(image, results.span)
     if results.per_pixel:
-        truth, predicted = label.reshape(picture.shape[:2]), _classes(model, image)
-        wrong = (truth != predicted) & (truth != (model.loss and model.loss.ignore_class))
-        wrong &= truth != results.images.ignore_class
+        truth, predicted = results.mask(place), _classes(model, image)
+        scored = (truth != void) & (truth != (model.loss and model.loss.ignore_class))
+        wrong = (truth != predicted) & scored
+        share = f"{wrong.sum() / max(1, scored.sum()):.1%} of "
+        share += "all" if scored.all() else "the labelled"
+        marked = overlays.striped(overlays.marked(picture, wrong), truth, void)
         panels = [
             _masked(results, "True mask", picture, truth),
             _masked(results, "Predicted", picture, predicted),
-            Panel("Wrong pixels", overlays.marked(picture, wrong), f"{wrong.mean():.1%} of all"),
+            Panel("Wrong pixels", marked, share if scored.any() else "all void"),
         ]
         if target is None:
             return [Panel("Image", picture), *panels]
         panels = panels[1:2]
     else:
         panels = [Panel("Image", picture, "as the network sees it")]
+    if results.of_tags and model.output.dims == (1,):
+        target = 1  # a lone sigmoid is explained as the second of two classes
     # A segmenter answers in tiles, so of a large image only the middle one is explained.
     window = tuple(
         _middle(side, wanted or _MAX_EXPLAINED) if results.per_pixel else slice(None)
@@ -148,7 +192,7 @@ def explanation(results: Results, place: int, target: int | None) -> list[Panel]
         heat = method(model, image[window], target)
         if method is explain.saliency:  # a few pixels would outshine all the rest
             heat = np.sqrt(heat)
-        note = "" if heat.any() else "nothing speaks for this class"
+        note = "" if heat.any() else "nothing speaks for this"
         panels.append(
             Panel(title + part, overlays.heated(picture[window], heat), note, heat=not note)
         )
@@ -161,9 +205,11 @@ def _middle(side: int, maximum: int) -> slice:
 
 
 def _masked(results: Results, title: str, picture: Rgb, classes: NDArray[np.generic]) -> Panel:
-    tinted = [each for each in np.unique(classes).tolist() if each != results.background]
-    key = tuple((abs(int(each)), results.name_of(int(each))) for each in tinted)
-    return Panel(title, overlays.masked(picture, classes, results.background), key=key)
+    void, clear, found = results.images.ignore_class, results.background, np.unique(classes).tolist()
+    key: list[tuple[int | None, str]] = [(None, "void")] * (void in found)
+    key += [(abs(int(n)), results.name_of(int(n))) for n in found if n not in (clear, void)]
+    pixels = overlays.striped(overlays.masked(picture, classes, clear), classes, void)
+    return Panel(title, pixels, key=tuple(key))
 
 
 def _classes(model: Model, image: NDArray[np.generic]) -> NDArray[np.generic]:

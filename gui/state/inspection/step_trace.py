@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyconv import Model, layers
+from pyconv import Model, layers, losses
 
 from ..jobs import BackgroundJob
 from ..training.run import TrainingRun
@@ -77,17 +77,21 @@ def trace_step(
     data = run.config.settings.training_set(run.config.data)
     size = min(run.config.settings.batch_size, len(data))
     rows = np.random.default_rng(draw).choice(data.rows, size, replace=False)
+    if data.ignore_class is not None:  # which `fit` takes from the set, and arrays do not carry
+        lone = model.output.dims[-1] == 1
+        usual = losses.BinaryCrossentropy() if lone else losses.SparseCategoricalCrossentropy()
+        model.loss = replace(model.loss or usual, ignore_class=data.ignore_class)
     inspector = Inspector()
     probes = [Probe(data.images[row], "", np.asarray(data.labels[row])) for row in rows]
     probes = [probe.fitted(model) for probe in probes]
     x = np.stack([probe.image for probe in probes])
     y = np.stack([np.asarray(probe.target(model, data.class_names)) for probe in probes])
     # The image that the network gets most wrong has the most to show, so it goes first.
-    losses: list[float] = []
+    each: list[float] = []
     for place in range(size):
         job.report(place, 4 * size)
-        losses.append(model.evaluate(x[place : place + 1], y[place : place + 1])[0])
-    image_loss, hardest = max(losses), int(np.argmax(losses))
+        each.append(model.evaluate(x[place : place + 1], y[place : place + 1])[0])
+    image_loss, hardest = max(each), int(np.argmax(each))
     x, y = np.roll(x, -hardest, axis=0), np.roll(y, -hardest, axis=0)
     forward, backward = (
         inspector.inspect(run, FrameRequest(probes[hardest], mode=mode), model)

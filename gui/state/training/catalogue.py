@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pyconv
-from pyconv import Model, models
+from pyconv import Model, models, proposal
 from pyconv.data import Dataset
+from pyconv.metrics import COLUMN_TASKS
 
 SEED = 0
 VALIDATION_SPLIT = 0.2
@@ -22,8 +23,8 @@ VALIDATION_SPLIT = 0.2
 class Data:
     """An open data set, already split.
 
-    `source` and `options` are what `pyconv.data.load` was given, and `code` is an expression
-    that makes the whole set again, for exported scripts.
+    `source` and the reading `options` are what `pyconv.data.load` was given, and `code` is an
+    expression that makes the whole set again, for exported scripts.
     """
 
     name: str
@@ -52,7 +53,13 @@ class Data:
         whole = copy.copy(self.train)
         whole.rows = np.union1d(self.train.rows, self.validation.rows)
         train, validation = whole.split(share, trained=self.trained)
+        validation.left_out = self.validation.left_out
         return replace(self, train=train, validation=validation, split=share)
+
+    @property
+    def task(self) -> str:
+        """What its labels are: "classes", "tags", "numbers" or "masks"."""
+        return proposal.task_of(self.train)
 
     @property
     def has_masks(self) -> bool:
@@ -61,7 +68,7 @@ class Data:
 
     @cached_property
     def class_names(self) -> list[str]:
-        """The names of the classes, or their numbers."""
+        """The names of the classes, tags or numbers. Classes without names are numbered."""
         return self.train.class_names or [str(n) for n in range(int(self.train.labels.max()) + 1)]
 
 
@@ -79,6 +86,15 @@ class ModelSource:
     path: Path | None = None
     training: dict[str, Any] = field(default_factory=dict)  # the fields of FitSettings that suit it
     remark: str = ""  # to tell the user when it opens
+
+
+def _with_columns(source: ModelSource, data: Data) -> ModelSource:
+    """A ready-made classifier needs another last layer for tags or numbers."""
+    if data.task not in COLUMN_TASKS:
+        return source
+    count, task = len(data.class_names), data.task
+    code = f"pyconv.models.with_new_head({source.code}, {count}, {task!r})"
+    return replace(source, make=lambda: models.with_new_head(source.make(), count, task), code=code)
 
 
 def _loaded(name: str) -> Data:
@@ -124,17 +140,18 @@ class ReadyMade:
         height, width, channels = data.train.image_shape
         sizes = (
             (None, None, channels) if self.masks else (height, width, channels),
-            len(data.class_names),
+            2 if data.task in COLUMN_TASKS else len(data.class_names),
         )
         arguments = () if self.own_classes else sizes
         options = {"seed": SEED, **({"weights": "imagenet"} if self.pretrained else {})}
         texts = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
-        return ModelSource(
+        source = ModelSource(
             self.name,
             lambda: getattr(models, self.function)(*arguments, **options),
             f"pyconv.models.{self.function}({', '.join(texts)})",
             learned=self.pretrained,
         )
+        return source if self.own_classes else _with_columns(source, data)
 
 
 SMALL_CNN = ReadyMade("Small CNN", "convnet")

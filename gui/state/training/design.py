@@ -75,8 +75,9 @@ class Design:
             stack = [dataclasses.replace(layer) for layer in self.stack]
             model = pyconv.Sequential([pyconv.Input(like.input_shape[1:]), *stack], seed=like.seed)
             if model.output_shape[-1] == like.output_shape[-1]:
-                model.class_names = like.class_names
-            model.recipe = like.recipe
+                model.class_names, model.task = like.class_names, like.task
+                model.imported = like.imported and keep_weights
+            model.recipe, model.pixels = like.recipe, like.pixels
             model.compile(dataclasses.replace(like.optimizer), like.loss)
             if keep_weights:
                 model.input_range, model.trained_keys = like.input_range, like.trained_keys

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from pyconv import DivergenceError, Model, Progress, optimizers
+from pyconv.core.head import task_of
 
 from . import fit_log
 from .config import RunConfig
@@ -56,6 +57,7 @@ class TrainingRun:
             self._steps = self._start()
         except ValueError as error:
             self.training_error = f"This network cannot train on {config.data.name}. {error}"
+        self.task = task_of(model)
         self.optimizer = type(model.optimizer).__name__
         self._rate = model.learning_rate
         self.learning_rate: float = learning_rate or self._rate
