@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 import typer
 
+from ..data.options import AmbiguousDataError
 from ..support import interrupts
+from .check import check
 from .evaluate import evaluate
 from .inspect import export, info, summary
-from .messages import EXPECTED_ERRORS, report, show_warning
+from .messages import EXPECTED_ERRORS, ask, report, show_warning
 from .predict import predict
 from .train import train
 
@@ -22,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for function in (train, evaluate, predict, summary, export, info):
+for function in (train, check, evaluate, predict, summary, export, info):
     app.command()(function)
 
 
@@ -40,6 +42,9 @@ def run(arguments: Sequence[str] | None) -> int:
                 command.main(arguments, prog_name="pyconv")
         except SystemExit as ending:
             return int(ending.code or 0)
+        except AmbiguousDataError as error:
+            ask(error, sys.argv[1:] if arguments is None else arguments)
+            return 1
         except EXPECTED_ERRORS as error:
             report(error)
             return 1

@@ -7,10 +7,11 @@ from typer import Argument, Option
 
 from .. import runtime
 from ..core.head import task_of
+from ..data.options import class_names
 from ..metrics import COLUMN_TASKS
 from ..support.validation import format_count, format_shape
 from .messages import say
-from .options import Classes, ModelFile, Overwrite, Pixels, class_names, opened, reserved
+from .options import Classes, ModelFile, Overwrite, Pixels, opened, reserved
 
 _MAX_NAMED_CLASSES = 20
 

@@ -3,11 +3,12 @@
 import shlex
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..data.options import AmbiguousDataError, flags_for
 from ..metrics import Evaluation, NumberEvaluation, TagEvaluation
 
 # The library's way of saying that something is wrong with the input or the machine.
@@ -37,6 +38,19 @@ def report(error: BaseException) -> None:
         say(f"Error: {str(error) or type(error).__name__}", error=True)
     elif not isinstance(error, KeyboardInterrupt):
         traceback.print_exception(error)
+
+
+def ask(error: AmbiguousDataError, arguments: Sequence[str]) -> None:
+    """The question, and for each choice the same command with its options.
+
+    The error's last note, if it has one, is the launcher that the command needs.
+    """
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    launcher = getattr(error, "__notes__", [])[-1:]
+    say(f"Error: {error.question}", error=True)
+    for words, options in error.choices:
+        answer = command(*arguments[:end], *flags_for(options), *arguments[end:])
+        say(f"  {words}:\n    {' '.join([*launcher, answer])}", error=True)
 
 
 def show_warning(message: Warning | str, *place: Any, **more: Any) -> None:

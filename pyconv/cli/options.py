@@ -1,19 +1,17 @@
 """Arguments that several commands take."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from .. import data
-from ..inference import predict
-from ..inference.matching import scale_of_set, with_scaled_images
-from ..inference.tiling import labels_pixels
 from ..models.model import Model
+from ..support.validation import Pair
 from .claims import claimed
 from .messages import say
 
@@ -22,10 +20,11 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A folder with a sub-folder for each class, images/ beside masks/, a CSV, an .npz, "
-        "IDX or CIFAR files, or a name such as digits or fashion-mnist.",
+        help="A folder or an archive of images with their classes or masks, a CSV, an .npz, IDX "
+        "or CIFAR files, or a name such as digits or fashion-mnist.",
     ),
 ]
+Size = Annotated[str | None, Option(metavar="HxW", help="Resize the images, as in 96 or 96x128.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already at --out.")]
 Pixels = Annotated[
     str | None,
@@ -44,27 +43,23 @@ Classes = Annotated[
     ),
 ]
 
-_MAX_NAMES_BYTES = 1 << 24
+
+class Split(StrEnum):
+    """The parts that data can come in, from the fairest to score on."""
+
+    TEST = "test"
+    VALIDATION = "validation"
+    TRAIN = "train"
 
 
-def class_names(given: str | None) -> list[str] | None:
-    """The names that --classes lists, or that its file does."""
-    if given is None:
+def size_in(text: str | None) -> Pair | None:
+    """The height and width that --size gives."""
+    if text is None:
         return None
-    if not os.path.isfile(path := os.path.expanduser(given)):  # noqa: PTH111, PTH113
-        if "," not in given and given.lower().endswith((".txt", ".names", ".json", ".csv")):
-            raise FileNotFoundError(f"--classes is {given!r}, but there is no such file.")
-        return [name.strip() for name in given.split(",")]
-    from ..formats.limits import checked_size
-
-    checked_size(Path(path), _MAX_NAMES_BYTES)
-    try:
-        lines = Path(path).read_text("utf-8-sig").strip().splitlines()
-    except UnicodeDecodeError:
-        raise ValueError(f"{given} is not UTF-8 text; expected a name on each line.") from None
-    if lines and lines[0].startswith(("[", "{")) and lines[-1].endswith(("]", "}")):
-        raise ValueError(f"{given} looks like JSON; expected a name on each line.")
-    return [name.strip() for name in (lines[0].split(",") if len(lines) == 1 else lines)]
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×,]\s*(\d{1,9})\s*)?", text)
+    if not match:
+        raise ValueError(f"--size is {text!r}; expected a side such as 96, or HEIGHTxWIDTH.")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def opened(
@@ -83,38 +78,6 @@ def opened(
     except OSError as error:
         say(f"{place} cannot be written ({error.strerror}), so it will ask again.", error=True)
     return model
-
-
-def load_for(model: Model, source: str, *, anew: bool = False, **options: Any) -> data.Dataset:
-    """The data, prepared for a model. `anew` allows mask values that it does not know."""
-    recipe = predict.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
-    if recipe and anew:
-        recipe = replace(recipe, mask_values=None)
-    if model.task and model.class_names:  # so that a table is read as it was for training
-        options.setdefault("task", model.task)
-    try:
-        samples = data.load(source, recipe=recipe, **options)
-    except data.MixedSizesError:  # for a model of any size, which has no recipe
-        survey = data.survey(source)
-        assert survey is not None
-        options["image_size"] = survey.size
-        samples = data.load(source, recipe=recipe, **options)
-    if samples.class_names and (samples.labels.ndim >= 3) != labels_pixels(model):
-        gives, has = ("pixel", "image") if labels_pixels(model) else ("image", "pixel")
-        raise ValueError(
-            f"The model gives a class for each {gives}, but {source} has one for each {has}."
-        )
-    values, names = samples.recipe and samples.recipe.mask_values, model.class_names
-    if values and names and len(names) == len(values) and recipe and not anew:
-        # The model's names stand for its mask values, or else for the data's in rising order.
-        known = set(names) == set(samples.class_names or ())
-        if recipe.mask_values == values or (recipe.mask_values is None and not known):
-            for part in filter(None, (samples, samples.validation)):
-                part.class_names = names
-    model.pixels = scale_of_set(model, samples) or model.pixels
-    samples = with_scaled_images(model, samples)
-    samples.validation = samples.validation and with_scaled_images(model, samples.validation)
-    return samples
 
 
 def names_folder(out: str) -> bool:

@@ -1,7 +1,8 @@
 """From the options of `pyconv train` to a model, its data and its settings."""
 
-import re
+import shlex
 from dataclasses import asdict, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 from .. import models, optimizers, proposal
 from ..core.head import task_of
 from ..core.history import History
-from ..data import Augment, Dataset
+from ..data import AmbiguousDataError, Augment, Dataset
+from ..data.options import flags_for
 from ..inference import predict
 from ..inference.matching import lacks_class_order
 from ..inference.tiling import labels_pixels
@@ -21,7 +23,8 @@ from ..proposal import Settings
 from ..support.validation import Pair, format_count, format_shape
 from ..training.samples import parts_of
 from .messages import say
-from .options import load_for, opened
+from .options import opened, size_in
+from .reading import Said, load_for
 
 _NOTE = "pyconv train"  # the key of the planned run in a model's notes
 _FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
@@ -42,8 +45,7 @@ class TrainOptions(NamedTuple):
     learning_rate: float | None
     augment: bool | None
     flip: bool | None
-    pixels: str | None = None
-    classes: list[str] | None = None
+    said: Said
 
 
 class PreparedRun(NamedTuple):
@@ -71,15 +73,6 @@ class PreparedRun(NamedTuple):
         left = max(0, settings.epochs - model.epoch) * settings.batches(len(self.training))
         steps = max(1, model.schedule_step + left)
         model.optimizer.learning_rate = proposal.schedule(settings.learning_rate, steps)
-
-
-def _size(text: str | None) -> Pair | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×,]\s*(\d{1,9})\s*)?", text)
-    if not match:
-        raise ValueError(f"--size is {text!r}; expected a side such as 96, or HEIGHTxWIDTH.")
-    return int(match[1]), int(match[2] or match[1])
 
 
 def _parts(model: Model | None, whole: Dataset) -> tuple[Dataset, Dataset]:
@@ -125,22 +118,27 @@ def _further_run(
     """The model in a file, with a new last layer if the data has other classes."""
     if options.weights:
         raise ValueError(f"{file} has its own weights. Leave --weights out.")
-    model = opened(file, options.pixels)
-    predict.recipe_of(model)  # which refuses a model that takes no images
+    said = dict(options.said)
+    pixels, names = said.pop("pixels", None), said.get("classes")
+    model = opened(file, pixels)
+    recipe = predict.recipe_of(model)  # which refuses a model that takes no images
     masks, (height, width, _) = labels_pixels(model), model.input.dims
     if size and height and size != (height, width) and not masks:
         raise ValueError(f"{file} takes only {height}×{width}. Leave --size out.")
     # Names for as many mask values as it has outputs also name those.
-    names = options.classes
     if names and (not masks or len(names) == len(predict.class_names_of(model))):
-        model, names = opened(file, options.pixels, names), None
-    reading: dict[str, Any] = {"image_size": size, "task": None}
-    try:
-        whole = load_for(model, source, anew=bool(names), classes=names, **reading)
-    except ValueError:
-        if names or not (model.recipe and model.recipe.mask_values):
-            raise
-        whole = load_for(model, source, anew=True, classes=options.classes, **reading)
+        model = opened(file, pixels, said.pop("classes"))
+    load = partial(load_for, model, source, anew=True, image_size=size)
+    other_classes = replace(recipe, mask_values=None)
+    if said.keys() & {"classes", "binary", "ignore"}:
+        whole = load(said | {"classes": names}, recipe=other_classes)
+    else:
+        try:
+            whole = load(said)
+        except ValueError:
+            if not recipe.mask_values:
+                raise
+            whole = load(said | {"classes": names}, recipe=other_classes)
     training, validation = _parts(model, whole)
     plan = _proposed(options, training, window=(height, width) if height and width else None)
     if not _head_fits(model, whole, plan):
@@ -157,21 +155,17 @@ def _further_run(
 
 def new_run(source: str, options: TrainOptions) -> PreparedRun:
     """A run of a ready-made network, or of the one in a file."""
-    size, seed = _size(options.size), options.seed or 0
+    size, seed = size_in(options.size), options.seed or 0
     if options.model and options.model.lower().endswith((".pyconv", ".onnx")):
         model, training, validation, plan = _further_run(source, options, Path(options.model), size)
         model.compile(optimizers.Adam(), model.loss)
         model.history, model.seed, name = History(), seed, options.model
     else:
-        if options.pixels:
+        said = options.said
+        if "pixels" in said:
             raise ValueError("--pixels is for a model in a file. A new one learns any scale.")
-        network, weights, classes = options.model, options.weights, options.classes
-        whole = proposal.load(source, network=network, weights=weights, size=size, classes=classes)
-        if classes and not proposal.has_masks(whole):
-            raise ValueError(
-                "--classes names mask values, or the outputs of a model in a file. This data "
-                "names its own classes: leave it out."
-            )
+        network, weights = options.model, options.weights
+        whole = proposal.load(source, network=network, weights=weights, size=size, **said)
         training, validation = _parts(None, whole)
         plan = _proposed(options, training, network=options.model, weights=options.weights)
         model, name = plan.build(seed), plan.network
@@ -195,15 +189,37 @@ def _planned(model: Model, file: Path) -> tuple[Settings, dict[str, Any]]:
         ) from error
 
 
+def _same_reading(model: Model, file: Path, source: str, said: Said) -> Dataset:
+    """The data as the run read it. Further options may only answer a question that is new."""
+    whole, own = load_for(model, source, said), model.read_options
+    now = whole.reading.options
+    # The task is the model's in any case.
+    if changed := [k for k in sorted({*own, *now} - {"task"}) if own.get(k) != now.get(k)]:
+        try:
+            load_for(model, source, {})
+        except AmbiguousDataError:
+            return whole
+        was, given = (
+            shlex.join(flags_for({k: o[k] for k in changed if k in o})) for o in (own, now)
+        )
+        raise ValueError(
+            f"The run in {file} read its data {f'with {was}' if was else f'without {given}'}, and "
+            "cannot go on otherwise. Give its own data and options, or start a new run without "
+            "--resume."
+        )
+    return whole
+
+
 def resumed_run(source: str, options: TrainOptions, model: Model, file: Path) -> PreparedRun:
     """The rest of the run that `model`, from that file, was part of."""
     settings, origin = _planned(model, file)
-    if options.pixels not in (None, model.pixels) or options.classes not in (
-        None,
-        model.class_names,
-    ):
+    said = dict(options.said)
+    if said.get("task") not in (None, task := task_of(model)):
+        raise ValueError(f"The run in {file} learns {task}. Leave --task out.")
+    own = {"pixels": model.pixels, "classes": model.class_names}
+    if any(said.pop(name, value) != value for name, value in own.items()):
         raise ValueError(f"The run in {file} has its pixels and classes. Leave those options out.")
-    size = _size(options.size)
+    size = size_in(options.size)
     asked: dict[str, Any] = options._asdict() | {"size": size and format_shape(size)}
     for name in _FIXED:
         if asked[name] not in (None, origin[name]):
@@ -215,7 +231,7 @@ def resumed_run(source: str, options: TrainOptions, model: Model, file: Path) ->
     changes = {name: asked[name] for name in names if asked[name] is not None}
     augment = proposal.changed_augment(settings.augment, options.augment, options.flip)
     settings = replace(settings, augment=augment, **changes)
-    whole = load_for(model, source)
+    whole = _same_reading(model, file, source, said)
     if len(model.trained_keys) and not np.isin(whole.keys(), model.trained_keys).any():
         raise ValueError(
             f"The run in {file} trained on none of the images in {source}. Give that run's own "

@@ -9,21 +9,21 @@ from typing import IO, Annotated
 from typer import Argument, Exit, Option
 
 from .. import data
+from ..data.options import class_names
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
 from ..support.validation import format_count
-from .evaluate import load_part
 from .messages import progress, say
 from .options import (
     Classes,
     ModelFile,
     Overwrite,
     Pixels,
-    class_names,
     names_folder,
     opened,
     reserved,
 )
+from .reading import load_part
 
 _TABLES = (".csv", ".npz", ".gz")
 
@@ -59,7 +59,13 @@ def _is_data_set(source: str) -> bool:
 def _classify_data_set(model: Model, source: str, stream: IO[str], every_class: bool) -> None:
     from ..files import write_classes
 
-    samples, part = load_part(model, source, None)
+    try:
+        samples, part = load_part(model, source, {}, None)
+    except data.AmbiguousDataError as error:
+        raise ValueError(
+            f"{source} can be read in several ways. Give the image files, or a table with a "
+            "column titled label."
+        ) from error
     names = samples.names
     images = (
         (names[row] if names else f"{part}[{row}]", samples.images[row]) for row in samples.rows

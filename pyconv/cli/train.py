@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from .. import runtime
+from ..data.options import AmbiguousDataError, flags_for
 from ..inference import predict
 from ..support.interrupts import INTERRUPTED
 from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
 from .checkpoints import Checkpoints, checkpoints_for
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
-from .options import Classes, Data, Overwrite, Pixels, class_names, opened
+from .options import Data, Overwrite, Size, opened
+from .reading import Said, reads_data
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -26,8 +28,10 @@ if TYPE_CHECKING:
     from .planning import PreparedRun, TrainOptions
 
 
+@reads_data
 def train(
     source: Data,
+    said: Said,
     model: Annotated[
         str | None,
         Option(
@@ -44,9 +48,7 @@ def train(
             "downloaded once, or give their file.",
         ),
     ] = None,
-    size: Annotated[
-        str | None, Option(metavar="HxW", help="Resize the images, as in 96 or 96x128.")
-    ] = None,
+    size: Size = None,
     epochs: Annotated[int | None, Option(help="How many in all, also with --resume.")] = None,
     batch_size: Annotated[int | None, Option(help="Images in a step, over all ranks.")] = None,
     lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
@@ -57,8 +59,6 @@ def train(
     flip: Annotated[
         bool, Option("--flip", help="Mirror images too, if left and right mean the same.")
     ] = False,
-    pixels: Pixels = None,
-    classes: Classes = None,
     out: Annotated[
         str | None,
         Option(metavar="PATH", help="The model's file or folder. By default, a free name here."),
@@ -73,13 +73,17 @@ def train(
     """
     from .planning import TrainOptions
 
-    names = class_names(classes)
     options = TrainOptions(
-        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, pixels, names
+        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, said
     )
     comm = _world() if mpi else None
     if comm is None or comm.rank == 0:
-        _train(source, options, out, resume, overwrite, comm)
+        try:
+            _train(source, options, out, resume, overwrite, comm)
+        except AmbiguousDataError as error:
+            if comm is not None:
+                error.add_note(f"mpiexec -n {comm.size}")
+            raise
         return
     warnings.simplefilter("ignore")
     try:
@@ -158,6 +162,7 @@ def _fit(run: PreparedRun, **arguments: Any) -> None:
 
 def _announce(run: PreparedRun, ranks: int) -> None:
     model, training, validation, settings, origin = run
+    say(f"{training.reading}\n")
     say(
         f"Data: {format_count(len(training), 'image')} to train on and {len(validation):,} to "
         "validate, "
@@ -199,6 +204,6 @@ def _conclude(run: PreparedRun, files: Checkpoints, source: str) -> None:
         say(note)
     from_scratch = run.origin["model"] in CLASSIFIERS and not run.origin["weights"]
     if from_scratch and suits_pretraining(run.training):
-        better = command("train", source, "--weights", "imagenet")
+        better = command("train", source, *flags_for(model.read_options), "--weights", "imagenet")
         say(f"With so few photos, pretrained weights usually do far better: {better}")
     say(f"\nSaved model: {files.final}")

@@ -39,6 +39,7 @@ class Network:
         pixels: The scale that image files are put on for it, such as "0-1", if it was told.
         task: "tags" or "numbers", if it is known to give those and not classes.
         imported: Whether another program made it, so that its pixels and classes must be told.
+        read_options: The keywords of `data.load` that its latest training data was read with.
     """
 
     def __init__(self, seed: int | None) -> None:
@@ -50,6 +51,7 @@ class Network:
         self.pixels: str | None = None
         self.task: str | None = None
         self.imported = False
+        self.read_options: dict[str, Any] = {}
         self._own_lock = new_lock()
         self._built: Built | None = None
         self._names_checked_at: object = None

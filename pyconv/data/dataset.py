@@ -38,6 +38,7 @@ class Dataset:
             numbers, `class_names` names the columns of `labels`.
         groups: A number for each of the N samples. Equal ones stay on one side of every split.
         ignore_class: The label that stands for void, if the masks have any.
+        pixels: The scale that the images were put on, such as "0-1", if they are not as stored.
         skipped: The name of each file that gave no sample, with the reason.
         left_out: How many samples `apart_from` took from this set.
         look_alikes: How many of this held-out set could not be kept from their near-copies.
@@ -91,6 +92,7 @@ class Dataset:
             raise TypeError(f"recipe is {recipe!r}; expected a Recipe.")
         self.recipe = recipe
         self.names = None if names is None else [str(name) for name in names]
+        self.pixels: str | None = None
         self.skipped: list[tuple[str, str]] = []
         self.reading: Any = None  # a Reading, if the set was loaded
         # A list, so that the parts of a split share the keys once any of them has made them.

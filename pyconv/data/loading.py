@@ -21,6 +21,7 @@ from .builtin.synthetic import shapes
 from .dataset import Dataset
 from .images.mask_values import MaskValue
 from .options import ReadOptions
+from .pixel_scale import scaled
 from .readers.array_files import from_arrays
 from .readers.detection import Source, source_at
 from .readers.listing import Listing, MissingPartError, splits_to_read
@@ -69,7 +70,8 @@ def load(
     group: str | None = None,
     ignore: MaskValue | Sequence[MaskValue] | None = None,
     binary: bool | None = None,
-    classes: Sequence[str] | None = None,
+    classes: Sequence[str] | str | os.PathLike[str] | None = None,
+    pixels: str | None = None,
 ) -> Dataset:
     """Load a folder, a file or a named data set.
 
@@ -97,7 +99,8 @@ def load(
         group: A regular expression that finds the same in each file's path.
         ignore: Mask values, as the files store them, that are void. "none" keeps all.
         binary: Whether every mask value but the background is one class.
-        classes: Names for the mask values, in their rising order.
+        classes: Names for the mask values, in their rising order, or a file of them.
+        pixels: Put the images on a scale: "0-255", "0-1", "-1-1", "imagenet" or "MEAN:STD".
     """
     check_choice("split", split, ("train", "validation", "test"))
     if not isinstance(recipe, Recipe | None):
@@ -115,7 +118,8 @@ def load(
         group=group,
         ignore=ignore,
         binary=binary,
-        classes=classes,
+        classes=classes,  # type: ignore[arg-type]
+        pixels=pixels,
     )
     with _progress_bar() if progress is None else nullcontext(progress) as report:
         data = _load(path_or_name, split, recipe, options, report)
@@ -220,7 +224,12 @@ def _load(
                 raise
             recipe = replace(recipe, size=_survey(listing, split).size)
             data, remarks = load_listing(listing, split, recipe, options, report)
-    data.reading = reading_of(os.fspath(name), split, data, listing, tree, remarks)
+    data.reading = reading_of(os.fspath(name), split, data, listing, tree, remarks, options)
+    if options.pixels:
+        if data.images.ndim != 4 or data.images.dtype.kind != "u":
+            options.refuse(["pixels"], "the data holds no 8-bit or 16-bit images")
+        data = scaled(data, options.pixels)
+        data.validation = data.validation and scaled(data.validation, options.pixels)
     return data
 
 

@@ -3,15 +3,19 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from ..support.validation import check_bool, check_choice
 from .images.mask_values import MaskValue
 
 TASKS = ("classes", "tags", "numbers", "masks")
+
+_LIST_SUFFIXES = (".txt", ".names", ".json", ".csv")
+_MAX_NAMES_BYTES = 1 << 24
 
 Choice = tuple[str, dict[str, Any]]
 """A reading in words, and the options that ask for it."""
@@ -34,18 +38,54 @@ class AmbiguousDataError(ValueError):
         return "\n".join([self.question, *lines])
 
 
+class InapplicableOptionError(ValueError):
+    """The data has nothing that the `option` of that name could act on."""
+
+    def __init__(self, message: str, option: str) -> None:
+        self.option = option
+        super().__init__(message, option)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def flags_for(options: Mapping[str, Any]) -> list[str]:
+    """Options as the words of a command line."""
+    words = []
+    for name, given in options.items():
+        flag = name.replace("_", "-")
+        for value in [",".join(given)] if name == "classes" else _listed(given):
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                words += [f"--{flag}", str(value)]
+    return words
+
+
 def spelled(**options: Any) -> str:
     """Options as keywords and as flags, like `task='tags' (--task tags)`."""
-    flags = []
-    for name, given in options.items():
-        flag = "--" + name.replace("_", "-")
-        for value in given if isinstance(given, list | tuple) else [given]:
-            if isinstance(value, bool):
-                flags.append(flag if value else f"--no-{flag[2:]}")
-            else:
-                flags.append(f"{flag} {shlex.quote(str(value))}")
     keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
-    return f"{keywords} ({' '.join(flags)})"
+    return f"{keywords} ({shlex.join(flags_for(options))})"
+
+
+def class_names(given: str | os.PathLike[str] | None) -> list[str] | None:
+    """The names in a text with commas between them, or in a file with one on each line."""
+    if given is None:
+        return None
+    text = os.fspath(given)
+    if not os.path.isfile(path := os.path.expanduser(text)):  # noqa: PTH111, PTH113
+        if text is not given or ("," not in text and text.lower().endswith(_LIST_SUFFIXES)):
+            raise FileNotFoundError(f"classes (--classes) is {text!r}, but there is no such file.")
+        return [name.strip() for name in text.split(",")]
+    if Path(path).stat().st_size > _MAX_NAMES_BYTES:
+        raise ValueError(f"{text} is over the limit of 16 MiB; expected a name on each line.")
+    try:
+        lines = Path(path).read_text("utf-8-sig").strip().splitlines()
+    except UnicodeDecodeError:
+        raise ValueError(f"{text} is not UTF-8 text; expected a name on each line.") from None
+    if lines and lines[0].startswith(("[", "{")) and lines[-1].endswith(("]", "}")):
+        raise ValueError(f"{text} looks like JSON; expected a name on each line.")
+    return [name.strip() for name in (lines[0].split(",") if len(lines) == 1 else lines)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +104,7 @@ class ReadOptions:
             predicted. "none" keeps all.
         binary: Whether every mask value but the background is one class.
         classes: Names for the mask values, in their rising order.
+        pixels: The scale to put the images on, such as "0-1". By default they stay as stored.
     """
 
     images: str | os.PathLike[str] | None = None
@@ -75,18 +116,21 @@ class ReadOptions:
     ignore: MaskValue | Sequence[MaskValue] | None = None
     binary: bool | None = None
     classes: Sequence[str] | None = None
+    pixels: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("images", "masks"):
             if isinstance(path := getattr(self, name), os.PathLike):
                 object.__setattr__(self, name, os.fspath(path))
-        for name in ("images", "masks", "group_column", "group"):
+        for name in ("images", "masks", "group_column", "group", "pixels"):
             if (text := getattr(self, name)) is not None:
                 _check_texts(name, [text], "a string")
         if self.task is not None:
             check_choice("task", self.task, TASKS)
         if self.label_column is not None:
             _check_texts("label_column", self.label_columns, "a column's title, or a list of them")
+        if isinstance(self.classes, str | os.PathLike):
+            object.__setattr__(self, "classes", class_names(self.classes))
         if self.classes is not None:
             if not isinstance(self.classes, list | tuple):
                 raise TypeError(f"classes is {self.classes!r}; expected a list of names.")
@@ -117,12 +161,20 @@ class ReadOptions:
         """`label_column` as a list."""
         return [] if self.label_column is None else _listed(self.label_column)
 
+    def lasting(self) -> dict[str, Any]:
+        """What was given, as JSON values, but for what a model's names and scale hold anyway."""
+        given = {k: v for k, v in vars(self).items() if k not in ("classes", "pixels")}
+        given["label_column"] = self.label_columns or None
+        if self.ignore is not None:
+            given["ignore"] = list(map(str, _listed(self.ignore)))
+        return {name: value for name, value in given.items() if value is not None}
+
     def refuse(self, names: Iterable[str], reason: str) -> None:
         """Raise ValueError if one of these options was given, since it would have no effect."""
         for name in names:
             if (value := getattr(self, name)) is not None:
-                raise ValueError(
-                    f"{spelled(**{name: value})} does not apply, as {reason}. Leave it out."
+                raise InapplicableOptionError(
+                    f"{spelled(**{name: value})} does not apply, as {reason}. Leave it out.", name
                 )
 
 

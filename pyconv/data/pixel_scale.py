@@ -1,6 +1,8 @@
 """The scales on which models take pixels, by the names that `--pixels` has for them."""
 
+import copy
 import tempfile
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,8 @@ from numpy.typing import NDArray
 
 from ..support.arrays import ValueRange, blocks
 from .cache import MAX_BYTES_IN_MEMORY, cache_folder
+from .dataset import Dataset
+from .images.depth import FULL
 
 CHOICES = "0-255, 0-1, -1-1, imagenet, or MEAN:STD for (x - MEAN) / STD on values of 0 to 255"
 
@@ -53,9 +57,13 @@ class PixelScale(NamedTuple):
         black, white = ((level - self.mean) / self.deviation for level in (0, 255))
         return float(black.min()), float(white.max())
 
-    def applied(self, pixels: NDArray[Any]) -> NDArray[Any]:
-        """8-bit or 16-bit pixels on this scale. A large result lies in a temporary file."""
-        per_level = np.float32(np.iinfo(pixels.dtype).max / 255)
+    def applied(self, pixels: NDArray[Any], white: int | None = None) -> NDArray[Any]:
+        """8-bit pixels, or 16-bit ones with that `white`, on this scale.
+
+        A large result lies in a temporary file.
+        """
+        top = (white or FULL) if pixels.dtype == np.uint16 else np.iinfo(pixels.dtype).max
+        per_level = np.float32(top / 255)
         if per_level == 1 and self.span == (0, 255):
             return pixels
         mean, deviation = self.mean * per_level, self.deviation * per_level
@@ -69,6 +77,18 @@ class PixelScale(NamedTuple):
         for start, block in blocks(pixels, None):
             result[start : start + len(block)] = (block - mean) / deviation
         return result
+
+
+def scaled(data: Dataset, name: str, white: int | None = None) -> Dataset:
+    """The set on that scale, by its own `white` if none is given. Its validation part stays."""
+    data.keys()  # which are those of the pixels as they were
+    result, recipe = copy.copy(data), data.recipe
+    white = white or (recipe.white if recipe else None)
+    result.images = PixelScale.named(name, data.image_shape[-1]).applied(data.images, white)
+    result.pixels = name
+    if recipe and result.images is not data.images:
+        result.recipe = replace(recipe, depth="float32", white=white)
+    return result
 
 
 def scale_behind(span: ValueRange) -> str | None:

@@ -14,6 +14,7 @@ from ..support.terminal import printable
 from ..support.validation import format_count
 from .dataset import Dataset
 from .images.mask_values import MaskValue
+from .options import ReadOptions
 from .readers.listing import Listing, is_image
 from .readers.tree import Tree, folder_of, parts_of
 
@@ -41,6 +42,7 @@ class Reading:
         ignored: The mask values that are void.
         unused: Each file or folder that is neither a sample nor a mask, with the reason.
         remarks: Why the data is read in this way, and what was decided about its pixels.
+        options: The keywords of `load` that read it in this way again. A model keeps them.
     """
 
     source: str
@@ -52,6 +54,7 @@ class Reading:
     ignored: list[MaskValue]
     unused: list[tuple[str, str]]
     remarks: list[str]
+    options: dict[str, Any]
     _names: list[str] | None = field(repr=False)
     _labels: NDArray[Any] = field(repr=False)
 
@@ -101,7 +104,13 @@ class Reading:
 
 
 def reading_of(
-    source: str, split: str, data: Dataset, listing: Listing, tree: Tree | None, remarks: list[str]
+    source: str,
+    split: str,
+    data: Dataset,
+    listing: Listing,
+    tree: Tree | None,
+    remarks: list[str],
+    options: ReadOptions,
 ) -> Reading:
     """The account of a loaded split. Arrays have no `tree`."""
     parts = {part: len(entries) for part, entries in listing.parts.items()} | {split: len(data)}
@@ -118,6 +127,7 @@ def reading_of(
         _ignored(data),
         _unused(listing, tree, listing.unused | reasons),
         listing.evidence + remarks,
+        options.lasting() | (tree.patterns if tree else {}),
         data.class_names,
         data.labels,
     )

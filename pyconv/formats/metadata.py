@@ -33,7 +33,7 @@ def as_json(description: Any) -> str:
 def describe_meaning(model: TrainableNetwork) -> Record:
     """The task, the class names, the preprocessing and the range of the training data."""
     names = model.class_names
-    optional = {"pixels": model.pixels, "task": model.task, "imported": model.imported}
+    optional = {key: getattr(model, key) for key in ("pixels", "task", "imported", "read_options")}
     return {
         "class_names": None if names is None else [str(name) for name in names],
         "recipe": model.recipe and settings_of(model.recipe),
@@ -59,3 +59,7 @@ def restore_meaning(model: TrainableNetwork, description: Record) -> None:
         model.task = check_choice("task", task, COLUMN_TASKS)
     if (imported := description.get("imported")) is not None:
         model.imported = expect("imported", imported, bool)
+    if (options := description.get("read_options")) is not None:
+        # `classes` could name a file, and opening a model reads no other.
+        given = expect("read_options", options, dict) | {"classes": None}
+        model.read_options = data.ReadOptions(**given).lasting()

@@ -1,31 +1,35 @@
 """Brings a Dataset into a model's terms: its scale of pixels, and its order of columns."""
 
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.network import Network
 from ..data import Dataset
+from ..data.pixel_scale import scaled
 from ..metrics import COLUMN_TASKS
-from .file_scale import on_scale, scale_for
+from .file_scale import scale_for
 
 
 def scale_of_set(model: Network, data: Any) -> str | None:
     """The scale that `with_scaled_images` would put it on. Arrays keep their values."""
-    of_pixels = isinstance(data, Dataset) and data.images.ndim == 4
-    return scale_for(model, data.images) if of_pixels and (data.recipe or model.imported) else None
+    if not isinstance(data, Dataset) or data.images.ndim != 4:
+        return None
+    if data.pixels and model.pixels not in (None, data.pixels):
+        raise ValueError(
+            f"The data was loaded with pixels={data.pixels!r}, but the model takes "
+            f"{model.pixels!r}. Leave that option out."
+        )
+    if data.pixels or not (data.recipe or model.imported):
+        return data.pixels
+    return scale_for(model, data.images)
 
 
 def with_scaled_images(model: Network, data: Dataset) -> Dataset:
     """The set with its images on the model's scale. Its validation part stays as it is."""
-    if scale_of_set(model, data) is None or (images := on_scale(model, data.images)) is data.images:
-        return data
-    data.keys()  # which are those of the pixels as they were
-    scaled = copy.copy(data)
-    scaled.images, scaled.recipe = images, data.recipe and replace(data.recipe, depth="float32")
-    return scaled
+    name = scale_of_set(model, data)
+    return scaled(data, name) if name and not data.pixels else data
 
 
 def lacks_class_order(model: Network, data: Dataset) -> bool:

@@ -66,4 +66,6 @@ def start_fit(model: TrainableNetwork, x: Any, y: Any, options: dict[str, Any]) 
     )
     model.task = objective.task if objective.task in COLUMN_TASKS and not soft else None
     model.pixels, model.imported = pixels or model.pixels, model.imported and not model.class_names
+    if data.reading:
+        model.read_options = data.reading.options
     return fit

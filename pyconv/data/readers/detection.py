@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...support.parallel import Report
 from ...support.validation import Pair
-from ..options import AmbiguousDataError, Choice, ReadOptions
+from ..options import AmbiguousDataError, Choice, InapplicableOptionError, ReadOptions
 from .archives import ARCHIVE_SUFFIXES, unpack
 from .array_files import Arrays, arrays_in_file, arrays_in_folder, in_named_files
 from .cifar import is_packed_cifar
@@ -140,7 +140,7 @@ class _Decision:
         try:
             return find_tables(Finder(tree, self.is_sample), self.split, least, suffixes)
         except ValueError:
-            if (self.masks and not self.no_masks) or self.options.label_column == _BY_FOLDER:
+            if (self.masks and not self.no_masks) or self.options.label_columns == [_BY_FOLDER]:
                 return None
             raise
 
@@ -259,9 +259,10 @@ def _grouped(listing: Listing, options: ReadOptions) -> Listing:
     search, groups = re.compile(options.group).search, {}
     for name, _ in (entry for part in listing.parts.values() for entry in part):
         if not (found := search(name)):
-            raise ValueError(
+            raise InapplicableOptionError(
                 f"group is {options.group!r}, which finds nothing in {name!r}. Expected a regular "
-                "expression that matches in every path, such as 'patient[0-9]+'."
+                "expression that matches in every path, such as 'patient[0-9]+'.",
+                "group",
             )
         groups[name] = repr(found.groups() or found[0])
     return replace(listing, groups=groups, grouped_by=f"the pattern {options.group!r}")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..options import AmbiguousDataError, Choice, ReadOptions
+from ..options import AmbiguousDataError, Choice, InapplicableOptionError, ReadOptions
 from .listing import in_natural_order
 from .table import INDEX_TITLES, LABEL_TITLES, label_of, number_in, plain_title
 
@@ -52,7 +52,10 @@ def find_column(columns: Sequence[str], name: str, option: str, fail: Fail) -> s
 def group_column(columns: Columns, options: ReadOptions, fail: Fail) -> str | None:
     """The column that was asked for, or the widest grouping by patient, video or the like."""
     if options.group_column:
-        return find_column(list(columns), options.group_column, "group_column", fail)
+        try:
+            return find_column(list(columns), options.group_column, "group_column", fail)
+        except ValueError as error:
+            raise InapplicableOptionError(str(error), "group_column") from None
     sizes = {
         title: len(set(cells))
         for title, cells in columns.items()

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ..options import InapplicableOptionError
 from .listing import composed, in_natural_order, is_image
 from .split_names import parsed, splits_among
 
@@ -30,6 +31,7 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.set_aside: dict[str, str] = {}  # the folders that no reader sees, and why
+        self.patterns: dict[str, str] = {}  # each option's, which hold from any working folder
 
     @cached_property
     def files(self) -> dict[str, list[str]]:
@@ -95,8 +97,8 @@ class Tree:
             if path.is_dir():
                 inner = Path(os.path.relpath(path, self.root)).as_posix()
                 if inner == ".":
-                    return "*"
-                if not inner.startswith(".."):
+                    pattern = "*"
+                elif not inner.startswith(".."):
                     pattern = inner
                 elif not any(map(matcher(pattern), self.paths())):
                     self.files |= {f"{inner}/{f}": names for f, names in walk(path)}
@@ -105,11 +107,13 @@ class Tree:
                     pattern = inner
                 break
         if not any(map(matcher(pattern), self.paths())):
-            raise ValueError(
+            raise InapplicableOptionError(
                 f"{option} is {given!r}, which matches no image in {str(self.root)!r}. Expected "
                 f"a folder, such as one of {[f for f in self.images if f][:8]}, or a pattern "
-                "like '*_mask.png'."
+                "like '*_mask.png'.",
+                option,
             )
+        self.patterns[option] = pattern
         return pattern
 
 

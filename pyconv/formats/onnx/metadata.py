@@ -20,6 +20,7 @@ _KEYS = {
     "pixels": "pyconv.pixels",
     "task": "pyconv.task",
     "imported": "pyconv.imported",
+    "read_options": "pyconv.read_options",
 }
 
 
