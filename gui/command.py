@@ -2,13 +2,12 @@
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from . import requirements
 from .state import open_actions
 from .state.files import opening
-from .state.jobs import USER_ERRORS, BackgroundJob
+from .state.files.request import Request, Source
 from .state.session import Session
 from .state.training import catalogue
 from .state.training.config import FitSettings
@@ -21,7 +20,7 @@ def main(arguments: list[str] | None = None) -> int:
     )
     parser.add_argument("model", nargs="?", metavar="MODEL", help="a .pyconv or .onnx file to open")
     parser.add_argument(
-        "--data", metavar="PATH", help="a folder, a data file, or the name of a data set"
+        "--data", metavar="PATH", help="a folder, an archive, a table or other data file, or the name of a data set"
     )
     given = parser.parse_args(arguments)
     model = Path(given.model).expanduser().absolute() if given.model else None
@@ -50,24 +49,13 @@ def main(arguments: list[str] | None = None) -> int:
     return run(session)
 
 
-def first_session(model: Path | None, source: opening.Source | None) -> Session:
+def first_session(model: Path | None, source: Source | None) -> Session:
     """What was asked for, or the demo. What cannot be opened leaves the demo, and the reason."""
     session = Session()
     if model is None and source is None:
         session.channel = 3  # with the demo’s seed, this filter is a clear edge detector
         open_actions.open_built_in(session, catalogue.digits)
         return session
-
-    def choose(job: BackgroundJob) -> opening.Opened:
-        try:
-            if model is not None:
-                return opening.with_saved_model(model, source, None, job)
-            assert source is not None
-            return opening.with_new_network(source, job)
-        except USER_ERRORS as error:
-            data, remark = catalogue.digits(), f"{error} The built-in digits are open instead."
-            return data, replace(catalogue.propose(data), remark=remark)
-
     session.untouched = False
-    open_actions.open_run(session, f"Opening {Path(model or source or '').name}", choose)
+    open_actions.open_files(session, Request(source, model))
     return session

@@ -1,30 +1,34 @@
 """Opening a user's own data: from the menu, from the Data tab, or by a drop on the window."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import QMimeData
-from PyQt6.QtWidgets import QFormLayout, QMenu
+from PyQt6.QtWidgets import QApplication, QFormLayout, QMenu
 
 import pyconv
+from pyconv.data.readers.archives import ARCHIVE_SUFFIXES
+from pyconv.data.readers.table import TABLE_SUFFIXES
 
 from .file_menu import FileMenu
 from .state import open_actions
 from .state.files import opening
+from .state.files.request import DataQuestion, Request, Source
 from .state.session import Session
-from .views import controls
+from .views import controls, reading_dialogs
 from .views.data import DataView
 from .views.file_dialogs import FileDialogs
 
-_DATA_FILES = "Data (*.csv *.tsv *.npz *.gz *ubyte)"
+_ENDINGS = (*ARCHIVE_SUFFIXES, *TABLE_SUFFIXES, ".npz", ".gz", "ubyte")
+_DATA_FILES = f"Archives, tables and arrays ({' '.join(f'*{end}' for end in _ENDINGS)})"
 _FITS = {"Stretch": "stretch", "Crop the middle": "crop", "Pad the edges": "pad"}
-_LAYOUT = "Open a folder with a sub-folder for each class, or with images/ beside masks/"
+_LAYOUT = "Open a folder of images with their classes, masks or table"
 
 
 class DataMenu:
-    """Adds the entries. `show` brings up the Data tab, once new data is in."""
+    """Adds the entries, and asks the questions that opening raises."""
 
     def __init__(
         self,
@@ -33,25 +37,26 @@ class DataMenu:
         view: DataView,
         files: FileMenu,
         ask: FileDialogs,
-        show: Callable[[], object],
     ) -> None:
-        self._session, self._view, self._files, self._show = session, view, files, show
+        self._session, self._view, self._files = session, view, files
         folder = partial(ask.open_folder, "Open a folder of images", self.open)
         controls.command(menu, "Open &folder…", folder, "Ctrl+Shift+O")
         controls.command(
-            menu, "Open f&ile…", partial(ask.open_file, "Open a data file", _DATA_FILES, self.open)
+            menu, "Open f&ile…", partial(ask.open_file, "Open an archive, a table or arrays", _DATA_FILES, self.open)
         )
         self._for_model = controls.command(
             menu,
             "Open for this &model…",
             partial(ask.open_folder, "Open a folder for the saved model", self._open_for_model),
         )
+        self._reading = controls.command(menu, "&How the data is read…", self._ask_for_reading)
         menu.addSeparator()
-        menu.aboutToShow.connect(lambda: self._for_model.setEnabled(files.path is not None))
+        menu.aboutToShow.connect(self._offer)
         view.commands(
             controls.button("Open folder…", f"{_LAYOUT}. Or drop it on the window.", folder),
             resize=self._ask_for_size,
             pretrain=partial(self._open_again, pretrained=True),
+            reread=self._ask_for_reading,
         )
 
     def add_downloads(self, menu: QMenu) -> None:
@@ -62,13 +67,25 @@ class DataMenu:
         menu.addSeparator()
         menu.addMenu(downloads)
 
-    def open(self, source: opening.Source, **options: Any) -> None:
+    def open(self, source: Source) -> None:
         """Load data in the background, with a new network that fits it."""
-        choose = partial(opening.with_new_network, source, **options)
-        title = (
-            "Fetching ResNet-18" if options.get("pretrained") else f"Loading {Path(source).name}"
-        )
-        open_actions.open_run(self._session, title, choose, then=self._show)
+        self._open(Request(source))
+
+    def refresh(self) -> None:
+        """Ask the session's question, once no other dialog is open."""
+        question = self._session.unclear
+        if question is None or QApplication.activeModalWidget():
+            return
+        self._session.unclear, answered = None, partial(self._open, answered=True)
+        if isinstance(question, DataQuestion):
+            reading_dialogs.ask_about_data(self._view, question, answered)
+        else:
+            reading_dialogs.ask_about_model(self._view, question, answered)
+
+    def retry(self) -> None:
+        """Ask for other options for the data that the banner says did not open."""
+        if (notice := self._session.notice) and notice.refused:
+            reading_dialogs.ask_for_reading(self._view, notice.refused, self._open)
 
     def take(self, dropped: QMimeData | None) -> None:
         """Open a dropped model, folder or data file."""
@@ -82,13 +99,33 @@ class DataMenu:
         elif paths:
             self.open(paths[0])
 
+    def _open(self, request: Request, *, answered: bool = False) -> None:
+        open_actions.open_files(self._session, request, answered=answered)
+
+    def _present(self) -> Request | None:
+        """What opens the present files again, if there is anything to say about them."""
+        if (run := self._session.run) is None:
+            return None
+        data, network = run.config.data, run.config.network
+        request = Request(data.source, network.path, data.options, alone=data.source is None)
+        if network.told:
+            return replace(request, told=network.told)
+        return request if isinstance(data.source, Path) else None
+
+    def _offer(self) -> None:
+        self._for_model.setEnabled(self._files.path is not None)
+        self._reading.setEnabled(self._present() is not None)
+
+    def _ask_for_reading(self) -> None:
+        if request := self._present():
+            reading_dialogs.ask_for_reading(self._view, request, self._open)
+
     def _open_for_model(self, folder: Path) -> None:
-        if path := self._files.path:
-            self._files.open(path, folder)
+        self._open(Request(folder, self._files.path))
 
     def _open_again(self, **options: Any) -> None:
-        if (run := self._session.run) and run.config.data.source:
-            self.open(run.config.data.source, **options)
+        if (run := self._session.run) and (data := run.config.data).source:
+            self._open(Request(data.source, reading=data.options, **options))
 
     def _ask_for_size(self) -> None:
         if (run := self._session.run) is None:

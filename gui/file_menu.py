@@ -11,7 +11,8 @@ from pyconv import Model
 from pyconv.support.atomic import written_atomically
 
 from .state import open_actions
-from .state.files import notes, opening, tables
+from .state.files import notes, tables
+from .state.files.request import Request
 from .state.jobs import BackgroundJob
 from .state.session import Session
 from .state.training.run import TrainingRun
@@ -59,11 +60,9 @@ class FileMenu:
             return self._saved[2]
         return run.config.network.path if run else None
 
-    def open(self, path: Path, source: opening.Source | None = None) -> None:
-        """Open a model, on `source` if that is given."""
-        present = self._session.run.config.data if self._session.run else None
-        choose = partial(opening.with_saved_model, path, source, present)
-        open_actions.open_run(self._session, f"Opening {path.name}", choose)
+    def open(self, path: Path) -> None:
+        """Open a model."""
+        open_actions.open_files(self._session, Request(model=path))
 
     def save(self, then: Callable[[], object] | None = None) -> None:
         """Only a later step of the run that a file holds replaces it without a question."""

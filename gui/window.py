@@ -76,10 +76,8 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(centre)
         self.dialogs = FileDialogs(self)
         self.files = FileMenu(session, self.menus["File"], self.results, self.dialogs)
-        show_data = partial(self.tabs.setCurrentWidget, self.data)
-        self.data_menu = DataMenu(
-            session, self.menus["Data"], self.data, self.files, self.dialogs, show_data
-        )
+        self.data_menu = DataMenu(session, self.menus["Data"], self.data, self.files, self.dialogs)
+        self.banner.remedy.clicked.connect(lambda _: self.data_menu.retry())
         self.setAcceptDrops(True)
         self.exports = ExportMenu(session, self.menus["File"], self.tabs, self.dialogs)
         self.menus["File"].addSeparator()
@@ -131,6 +129,9 @@ class MainWindow(QMainWindow):
     def _tick(self) -> None:
         session = self.session
         session.poll()
+        if session.new_data:
+            session.new_data = False
+            self.tabs.setCurrentWidget(self.data)
         for view in self.views:
             if view.isVisible() or view in (self.banner, self.job_bar):
                 view.refresh()
@@ -140,6 +141,7 @@ class MainWindow(QMainWindow):
             self.setWindowTitle(title)
         if session.question and not self._asking:
             self._ask()
+        self.data_menu.refresh()
 
     def _ask(self) -> None:
         buttons = QMessageBox.StandardButton

@@ -38,13 +38,13 @@ class _Entry:
     job: BackgroundJob
     future: Future[Any]
     then: Callable[[Any], object] | None
-    otherwise: Callable[[str], object]
+    otherwise: Callable[[Exception], object]
 
 
 class JobPool:
     """Runs work on other threads, and hands each result back to the thread that polls."""
 
-    def __init__(self, on_error: Callable[[str], object]) -> None:
+    def __init__(self, on_error: Callable[[Exception], object]) -> None:
         self._pool = ThreadPoolExecutor(4, thread_name_prefix="pyconv-job")
         self._entries: dict[object, _Entry] = {}
         self._on_error = on_error
@@ -55,10 +55,10 @@ class JobPool:
         work: Callable[[BackgroundJob], T],
         then: Callable[[T], object] | None = None,
         *,
-        otherwise: Callable[[str], object] | None = None,
+        otherwise: Callable[[Exception], object] | None = None,
         key: str | None = None,
     ) -> BackgroundJob:
-        """Run `work`, then `then(result)` or `otherwise(message)`. A key's newest job wins."""
+        """Run `work`, then `then(result)` or `otherwise(error)`. A key's newest job wins."""
         job = BackgroundJob(title)
         if key is not None:
             self.cancel(key)
@@ -98,7 +98,7 @@ class JobPool:
             try:
                 result = entry.future.result()
             except USER_ERRORS as error:
-                entry.otherwise(str(error))
+                entry.otherwise(error)
             else:
                 if entry.then:
                     entry.then(result)

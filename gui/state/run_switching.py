@@ -28,6 +28,7 @@ def replace_run(
     undoable: bool = True,
     select: str | None = None,
     then: Callable[[], object] | None = None,
+    otherwise: Callable[[Exception], object] | None = None,
 ) -> None:
     """Make a run in the background, then switch to it, with the layer `select` in view."""
 
@@ -42,11 +43,12 @@ def replace_run(
         show_run(session, run, select)
         run.playing = check_trainable(session, run) and play
         if not undoable and run.config.network.remark:
-            session.tell(run.config.network.remark, problem=False)
+            more = f" {run.training_error}" if run.needs_head else ""
+            session.tell(run.config.network.remark + more, problem=False)
         if then:
             then()
 
-    session.jobs.start(title, make, switch, key="run")
+    session.jobs.start(title, make, switch, otherwise=otherwise, key="run")
 
 
 def continue_run(
@@ -100,7 +102,7 @@ def show_run(session: Session, run: TrainingRun, select: str | None = None) -> N
 def check_trainable(session: Session, run: TrainingRun) -> bool:
     """Whether the run can train. If it cannot, the user is told why."""
     error = session.mismatch.message if session.mismatch else run.training_error
-    session.notice = Notice(error) if error else None
+    session.notice = Notice(error, not run.needs_head) if error else None
     if not session.mismatch and _knows_other_classes(run):
         session.tell(
             f"This network knows other classes than those of {run.config.data.name}. "
@@ -111,4 +113,5 @@ def check_trainable(session: Session, run: TrainingRun) -> bool:
 
 
 def _knows_other_classes(run: TrainingRun) -> bool:
-    return bool(run.training_error) and len(run.model.class_names or ()) >= _MANY_CLASSES
+    many = len(run.model.class_names or ()) >= _MANY_CLASSES
+    return many and bool(run.training_error) and not run.needs_head

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pyconv import Model
 
+from .files.request import DataQuestion, ModelQuestion, Request
 from .inspection.frame import Frame, FrameRequest
 from .inspection.outline import LayerInfo
 from .inspection.playhead import Playhead
@@ -29,13 +30,14 @@ class Notice:
 
     text: str
     problem: bool = True
+    refused: Request | None = None  # data that did not open, and might with other options
 
 
 class Session:
     """Its methods belong to the app's thread. The worker reads `subject`, and sets `frame`."""
 
     def __init__(self) -> None:
-        self.jobs = JobPool(self.tell)
+        self.jobs = JobPool(lambda error: self.tell(str(error)))
         # One value, so that the two always match.
         self.subject: tuple[TrainingRun, FrameRequest] | None = None
         self.frame: Frame | None = None
@@ -49,6 +51,8 @@ class Session:
         self.mismatch: ShapeMismatch | None = None  # an edit that could not be built
         self.notice: Notice | None = None
         self.question: Callable[[], object] | None = None  # waits for "discard the training?"
+        self.unclear: DataQuestion | ModelQuestion | None = None  # waits to be asked
+        self.new_data = False  # the user has yet to see how it was read
         self.bugs: deque[Exception] = deque()
         self.untouched = True  # still the demo, which is never worth asking about
         self.fork_rate = 0.0  # the learning rate for a fork from the step that is shown

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .files.new_head import with_new_head
 from .jobs import BackgroundJob
 from .run_switching import check_trainable, continue_run, replace_run
 from .session import Session
@@ -18,15 +19,37 @@ def toggle(session: Session) -> None:
         run.pause()
     elif session.rewound is not None:
         fork(session, play=True)
+    elif run and run.needs_head and not session.mismatch:
+        _give_head(session, run, play=True)
     elif run and check_trainable(session, run):
         run.playing = True
 
 
 def step(session: Session) -> None:
     """Pause, and train one batch."""
-    if (run := session.run) and check_trainable(session, run):
+    if (run := session.run) and run.needs_head and not session.mismatch:
+        _give_head(session, run, play=False)
+    elif run and check_trainable(session, run):
         session.see(step=None)
         run.playing, run.target = False, max(run.target, run.step) + 1
+
+
+def _give_head(session: Session, run: TrainingRun, *, play: bool) -> None:
+    """Replace the last layer, then play or train one batch. Undo brings the old layer back."""
+    rate = run.learning_rate if run.learning_rate != run.curve.rates[0][1] else None
+
+    def make(job: BackgroundJob) -> TrainingRun:
+        config = with_new_head(run.config)
+        return TrainingRun(config, config.initial_model(), "New last layer", learning_rate=rate)
+
+    def go_on() -> None:
+        if (new := session.run) and not new.training_error:
+            new.target = new.step + (not play)
+            frozen = " The other layers are frozen." * (new.design.frozen > run.design.frozen)
+            text = f"{run.config.network.name} has a new last layer, for {run.config.data.name}."
+            session.tell(f"{text}{frozen} Undo brings the old one back.", problem=False)
+
+    replace_run(session, "Making a new last layer", make, play=play, then=go_on)
 
 
 def set_learning_rate(session: Session, rate: float) -> None:

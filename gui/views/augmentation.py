@@ -95,7 +95,7 @@ class AugmentationView(SessionView):
                 "",
                 lambda job: variants(*subject, chosen, count, seed)[: None if count > 1 else 1],
                 self._show,
-                otherwise=self.preview.clear,
+                otherwise=lambda error: self.preview.clear(str(error)),
                 key="augmentation",
             )
 

@@ -186,8 +186,11 @@ def split(name: str, direction: Qt.Orientation, *parts: tuple[QWidget, int]) -> 
     return splitter
 
 
-def dialog(parent: QWidget, title: str, body: QLayout, accept: Callable[[], None]) -> QDialog:
-    """Open a dialog with OK and Cancel. A ValueError from `accept` shows, and keeps it open."""
+def dialog(parent: QWidget, title: str, body: QLayout, accept: Action, width: int = 0) -> QDialog:
+    """Open a dialog with OK and Cancel, at least `width` em wide.
+
+    A ValueError from `accept` shows, and keeps it open.
+    """
     box = QDialog(parent)
     box.setWindowTitle(title)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -208,7 +211,9 @@ def dialog(parent: QWidget, title: str, body: QLayout, accept: Callable[[], None
 
     buttons.accepted.connect(try_to_accept)
     buttons.rejected.connect(box.reject)
-    box.setLayout(column(body, problem, buttons, spacing=10, margin=14))
+    layout = column(body, problem, buttons, spacing=10, margin=14)
+    layout.addStrut(width * box.fontInfo().pixelSize())
+    box.setLayout(layout)
     box.open()
     return box
 

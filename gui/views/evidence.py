@@ -133,7 +133,7 @@ class EvidenceView(SessionView):
                 "",
                 lambda job: explanation(results, place, target),
                 lambda panels: self._show(panels, caption(results, place)),
-                otherwise=lambda problem: self._show([], problem),
+                otherwise=lambda problem: self._show([], str(problem)),
                 key="evidence",
             )
 

@@ -19,7 +19,10 @@ class Banner(SessionView):
         self.setObjectName("banner")
         self.text = controls.label(wrap=True, shrink=True)
         close = controls.button("Dismiss", "Dismiss this message", self._dismiss, symbol="close")
-        self.setLayout(controls.column(controls.row(self.text, close), margin=5))
+        self.remedy = controls.button(
+            "How the data is read…", "Say how to read it, and try again", lambda: None
+        )
+        self.setLayout(controls.column(controls.row(self.text, self.remedy, close), margin=5))
         self.hide()
 
     def refresh(self) -> None:
@@ -27,6 +30,7 @@ class Banner(SessionView):
         notice = self.session.notice
         if self.changed("notice", notice):
             self.text.setText(notice.text if notice else "")
+            self.remedy.setVisible(bool(notice and notice.refused))
             self.setProperty("problem", bool(notice and notice.problem))
             if style := self.style():
                 style.polish(self)  # applies the property

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyconv
 from pyconv import Model
-from pyconv.data import Augment
+from pyconv.data import Augment, ReadOptions
 from pyconv.support.validation import check_float, check_int
 
 from ..training.config import RunConfig
@@ -19,11 +19,12 @@ _COUNTS = ("epochs", "batch_size", "limit", "steps_per_epoch")
 
 @dataclass(frozen=True)
 class Notes:
-    """The data, the share of it that was held out, and fields of `FitSettings`."""
+    """The data, the share that was held out, and fields of `FitSettings` and of `ReadOptions`."""
 
     source: str | Path | None = None
     split: float | None = None
     training: dict[str, Any] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
 
 
 def write(model: Model, config: RunConfig, file: Path) -> None:
@@ -35,6 +36,7 @@ def write(model: Model, config: RunConfig, file: Path) -> None:
             place = {"path": PurePath(os.path.relpath(source, file.parent)).as_posix()}
     model.notes[_KEY] = {
         **place,
+        **({"reading": config.data.options} if config.data.options else {}),
         "split": config.data.split,
         "balanced": settings.class_weight == "balanced",
         "augment": settings.augment and asdict(settings.augment),
@@ -56,6 +58,11 @@ def read(model: Model, file: Path) -> Notes:
             source = Path(os.path.normpath(file.parent / kept["path"]))
         elif kept.get("name") in pyconv.data.BUILT_IN:
             source = kept["name"]
-        return Notes(source, kept["split"] and check_float("split", kept["split"], 0, 1), training)
+        split = kept["split"] and check_float("split", kept["split"], 0, 1)
+        reading = dict(kept.get("reading", {}))
+        if isinstance(reading.get("classes"), str):  # which would name a file to read
+            return Notes()
+        ReadOptions(**reading)
+        return Notes(source, split, training, reading)
     except (KeyError, TypeError, ValueError):
         return Notes()

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import pyconv
-from pyconv import Model, proposal
-from pyconv.data import Dataset, Recipe
+from pyconv import Model, proposal, transfer
+from pyconv.data import AmbiguousDataError, Dataset
+from pyconv.formats import answers
 from pyconv.inference import predict
 from pyconv.inference.file_scale import UnknownScaleError, scale_for
 
@@ -16,9 +18,10 @@ from ..jobs import BackgroundJob
 from ..training.catalogue import READY_MADE, VALIDATION_SPLIT, Data, ModelSource
 from ..training.snapshots import copy_of
 from . import notes
+from .reading_fields import reworded
+from .request import DataQuestion, ModelQuestion, Request, Source
 from .script import as_source
 
-Source = str | Path  # the name of a data set, or a path
 Opened = tuple[Data, ModelSource]
 
 MODEL_SUFFIXES = (".pyconv", ".onnx")
@@ -38,22 +41,31 @@ def source_of(text: str) -> Source:
     return text if named else Path(text).expanduser().absolute()
 
 
-def with_new_network(
-    source: Source,
-    job: BackgroundJob,
-    *,
-    pretrained: bool = False,
-    size: tuple[int, int] | None = None,
-    resize: str | None = None,
-) -> Opened:
+def opened(request: Request, present: Data | None, job: BackgroundJob) -> Opened:
+    """What was asked for. It raises a `DataQuestion` or a `ModelQuestion` if it must ask first."""
+    try:
+        if request.model is not None:
+            return _with_saved_model(request.model, request, present, job)
+        assert request.source is not None
+        return _with_new_network(request.source, request, job)
+    except AmbiguousDataError as error:
+        raise DataQuestion(request, error) from error
+
+
+def _with_new_network(source: Source, request: Request, job: BackgroundJob) -> Opened:
     """The data at a size that suits it unless one is given, and what `pyconv.proposal` proposes."""
+    pretrained, size, reading = request.pretrained, request.size, request.reading
     weights = "imagenet" if pretrained else None
-    if resize is None or pretrained:
-        whole = proposal.load(source, weights=weights, size=size, progress=job.report)
+    if request.resize is None or pretrained:
+        whole = proposal.load(source, weights=weights, size=size, progress=job.report, **reading)
     else:
-        whole = pyconv.data.load(source, image_size=size, resize=resize, progress=job.report)
-    code = _load_code(source, whole.recipe)
-    data = Data.of(_name(source), whole, code, proposal.validation_share(whole), source=source)
+        whole = pyconv.data.load(
+            source, image_size=size, resize=request.resize, progress=job.report, **reading
+        )
+    arguments = {"recipe": whole.recipe, **reading}
+    lines = [repr(str(source)), *(f"{key}={as_source(each)}" for key, each in arguments.items())]
+    code, share = _call("pyconv.data.load", lines), proposal.validation_share(whole)
+    data = Data.of(_name(source), whole, code, share, source=source, options=reading)
     plan = proposal.propose(data.train, weights=weights)
     ready = next(
         each
@@ -70,29 +82,64 @@ def with_new_network(
     return data, replace(network, make=make, training=plan.fit_arguments())
 
 
-def with_saved_model(
-    path: Path, source: Source | None, present: Data | None, job: BackgroundJob
-) -> Opened:
-    """The model on `source`. By default: on its own data, the open files, or else drawn shapes."""
-    model = pyconv.load_model(path)
+def _told_model(path: Path, request: Request, remarks: list[str]) -> tuple[Model, answers.Answers]:
+    """The model, and all that was ever said of it. New answers are kept as the commands keep them."""
+    try:
+        model = pyconv.load_model(path, **request.told._asdict())
+    except ValueError as error:
+        if not any(request.told):
+            raise
+        raise ModelQuestion(request, _outputs(pyconv.load_model(path)), str(error)) from error
     predict.recipe_of(model)  # refuses a model that takes no images
+    told = request.told.over(answers.recalled(path))
+    if model.imported and not (model.pixels or model.input_range):
+        raise ModelQuestion(replace(request, told=told), _outputs(model))
+    try:
+        answers.remember(path, request.told)
+    except OSError as error:
+        remarks.append(f"Your answers cannot be kept ({error.strerror}), so it will ask again.")
+    return model, told
+
+
+def _outputs(model: Model) -> int:
+    return model.output.dims[-1] or 0
+
+
+def _with_saved_model(
+    path: Path, request: Request, present: Data | None, job: BackgroundJob
+) -> Opened:
+    """The model on the request's data, or else on its own, on the open files or on drawn shapes."""
+    remarks: list[str] = []
+    model, told = _told_model(path, request, remarks)
+    given = (f", {key}={value!r}" for key, value in told._asdict().items() if value)
+    code, kept = f"pyconv.load_model({str(path)!r}{''.join(given)})", notes.read(model, path)
     job.report(0, 0)
-    remarks, kept = [], notes.read(model, path)
     if callable(model.optimizer.learning_rate):
         rate = _MIN_RATE
         with suppress(ValueError):
             rate = max(rate, model.learning_rate)
         model.optimizer.learning_rate = float(f"{rate:.2g}")
         remarks.append(f"Here it trains on at the fixed learning rate {rate:.2g}.")
-    data = None if source is None else _data_for(model, source, kept.split, job)
-    if data is None:
-        open_files = present.source if present and isinstance(present.source, Path) else None
-        for found in dict.fromkeys(filter(None, (kept.source, open_files))):
-            try:
-                data = _data_for(model, found, kept.split, job)
-                break
-            except (ValueError, OSError) as error:
-                remarks.append(f"{_name(found)} does not open for it: {error}")
+    data, tries = None, [request] if request.source else []
+    if not (request.source or request.alone):
+        tries = [replace(request, source=kept.source, reading=kept.reading)] * bool(kept.source)
+        if present and isinstance(present.source, Path) and present.source != kept.source:
+            tries.append(replace(request, source=present.source, reading=present.options))
+    for each in tries:
+        assert each.source is not None
+        try:
+            data = _data_for(model, code, each.source, each.reading, kept, job)
+            break
+        except UnknownScaleError as error:
+            raise ModelQuestion(request, _outputs(model)) from error
+        except (ValueError, OSError) as error:
+            if request.source:
+                raise
+            if isinstance(error, AmbiguousDataError) and each.source == kept.source:
+                question = DataQuestion(each, error)
+                question.choices.append(("Open the model without it", replace(request, alone=True)))
+                raise question from error
+            remarks.append(f"{_name(each.source)} does not open for it: {reworded(str(error))}")
     if data is None:
         data = _placeholder_data(model)
         remarks.append("It is shown on drawn shapes: Data > Open for this model gives it your own.")
@@ -104,33 +151,45 @@ def with_saved_model(
         with suppress(ValueError):
             plan = proposal.propose(data.train, window=None if None in window else window)  # type: ignore[arg-type]
             training = plan.fit_arguments()
-    if data.source == kept.source or source is not None:
+    if data.source == kept.source or request.source is not None:
         training |= kept.training
-    code, remark = f"pyconv.load_model({str(path)!r})", " ".join(remarks)
-    return data, ModelSource(path.name, lambda: copy_of(model), code, True, path, training, remark)
+    network = ModelSource(path.name, lambda: copy_of(model), code, True, path, training)
+    return data, replace(network, remark=" ".join(remarks), told=told if any(told) else None)
 
 
 def _name(source: Source) -> str:
     return Path(source).name or str(source)
 
 
-def _load_code(source: Source, recipe: Recipe | None) -> str:
-    return f"pyconv.data.load(\n    {str(source)!r},\n    recipe={as_source(recipe)},\n)"
+def _call(function: str, arguments: list[str]) -> str:
+    return "\n".join([f"{function}(", *(f"    {each}," for each in arguments), ")"])
 
 
-def _data_for(model: Model, source: Source, split: float | None, job: BackgroundJob) -> Data:
-    recipe = predict.recipe_of(model)
-    if recipe.size is None and (survey := pyconv.data.survey(source)) and not survey.uniform:
-        recipe = replace(recipe, size=survey.size)
-    whole = pyconv.data.load(source, recipe=recipe, progress=job.report)
-    if proposal.has_masks(whole) != _gives_masks(model):
-        has, gives = ("masks", "image") if proposal.has_masks(whole) else ("no masks", "pixel")
-        raise ValueError(f"{_name(source)} has {has}, but the model answers for each {gives}.")
-    code = _load_code(source, recipe)
-    if scale_for(model, whole.images):
-        whole, code = _prepared(whole, code, model)
-    share = split or proposal.validation_share(whole)
-    return _held_out_fairly(model, Data.of(_name(source), whole, code, share, source=source))
+def _data_for(
+    model: Model,
+    model_code: str,
+    source: Source,
+    reading: dict[str, Any],
+    kept: notes.Notes,
+    job: BackgroundJob,
+) -> Data:
+    """Read as the model's own data was if that suits it, and otherwise as for training it anew."""
+    whole, function = None, "load_for"
+    own = (source, reading) == (kept.source, kept.reading)
+    if own or (not reading and (model.task or model.read_options)):
+        try:
+            whole = transfer.load_for(model, source, reading, progress=job.report)
+        except AmbiguousDataError:
+            raise
+        except ValueError:
+            pass
+    if whole is None or not (own or transfer.head_fits(model, whole)):
+        whole = transfer.load_to_train(model, source, reading, progress=job.report)
+        function = "load_to_train"
+    code = _call(f"pyconv.transfer.{function}", [model_code, repr(str(source)), repr(reading)])
+    share = kept.split or proposal.validation_share(whole)
+    data = Data.of(_name(source), whole, code, share, source=source, options=reading)
+    return _held_out_fairly(model, data)
 
 
 def _held_out_fairly(model: Model, data: Data) -> Data:
@@ -165,6 +224,9 @@ def _placeholder_data(model: Model) -> Data:
     side = min(max(*size, 16), 256)
     shapes = pyconv.data.shapes(_PLACEHOLDER_COUNT, size=side, masks=masks, seed=0)
     code = f"pyconv.data.shapes({_PLACEHOLDER_COUNT}, size={side}, masks={masks}, seed=0)"
+    if (channels := model.input.dims[-1] or 3) not in (1, 3):
+        shapes.images = shapes.images.take(range(channels), axis=3, mode="wrap")
+        code += f"\ndata.images = data.images.take(range({channels}), axis=3, mode='wrap')"
     try:
         scale_for(model, shapes.images)
     except UnknownScaleError:  # drawn shapes need no true scale; the user's own images do

@@ -54,7 +54,7 @@ def script_of(run: TrainingRun, step: int) -> str:
     for place, call in enumerate(fit_calls):
         lines = []
         if call.config.design is not design and (design := call.config.design):
-            lines += _layers(design, keep_weights=place > 0 or config.network.learned)
+            lines += design_lines(design, keep_weights=place > 0 or config.network.learned)
         if call.compiled:
             lines.append(f"model.compile(pyconv.optimizers.{call.compiled}(), model.loss)")
         rates = {at: each for at, each in call.rates if at == call.start or at < (call.end or 0)}
@@ -97,7 +97,8 @@ def _data(data: Data) -> list[str]:
     return [f"data = {data.code}", f"train, validation = {parts}"]
 
 
-def _layers(design: Design, *, keep_weights: bool) -> list[str]:
+def design_lines(design: Design, *, keep_weights: bool) -> list[str]:
+    """The lines that give `model` these layers, and freeze them."""
     lines = []
     if design.stack is not None:
         lines = [

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 import pyconv
 from pyconv import Model, models, proposal
 from pyconv.data import Dataset
+from pyconv.formats.answers import Answers
 from pyconv.metrics import COLUMN_TASKS
 
 SEED = 0
@@ -86,6 +87,7 @@ class ModelSource:
     path: Path | None = None
     training: dict[str, Any] = field(default_factory=dict)  # the fields of FitSettings that suit it
     remark: str = ""  # to tell the user when it opens
+    told: Answers | None = None  # what the user has said of its file
 
 
 def _with_columns(source: ModelSource, data: Data) -> ModelSource:

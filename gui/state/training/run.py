@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from pyconv import DivergenceError, Model, Progress, optimizers
+from pyconv import DivergenceError, Model, Progress, optimizers, transfer
 from pyconv.core.head import task_of
 
 from . import fit_log
@@ -15,6 +15,7 @@ from .snapshots import Snapshots
 # Adam's steps are bounded, so its loss can explode and still never reach infinity.
 _EXPLOSION = 50
 _REMEDY = "Click the curve to go back to an earlier step, or reset, and use a lower learning rate."
+_NO_DATA = "Data > Open for this model gives it your own images."
 
 
 class TrainingRun:
@@ -48,15 +49,25 @@ class TrainingRun:
         self._first_loss: float | None = None
         self._exploded = False
         self._meter = (0.0, 0)
-        compiled = None
+        self.needs_head = False  # it is a file's model, whose outputs are not the data's
+        compiled, data = None, config.data
         try:
+            if from_start and config.network.path:
+                self.needs_head = bool(data.source) and not transfer.head_fits(model, data.train)
             wanted = config.settings.optimizer
             if wanted and wanted != type(model.optimizer).__name__:
                 model.compile(getattr(optimizers, wanted)(), model.loss)
                 compiled = wanted
-            self._steps = self._start()
+            self._steps = None if self.needs_head else self._start()
         except ValueError as error:
-            self.training_error = f"This network cannot train on {config.data.name}. {error}"
+            reason = _NO_DATA if config.network.path and not data.source else error
+            self.training_error = f"This network cannot train on {data.name}. {reason}"
+        if self.needs_head:
+            known = "not" if model.class_names else "unnamed, so they may not be"
+            self.training_error = (
+                f"The outputs of {config.network.name} are {known} those that {data.name} needs. "
+                "Training gives it a new last layer."
+            )
         self.task = task_of(model)
         self.optimizer = type(model.optimizer).__name__
         self._rate = model.learning_rate
