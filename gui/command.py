@@ -20,7 +20,9 @@ def main(arguments: list[str] | None = None) -> int:
     )
     parser.add_argument("model", nargs="?", metavar="MODEL", help="a .pyconv or .onnx file to open")
     parser.add_argument(
-        "--data", metavar="PATH", help="a folder, an archive, a table or other data file, or the name of a data set"
+        "--data",
+        metavar="PATH",
+        help="a folder, an archive, a table or other data file, or the name of a data set",
     )
     given = parser.parse_args(arguments)
     model = Path(given.model).expanduser().absolute() if given.model else None

@@ -42,7 +42,9 @@ class DataMenu:
         folder = partial(ask.open_folder, "Open a folder of images", self.open)
         controls.command(menu, "Open &folder…", folder, "Ctrl+Shift+O")
         controls.command(
-            menu, "Open f&ile…", partial(ask.open_file, "Open an archive, a table or arrays", _DATA_FILES, self.open)
+            menu,
+            "Open f&ile…",
+            partial(ask.open_file, "Open an archive, a table or arrays", _DATA_FILES, self.open),
         )
         self._for_model = controls.command(
             menu,

@@ -46,7 +46,7 @@ class FileMenu:
         )
         self.classify = controls.button(
             "Classify a folder…",
-            "Run the network over new images: masks go to a folder, and other answers to a CSV file",
+            "Run the network over new images: masks go to a folder, and the rest to a CSV file",
             self._ask_for_images,
         )
         results.buttons.addWidget(self.scores)

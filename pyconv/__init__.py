@@ -44,6 +44,7 @@ if TYPE_CHECKING:
         ops,
         optimizers,
         proposal,
+        transfer,
     )
     from .core.history import History
     from .core.layer import Input, Tensor
@@ -82,6 +83,7 @@ __all__ = [
     "optimizers",
     "proposal",
     "set_num_threads",
+    "transfer",
 ]
 
 # Everything else loads on first use. A public name that is not listed here is a module.

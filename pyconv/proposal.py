@@ -116,7 +116,8 @@ def validation_share(data: Dataset) -> float:
 def suits_pretraining(data: Dataset) -> bool:
     """Whether it is a small set of photos, on which ImageNet's weights would do much better."""
     large = min(data.image_shape[:2]) >= _MIN_PRETRAINED_SIDE * 3 // 4
-    return data.names is not None and large and len(data) < _FEW_PHOTOS and not has_masks(data)
+    photos = data.names is not None and not (data.recipe and data.recipe.bands)
+    return photos and large and len(data) < _FEW_PHOTOS and not has_masks(data)
 
 
 def _network(name: str | None, weights: Weights, masks: bool) -> str:
@@ -162,7 +163,7 @@ def load(
     def loaded(**options: Any) -> Dataset:
         return datasets.load(path_or_name, progress=progress, **reading, **options)
 
-    survey = datasets.survey(path_or_name, **reading)
+    survey = datasets.survey(path_or_name, progress=progress, **reading)
     if survey is not None:
         _network(network, weights, survey.masks)  # a wrong choice need not wait for the images
     if weights is not None:

@@ -16,7 +16,9 @@ def row_text(names: Sequence[str], values: Iterable[float], task: str) -> str:
     """One image's tags, or its numbers by name."""
     if task == "tags":
         return tags_text(names, values)
-    return ", ".join(f"{name} {number(float(x), 2)}" for name, x in zip(names, values, strict=False))
+    return ", ".join(
+        f"{name} {number(float(x), 2)}" for name, x in zip(names, values, strict=False)
+    )
 
 
 def caption_of(frame: Frame) -> str:

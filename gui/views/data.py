@@ -118,9 +118,7 @@ class DataView(SessionView):
         body = controls.split("data", _ACROSS, (controls.card(facts), 35), (right, 65))
         self.setLayout(controls.column(body, margin=0))
 
-    def commands(
-        self, opener: QWidget, resize: Action, pretrain: Action, reread: Action
-    ) -> None:
+    def commands(self, opener: QWidget, resize: Action, pretrain: Action, reread: Action) -> None:
         """Add the button that opens data, and say what the others do."""
         self._buttons.addWidget(opener)
         self.size_button.clicked.connect(lambda _: resize())

@@ -41,7 +41,9 @@ def summary(stats: DatasetStats) -> str:
     if len(shape) == 3 and shape[2] not in _COLOURS:
         shown = "first three, as red, green and blue" if shape[2] > 3 else "first"
         text += f" The network gets every channel; the pictures show the {shown}."
-    return text if depth == np.uint8 else f"{text} Black is {number(low)}, and white {number(high)}."
+    return (
+        text if depth == np.uint8 else f"{text} Black is {number(low)}, and white {number(high)}."
+    )
 
 
 def reading(stats: DatasetStats, muted: str) -> str:

@@ -74,7 +74,7 @@ class KernelLab(Player):
             "",
             lambda job: run_experiment(experiment),
             show,
-            otherwise=self._show_error,
+            otherwise=lambda error: self._show_error(str(error)),
             key="lab",
         )
 

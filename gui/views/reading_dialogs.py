@@ -69,7 +69,9 @@ class _Form(QFormLayout):
         super().__init__()
         self.setFieldGrowthPolicy(self.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
-    def choice(self, title: str, hint: str, choices: dict[str, Any], value: Any) -> Callable[[], Any]:
+    def choice(
+        self, title: str, hint: str, choices: dict[str, Any], value: Any
+    ) -> Callable[[], Any]:
         box = controls.choice(title, hint, choices)
         box.setCurrentIndex(list(choices.values()).index(value))
         self.addRow(title, box)
@@ -89,7 +91,7 @@ class _Form(QFormLayout):
         return lambda: value if box.text() == shown else fields.value_of(name, box.text())
 
     def model(self, told: Answers) -> Callable[[], Answers]:
-        """The rows about an imported model. No scale is proposed, since a guess would look right."""
+        """The rows about an imported model. No scale is proposed, as a guess would look right."""
         hint = "How pixels were scaled in its training. Or type MEAN:STD, for values of 0 to 255."
         scale = controls.choice(fields.TITLES["pixels"], hint, _SCALES)
         scale.setLineEdit(typed := QLineEdit())

@@ -81,7 +81,9 @@ def headline(scores: Evaluation) -> str:
 def footnote(results: Results) -> str:
     """What was scored, and the score to beat."""
     images, scores = results.images, results.review.scores
-    text = f"{len(images):,} {'tiles' if is_tiled(images) else 'images'}, step {results.model.step:,}"
+    text = (
+        f"{len(images):,} {'tiles' if is_tiled(images) else 'images'}, step {results.model.step:,}"
+    )
     if scores and results.review.outputs is not None:
         text += " · guessing gives 0.5" if results.of_tags else " · answering the mean gives R² 0"
     elif scores:
@@ -135,7 +137,9 @@ def _column_answer(results: Results, place: int, column: int | None) -> tuple[st
     if not results.of_tags:
         name, at = f"{names[ranked[0]]} " * (len(names) > 1 and column is None), ranked[0]
         return f"{name}{number(true[at], 2)} → {number(said[at], 2)}", False
-    wrong = [f"{'missed' if true[at] else 'false'} {names[at]}" for at in ranked if errors[at] > 0.5]
+    wrong = [
+        f"{'missed' if true[at] else 'false'} {names[at]}" for at in ranked if errors[at] > 0.5
+    ]
     return ", ".join(wrong) or row_text(names, said, task), bool(wrong)
 
 

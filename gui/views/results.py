@@ -133,7 +133,7 @@ class ResultsView(SessionView):
 
     def _present_picture(self, results: Results | None) -> None:
         """Tags and numbers have no confusion matrix."""
-        run, scores = self.session.run, results and results.review.scores
+        run, scores = self.session.run, results.review.scores if results else None
         plotted = bool(run and run.task in COLUMN_TASKS)
         self.plot.results, self.matrix.scores = results, None if plotted else scores
         self.plot.setVisible(plotted)

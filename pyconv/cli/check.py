@@ -5,9 +5,10 @@ from typing import Annotated
 from typer import Option
 
 from .. import data
+from ..transfer import Said
 from .messages import say
 from .options import Data, Size, Split, size_in
-from .reading import Said, reads_data
+from .reading import reads_data
 
 
 @reads_data

@@ -14,9 +14,10 @@ from ..data.options import flags_for
 from ..inference import predict
 from ..models.model import Model
 from ..support.validation import format_count
+from ..transfer import Said, load_for
 from .messages import print_scores, say
 from .options import Data, ModelFile, Split, opened
-from .reading import Said, load_for, load_part, reads_data
+from .reading import load_part, reads_data
 
 
 def _seen(

@@ -2,13 +2,12 @@
 
 import shlex
 from dataclasses import asdict, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import models, optimizers, proposal
+from .. import optimizers, proposal, transfer
 from ..core.head import task_of
 from ..core.history import History
 from ..data import AmbiguousDataError, Augment, Dataset
@@ -16,21 +15,18 @@ from ..data.options import flags_for
 from ..inference import predict
 from ..inference.matching import lacks_class_order
 from ..inference.tiling import labels_pixels
-from ..layers.weighted import Weighted
 from ..metrics import COLUMN_TASKS
 from ..models.model import Model
 from ..proposal import Settings
 from ..support.validation import Pair, format_count, format_shape
 from ..training.samples import parts_of
+from ..transfer import Said, load_for
 from .messages import say
 from .options import opened, size_in
-from .reading import Said, load_for
 
 _NOTE = "pyconv train"  # the key of the planned run in a model's notes
 _FIXED = ("model", "weights", "size", "seed")  # options that a resumed run cannot change
 _TUNABLE = ("epochs", "batch_size", "learning_rate", "augment", "flip")
-# Under a new head, an imported network of this many weights is frozen, as pretrained ones are.
-_LARGE_NETWORK = 2_000_000
 
 
 class TrainOptions(NamedTuple):
@@ -99,19 +95,6 @@ def _proposed(options: TrainOptions, training: Dataset, **choices: Any) -> propo
     return proposal.propose(training, **given, **choices)
 
 
-def _head_fits(model: Model, data: Dataset, plan: proposal.Proposal) -> bool:
-    """Whether the model's outputs already stand for what the data has."""
-    ours, theirs, units = model.class_names, data.class_names, model.output.dims[-1] or 0
-    if task_of(model) != plan.task or lacks_class_order(model, data):
-        return False
-    if not (ours and theirs):
-        return plan.classes == (units if plan.task in COLUMN_TASKS else max(2, units))
-    if plan.task == "numbers":
-        return sorted(ours) == sorted(theirs)
-    # More data may lack a few of the classes. Two of ImageNet's thousand are another task.
-    return set(theirs) <= set(ours) and (plan.task == "masks" or 2 * len(theirs) > len(ours))
-
-
 def _further_run(
     source: str, options: TrainOptions, file: Path, size: Pair | None
 ) -> tuple[Model, Dataset, Dataset, proposal.Proposal]:
@@ -121,35 +104,21 @@ def _further_run(
     said = dict(options.said)
     pixels, names = said.pop("pixels", None), said.get("classes")
     model = opened(file, pixels)
-    recipe = predict.recipe_of(model)  # which refuses a model that takes no images
+    predict.recipe_of(model)  # which refuses a model that takes no images
     masks, (height, width, _) = labels_pixels(model), model.input.dims
     if size and height and size != (height, width) and not masks:
         raise ValueError(f"{file} takes only {height}×{width}. Leave --size out.")
     # Names for as many mask values as it has outputs also name those.
     if names and (not masks or len(names) == len(predict.class_names_of(model))):
         model = opened(file, pixels, said.pop("classes"))
-    load = partial(load_for, model, source, anew=True, image_size=size)
-    other_classes = replace(recipe, mask_values=None)
-    if said.keys() & {"classes", "binary", "ignore"}:
-        whole = load(said | {"classes": names}, recipe=other_classes)
-    else:
-        try:
-            whole = load(said)
-        except ValueError:
-            if not recipe.mask_values:
-                raise
-            whole = load(said | {"classes": names}, recipe=other_classes)
+    whole = transfer.load_to_train(model, source, said, names, image_size=size)
     training, validation = _parts(model, whole)
     plan = _proposed(options, training, window=(height, width) if height and width else None)
-    if not _head_fits(model, whole, plan):
+    if not transfer.head_fits(model, whole):
         advice = " To keep it, name its outputs with --classes." * lacks_class_order(model, whole)
         say(f"The last layer of {file.name} is replaced by one for this data.{advice}")
-        if model.imported and not masks and model.count_params() > _LARGE_NETWORK:
-            model.trainable = False
-        model = models.with_new_head(model, plan.classes, plan.task)
-        learning = [layer.trainable for layer in model.layers if isinstance(layer, Weighted)]
-        if sum(learning) == 1 < len(learning) and not masks:  # only the head trains
-            plan = _proposed(options, training, weights="imagenet")
+        model = transfer.with_head_for(model, plan.classes, plan.task)
+        plan = _proposed(options, training, **transfer.proposal_options(model))
     return model, training, validation, plan
 
 

@@ -9,16 +9,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from .. import data
-from ..core.head import task_of
-from ..data.options import TASKS, InapplicableOptionError, class_names
-from ..inference import predict
-from ..inference.matching import scale_of_set, with_scaled_images
-from ..inference.tiling import labels_pixels
+from ..data.options import TASKS, class_names
 from ..models.model import Model
+from ..transfer import Said, load_for
 from .options import Classes, Pixels, Split
-
-Said = dict[str, Any]
-"""The reading options that were given, as keywords of `data.load`."""
 
 
 def _option(kind: Any, metavar: str | None, text: str) -> Any:
@@ -46,7 +40,6 @@ _OPTIONS = {
     "classes": Classes,
     "pixels": Pixels,
 }
-_GROUPINGS = {"group", "group_column"}
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
@@ -68,55 +61,6 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_options)["__signature__"] = inspect.Signature(parameters)
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
-
-
-def _load(model: Model, source: str, said: Said, anew: bool, options: Said) -> data.Dataset:
-    """Reads as the model's training data was read, as far as that applies to this data."""
-    kept = dict(model.read_options)
-    if anew:
-        kept = {name: kept[name] for name in kept.keys() & {"images", "masks", *_GROUPINGS}}
-    if _GROUPINGS & said.keys():
-        kept = {name: kept[name] for name in kept.keys() - _GROUPINGS}
-    fixed: Said = {"task": model.task} if model.task and model.class_names and not anew else {}
-    while True:
-        try:
-            return data.load(source, **options, **kept | fixed | said)
-        except InapplicableOptionError as error:
-            if kept.pop(error.option, None) is None:
-                raise
-        except data.AmbiguousDataError as error:
-            fitting = [own for _, own in error.choices if own.get("task") == task_of(model)]
-            if anew or len(fitting) != 1 or "task" in kept | fixed | said:
-                raise
-            fixed = fitting[0]
-        except data.MixedSizesError:  # for a model of any size, which has no recipe
-            survey = data.survey(source, **kept | fixed | said)
-            assert survey is not None
-            options = options | {"image_size": survey.size}
-
-
-def load_for(
-    model: Model, source: str, said: Said, *, anew: bool = False, **options: Any
-) -> data.Dataset:
-    """The data, prepared for a model. With `anew`, it may be for another task."""
-    recipe = predict.recipe_of(model) if len(model.input.dims) == 3 else model.recipe
-    samples = _load(model, source, said, anew, {"recipe": recipe} | options)
-    if samples.class_names and (samples.labels.ndim >= 3) != labels_pixels(model):
-        gives, has = ("pixel", "image") if labels_pixels(model) else ("image", "pixel")
-        raise ValueError(
-            f"The model gives a class for each {gives}, but {source} has one for each {has}."
-        )
-    values, names = samples.recipe and samples.recipe.mask_values, model.class_names
-    if values and names and len(names) == len(values) and recipe and "recipe" not in options:
-        # The model's names stand for its mask values, or else for the data's in rising order.
-        known = set(names) == set(samples.class_names or ())
-        if recipe.mask_values == values or (recipe.mask_values is None and not known):
-            for part in filter(None, (samples, samples.validation)):
-                part.class_names = names
-    model.pixels = scale_of_set(model, samples) or model.pixels
-    samples = with_scaled_images(model, samples)
-    samples.validation = samples.validation and with_scaled_images(model, samples.validation)
-    return samples
 
 
 def load_part(

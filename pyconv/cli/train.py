@@ -16,10 +16,11 @@ from ..inference import predict
 from ..support.interrupts import INTERRUPTED
 from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
+from ..transfer import Said
 from .checkpoints import Checkpoints, checkpoints_for
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
 from .options import Data, Overwrite, Size, opened
-from .reading import Said, reads_data
+from .reading import reads_data
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -149,7 +149,9 @@ def check(
     return reading
 
 
-def survey(path_or_name: str | os.PathLike[str], **options: Any) -> Survey | None:
+def survey(
+    path_or_name: str | os.PathLike[str], *, progress: Report | None = None, **options: Any
+) -> Survey | None:
     """Look at a set of image files without loading it, so as to choose a size.
 
     `options` are `ReadOptions`. Named sets and array files give None: their images have one
@@ -158,7 +160,7 @@ def survey(path_or_name: str | os.PathLike[str], **options: Any) -> Survey | Non
     given = ReadOptions(**options)
     if path_or_name in BUILT_IN + DOWNLOADS:
         return None
-    with _progress_bar() as report:
+    with _progress_bar() if progress is None else nullcontext(progress) as report:
         source = source_at(_path(path_or_name), "train", given, report)
     return None if callable(source) else _survey(source[0], "train")
 

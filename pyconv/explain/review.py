@@ -124,7 +124,9 @@ def _of_classes(model: TrainableNetwork, data: Dataset, labelled: bool, report: 
         true = true.reshape(count)
     predicted = np.empty(count, np.int64)
     confidence, quality = np.empty(count, np.float32), np.ones(count, np.float32)
-    answers = (a for batch in _batches(images, rows, report) for a in predict.classify(model, batch))
+    answers = (
+        a for batch in _batches(images, rows, report) for a in predict.classify(model, batch)
+    )
     for place, answer in enumerate(answers):
         predicted[place], confidence[place] = answer.number, answer.probability
         if true is not None and 0 <= true[place] < len(names):

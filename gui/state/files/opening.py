@@ -15,7 +15,7 @@ from pyconv.inference import predict
 from pyconv.inference.file_scale import UnknownScaleError, scale_for
 
 from ..jobs import BackgroundJob
-from ..training.catalogue import READY_MADE, VALIDATION_SPLIT, Data, ModelSource
+from ..training.catalogue import READY_MADE, SEED, VALIDATION_SPLIT, Data, ModelSource
 from ..training.snapshots import copy_of
 from . import notes
 from .reading_fields import reworded
@@ -83,7 +83,7 @@ def _with_new_network(source: Source, request: Request, job: BackgroundJob) -> O
 
 
 def _told_model(path: Path, request: Request, remarks: list[str]) -> tuple[Model, answers.Answers]:
-    """The model, and all that was ever said of it. New answers are kept as the commands keep them."""
+    """The model, and all that was ever said of it. New answers are kept beside it."""
     try:
         model = pyconv.load_model(path, **request.told._asdict())
     except ValueError as error:
@@ -153,6 +153,8 @@ def _with_saved_model(
             training = plan.fit_arguments()
     if data.source == kept.source or request.source is not None:
         training |= kept.training
+    if path.suffix.lower() == ".onnx":  # which holds no seed, so no run of it would repeat
+        model.seed, code = SEED, f"{code}\nmodel.seed = {SEED}"
     network = ModelSource(path.name, lambda: copy_of(model), code, True, path, training)
     return data, replace(network, remark=" ".join(remarks), told=told if any(told) else None)
 

@@ -18,7 +18,10 @@ from pyconv import layers
 _CARRY = '''
 
 def carry_weights(old, new):
-    """Give `new` the weights of `old` that still fit."""
+    """Give `new` the weights of `old` that still fit, and their meaning."""
+    new.pixels = old.pixels
+    if new.output_shape[-1] == old.output_shape[-1]:
+        new.class_names, new.task, new.imported = old.class_names, old.task, old.imported
     donors = {layer.name: layer for layer in old.layers}
     for layer in new.layers:
         if type(donors.get(layer.name)) is type(layer):

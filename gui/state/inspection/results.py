@@ -205,7 +205,11 @@ def _middle(side: int, maximum: int) -> slice:
 
 
 def _masked(results: Results, title: str, picture: Rgb, classes: NDArray[np.generic]) -> Panel:
-    void, clear, found = results.images.ignore_class, results.background, np.unique(classes).tolist()
+    void, clear, found = (
+        results.images.ignore_class,
+        results.background,
+        np.unique(classes).tolist(),
+    )
     key: list[tuple[int | None, str]] = [(None, "void")] * (void in found)
     key += [(abs(int(n)), results.name_of(int(n))) for n in found if n not in (clear, void)]
     pixels = overlays.striped(overlays.masked(picture, classes, clear), classes, void)
