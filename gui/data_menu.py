@@ -41,16 +41,16 @@ class DataMenu:
         self._session, self._view, self._files = session, view, files
         folder = partial(ask.open_folder, "Open a folder of images", self.open)
         controls.command(menu, "Open &folder…", folder, "Ctrl+Shift+O")
-        controls.command(
-            menu,
-            "Open f&ile…",
-            partial(ask.open_file, "Open an archive, a table or arrays", _DATA_FILES, self.open),
-        )
-        self._for_model = controls.command(
-            menu,
-            "Open for this &model…",
-            partial(ask.open_folder, "Open a folder for the saved model", self._open_for_model),
-        )
+        file = partial(ask.open_file, "Open an archive, a table or arrays", _DATA_FILES)
+        controls.command(menu, "Open f&ile…", partial(file, self.open))
+        for_model = partial(ask.open_folder, "Open a folder for the saved model")
+        self._for_model = [
+            controls.command(menu, text, partial(choose, self._open_for_model))
+            for text, choose in (
+                ("Open for this &model…", for_model),
+                ("Open a file for this model…", file),
+            )
+        ]
         self._reading = controls.command(menu, "&How the data is read…", self._ask_for_reading)
         menu.addSeparator()
         menu.aboutToShow.connect(self._offer)
@@ -115,15 +115,16 @@ class DataMenu:
         return request if isinstance(data.source, Path) else None
 
     def _offer(self) -> None:
-        self._for_model.setEnabled(self._files.path is not None)
+        for entry in self._for_model:
+            entry.setEnabled(self._files.path is not None)
         self._reading.setEnabled(self._present() is not None)
 
     def _ask_for_reading(self) -> None:
         if request := self._present():
             reading_dialogs.ask_for_reading(self._view, request, self._open)
 
-    def _open_for_model(self, folder: Path) -> None:
-        self._open(Request(folder, self._files.path))
+    def _open_for_model(self, path: Path) -> None:
+        self._open(Request(path, self._files.path))
 
     def _open_again(self, **options: Any) -> None:
         if (run := self._session.run) and (data := run.config.data).source:

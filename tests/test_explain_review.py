@@ -53,3 +53,26 @@ def test_a_regression_is_refused():
     model.compile(loss="mse")
     with pytest.raises(ValueError, match="numbers, not classes"):
         explain.review(model, Dataset(np.zeros((2, 4, 4)), np.zeros((2, 16))))
+
+
+@pytest.mark.parametrize("task", ["tags", "numbers"])
+def test_tags_and_numbers_are_ranked_by_their_largest_error(task):
+    images, labels = shapes(40, size=16, seed=0).arrays()
+    targets = np.stack([labels == 0, labels != 1], 1) * ([1, 1] if task == "tags" else [1, 900])
+    data = Dataset(images, targets, class_names=["a", "b"], task=task)
+    model = pyconv.models.with_new_head(pyconv.models.convnet((16, 16, 3), 2, seed=0), 2, task)
+    model.fit(data, epochs=2, verbose=0)
+    turned = Dataset(images, targets[:, ::-1], class_names=["b", "a"], task=task)
+    found = explain.review(model, turned)
+    errors = np.abs(model.predict(images) - targets) / (1 if task == "tags" else targets.std(0))
+    np.testing.assert_allclose(found.errors, errors, atol=1e-4)
+    assert found.worst_first()[0] == errors.max(1).argmax()
+    assert found.scores.logs() == model.evaluate(data).logs()
+    assert len(explain.review(model, data, labels=False).worst_first()) == 40
+
+
+def test_a_mask_that_is_all_void_has_no_score():
+    data = shapes(4, size=16, masks=True, seed=0)
+    data.labels[0], data.ignore_class = 255, 255
+    found = explain.review(pyconv.models.unet((16, 16, 3), 4, seed=0), data)
+    assert (np.isnan(found.quality[0]), found.worst_first()[-1]) == (True, 0)

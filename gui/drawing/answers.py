@@ -26,6 +26,8 @@ def caption_of(frame: Frame) -> str:
     probe, data = frame.probe, frame.run.config.data
     if probe.label is not None and data.task in ("tags", "numbers"):
         return row_text(data.class_names, probe.label.ravel(), data.task)
+    if probe.label is not None and (void := (probe.label == data.train.ignore_class).mean()):
+        return f"{void:.0%} void"
     if probe.class_index is None:
         return probe.caption
     return f"label: {data.class_names[probe.class_index]}"

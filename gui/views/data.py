@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QCheckBox, QPlainTextEdit, QTextEdit, QWidget
+from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtWidgets import QCheckBox, QPlainTextEdit, QSizePolicy, QTextEdit, QWidget
 
 from pyconv.metrics import COLUMN_TASKS
 from pyconv.proposal import suits_pretraining
@@ -14,7 +14,7 @@ from pyconv.proposal import suits_pretraining
 from ..drawing import pictures, theme
 from ..state import train_actions
 from ..state.inspection.dataset_stats import DatasetStats, SplitStats, compute_stats
-from ..state.inspection.overlays import plain
+from ..state.inspection.overlays import plain, striped
 from ..state.inspection.results import file_name
 from ..state.session import Session
 from ..state.training.catalogue import Data
@@ -30,7 +30,28 @@ _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _PARTS = ("Training images", "Validation images")
 _MAX_SKIPPED = 500
 _ENLARGED = 400  # pixels
-_READING_LINES = 9
+_READING_LINES = 12
+
+
+class _Account(QTextEdit):
+    """Text that is as tall as it needs, up to a few lines, and scrolls if it has less room."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setReadOnly(True)
+        self.setAccessibleName("How the data is read")
+        self.setFrameShape(QTextEdit.Shape.NoFrame)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Maximum)
+        if (text := self.document()) and (layout := text.documentLayout()):
+            text.setDocumentMargin(0)
+            layout.documentSizeChanged.connect(lambda _: self.updateGeometry())
+
+    def sizeHint(self) -> QSize:
+        text, most = self.document(), _READING_LINES * self.fontMetrics().lineSpacing()
+        return QSize(0, min(int(text.size().height()) + 2 if text else 0, most))
+
+    def minimumSizeHint(self) -> QSize:
+        return super().minimumSizeHint().boundedTo(self.sizeHint())
 
 
 class DataView(SessionView):
@@ -55,15 +76,13 @@ class DataView(SessionView):
         self.size_button = controls.button(
             "Image size…", "Load the images again at another size, for a new network", lambda: None
         )
-        self.reading = QTextEdit()
-        self.reading.setReadOnly(True)
-        self.reading.setAccessibleName("How the data is read")
-        self.reading.setFrameShape(QTextEdit.Shape.NoFrame)
+        self.reading = _Account()
         self.change = controls.button(
             "Change…", "Choose the task, labels, groups and mask values yourself", lambda: None
         )
         heading = controls.row(controls.label("How the data is read", "title"), None, self.change)
         self._read = controls.panel(controls.column(heading, self.reading, spacing=0, margin=0))
+        self._read.setSizePolicy(self.reading.sizePolicy())
         self.table = ClassTable(self._filter)
         self.balance = QCheckBox("Weight the classes equally")
         self.balance.setToolTip(
@@ -157,15 +176,8 @@ class DataView(SessionView):
                 columns = words.columns(stats, settings)
                 self.table.present(columns, stats.background, void_row=words.has_void(stats))
                 self.summary.setText(words.summary(stats))
-        if self.changed("reading", self.stats, self.reading.width(), theme.of(self), self.font()):
-            self._show_reading()
-
-    def _show_reading(self) -> None:
-        """As tall as its text, up to a few lines."""
-        self.reading.setHtml(words.reading(self.stats, theme.of(self).muted) if self.stats else "")
-        if text := self.reading.document():
-            most = _READING_LINES * self.fontMetrics().lineSpacing()
-            self.reading.setMaximumHeight(min(int(text.size().height()) + 2, most))
+        if self.changed("reading", self.stats, colours := theme.of(self)):
+            self.reading.setHtml(words.reading(self.stats, colours.muted) if self.stats else "")
 
     def _describe(self, data: Data) -> None:
         self.stats, skipped = None, data.train.skipped
@@ -221,10 +233,11 @@ class DataView(SessionView):
             self.gallery.selected = index
             self.gallery.update()
             part, place = self._part(stats), int(self._places[index])
-            image = pictures.thinned(
-                np.atleast_2d(part.images.images[part.images.rows[place]]), _ENLARGED
+            image, label = (
+                pictures.thinned(np.atleast_2d(x), _ENLARGED) for x in part.images[place]
             )
-            self.enlarged.present(file_name(part.images, place), plain(image, stats.span))
+            picture = striped(plain(image, stats.span), label, part.images.ignore_class)
+            self.enlarged.present(file_name(part.images, place), picture)
             self.augmentation.follow(stats, part.images, place)
 
     def _weigh(self, checked: bool) -> None:

@@ -11,6 +11,7 @@ from PyQt6.QtWidgets import (
     QFormLayout,
     QLineEdit,
     QRadioButton,
+    QScrollArea,
     QWidget,
 )
 
@@ -25,6 +26,7 @@ Opener = Callable[[Request], object]
 
 _WIDTH = 40  # em
 _LONGEST_CHOICE = 90  # letters
+_MAX_CHOICES = 14  # more of them scroll
 _TASKS = {
     "Automatic": None,
     "Classes: one for each image": "classes",
@@ -38,6 +40,7 @@ _SCALES = {
     "−1 to 1": "-1-1",
     "ImageNet’s mean and deviation": "imagenet",
 }
+_OUTPUT_NAMES = "Output names"
 _NAMES = "With commas between them, or a text file with one on each line"
 # option: its choices or an example, and its tooltip
 _READING: dict[str, tuple[dict[str, Any] | str, str]] = {
@@ -102,7 +105,7 @@ class _Form(QFormLayout):
         typed.setText(next((w for w, name in _SCALES.items() if name == told.pixels), told.pixels))
         self.addRow(scale.accessibleName(), scale)
         task = self.choice("Outputs", "What its last layer gives", _TASKS, told.task)
-        names = self.text("classes", "Output names", "in order: ants, bees", _NAMES, told.classes)
+        names = self.text("classes", _OUTPUT_NAMES, "in order: ants, bees", _NAMES, told.classes)
 
         def answers() -> Answers:
             if not (text := typed.text().strip()):
@@ -140,7 +143,7 @@ def ask_for_reading(parent: QWidget, request: Request, then: Opener) -> None:
         form.remark(request.model.name, "title")
         answers = form.model(request.told)
     start = f"{request.model.name} as it was saved" if request.model else "a new network"
-    form.remark(f"The data loads again, for {start}.")
+    form.remark(f"OK loads the data afresh, for {start}.")
 
     def accept() -> None:
         reading = fields.checked({name: value() for name, value in options.items()})
@@ -160,7 +163,9 @@ def ask_about_model(parent: QWidget, question: ModelQuestion, then: Opener) -> N
     lone = " For two classes, name both: it stands for the second." * (question.outputs == 1)
     form.remark(f"Name {outputs} to score it.{lone} To train it on other classes, give no names.")
     if problem := str(question):
-        form.remark(fields.reworded(problem), "problem")
+        form.remark(
+            fields.reworded(problem).replace(fields.TITLES["classes"], _OUTPUT_NAMES), "problem"
+        )
     _open(parent, "About this model", form, lambda: then(replace(request, told=answers())))
 
 
@@ -168,15 +173,22 @@ def ask_about_data(parent: QWidget, question: DataQuestion, then: Opener) -> Non
     """One of the readings that fit the data. None is chosen beforehand."""
     form, request = _Form(), question.request
     source = Path(request.source or "")
-    form.remark(str(question).replace(repr(str(source)), repr(source.name)), "title")
-    group = QButtonGroup(form)
+    text = str(question).replace(repr(str(source)), repr(source.name))
+    form.remark(fields.reworded(text), "title")
+    group, rows = QButtonGroup(form), controls.column(spacing=8, margin=0)
     for place, words in enumerate([*(words for words, _ in question.choices), "Something else…"]):
         short = words if len(words) <= _LONGEST_CHOICE else f"{words[: _LONGEST_CHOICE - 1]}…"
         button = QRadioButton(controls.literal(short))
         button.setAccessibleName(words)
         button.setToolTip(controls.tip(words) if short != words else "")
         group.addButton(button, place)
-        form.addRow(button)
+        rows.addWidget(button)
+    if rows.count() > _MAX_CHOICES:
+        area = QScrollArea()
+        area.setWidget(controls.panel(rows))
+        form.addRow(area)
+    else:
+        form.addRow(rows)
 
     def accept() -> None:
         if (place := group.checkedId()) < 0:

@@ -125,22 +125,22 @@ def _column_listing(results: Results, column: int | None, count: int) -> str:
     return f"Images with a mistake{within}: {count:,}, worst first"
 
 
-def _column_answer(results: Results, place: int, column: int | None) -> tuple[str, bool]:
-    """One image's tags or numbers beside its labels, and whether a tag is wrong."""
+def _column_answer(results: Results, place: int, column: int | None) -> tuple[str, str, bool]:
+    """One image's answer beside its label, which number that is, and whether a tag is wrong."""
     review, task = results.review, "tags" if results.of_tags else "numbers"
     assert review.outputs is not None
     names, said = review.class_names, review.outputs[place]
     if review.targets is None or review.errors is None:
-        return row_text(names, said, task), False
+        return row_text(names, said, task), "", False
     true, errors = review.targets[place], review.errors[place]
     ranked = np.argsort(-errors).tolist() if column is None else [column]
     if not results.of_tags:
-        name, at = f"{names[ranked[0]]} " * (len(names) > 1 and column is None), ranked[0]
-        return f"{name}{number(true[at], 2)} → {number(said[at], 2)}", False
+        name, at = f"{names[ranked[0]]} · " * (len(names) > 1 and column is None), ranked[0]
+        return f"{number(true[at], 2)} → {number(said[at], 2)}", name, False
     wrong = [
         f"{'missed' if true[at] else 'false'} {names[at]}" for at in ranked if errors[at] > 0.5
     ]
-    return ", ".join(wrong) or row_text(names, said, task), bool(wrong)
+    return ", ".join(wrong) or row_text(names, said, task), "", bool(wrong)
 
 
 def _overlap(results: Results, place: int) -> str:
@@ -176,8 +176,8 @@ def tile(results: Results, place: int, column: int | None) -> Thumbnail:
     picture = overlays.plain(pictures.thinned(images.images[row], THUMBNAIL), results.span)
     short = PurePath(name).name
     if review.outputs is not None:
-        line, wrong = _column_answer(results, place, column)
-        return Thumbnail(picture, (line, short), caption(results, place), wrong)
+        line, which, wrong = _column_answer(results, place, column)
+        return Thumbnail(picture, (line, which + short), caption(results, place), wrong)
     if review.predicted is None or review.confidence is None:
         mask = results.mask(place, max(1, max(images.image_shape[:2]) // THUMBNAIL))
         picture = overlays.masked(picture, mask, results.background)

@@ -121,7 +121,7 @@ def test_numbers_train_and_are_scored_in_their_units(user, tmp_path, numbers):
 
 
 def is_striped(pixels):
-    return (pixels == pixels[..., :1]).all() and pixels.min() < 90 and pixels.max() > 220
+    return (pixels == pixels[..., :1]).all() and 0.2 < (pixels < 128).mean() < 0.5
 
 
 def test_void_is_drawn_and_counted_but_never_scored(user, tmp_path):

@@ -83,6 +83,18 @@ def test_cancelling_a_question_loses_nothing(user, ages):
     assert user.dialog is None
 
 
+def test_a_long_list_of_choices_scrolls(user, tmp_path):
+    folder = Folder(tmp_path / "many")
+    for number in range(30 * 4):
+        folder.photo(
+            f"set {number // 4}/{('train', 'val')[number % 2]}/{number % 4 // 2}/{number}.png"
+        )
+    user.drop(folder.root)
+    assert user.dialog.height() < 600
+    reply(user, "The classes in set 29/")
+    assert user.session.run.config.data.options == {"images": "set 29"}
+
+
 def test_the_commands_data_is_asked_about_too(launch, ages):
     user = launch(app.first_session(None, ages))
     user.settle()
@@ -165,6 +177,9 @@ def test_archives_and_tables_open(user, table, tmp_path):
     assert user.class_rows(user.window.data.table) == rows
     user.drop(saved(user, tmp_path / "m.pyconv"))
     assert user.window.windowTitle() == "m.pyconv on packed.tar.xz – pyconv"
+    user.choose("Data", "Open a file for this model")
+    user.give_file(table / "labels.csv")
+    assert user.window.windowTitle() == "m.pyconv on labels.csv – pyconv"
 
 
 @pytest.mark.parametrize(

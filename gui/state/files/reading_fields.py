@@ -24,7 +24,8 @@ BINARY = {True: "Background and one kind of object", False: "A class for each va
 _LISTS = ("label_column", "ignore", "classes")
 _NAMES = "|".join(TITLES)
 _SPELLED = re.compile(rf"\b({_NAMES})=(.+?) \(--(?:'[^']*'|[^)'])*\)")
-_FLAGGED = re.compile(rf"\b({_NAMES}) \(--[a-z-]+\)")
+_NAMED = re.compile(rf"(?:^|(?<=[:.] ))({_NAMES})(?: \(--[a-z-]+\))?(?= (?:is|has|holds|names) )")
+_LISTED = re.compile(r"\[('[^']*'(?:, '[^']*')*)\]")
 
 
 def text_of(value: Any) -> str:
@@ -54,8 +55,7 @@ def checked(options: dict[str, Any]) -> dict[str, Any]:
     try:
         ReadOptions(**given)
     except (TypeError, ValueError) as error:
-        named = re.sub(rf"^({_NAMES})\b(?= [ih])", lambda m: f"“{TITLES[m[1]]}”", str(error))
-        raise ValueError(reworded(named)) from error
+        raise ValueError(reworded(str(error))) from error
     return given
 
 
@@ -66,4 +66,5 @@ def reworded(message: str) -> str:
         value = BINARY[found[2] == "True"] if found[1] == "binary" else found[2].strip("[]")
         return f"“{TITLES[found[1]]}: {value.replace(chr(39), '')}”"
 
-    return _FLAGGED.sub(lambda found: f"“{TITLES[found[1]]}”", _SPELLED.sub(field, message))
+    message = _NAMED.sub(lambda found: f"“{TITLES[found[1]]}”", _SPELLED.sub(field, message))
+    return _LISTED.sub(r"\1", message)

@@ -21,7 +21,7 @@ HEAT: Rgb = np.stack(
 WRONG = (255, 40, 130)
 _MEASURED_VALUES = 1 << 22
 _CLIPPED = 0.0005  # of the values at each end, so that a hot pixel does not darken the rest
-_STRIPES = 20  # along a picture's longer side
+_STRIPES = 14  # along a picture's longer side
 
 
 def span_of(images: Dataset) -> Span:
@@ -86,9 +86,9 @@ def striped(picture: Rgb, classes: NDArray[Any], void: int | None) -> Rgb:
         return picture
     height, width = classes.shape
     period = max(3, max(height, width) // _STRIPES)
-    light = np.add.outer(np.arange(height), np.arange(width)) % period < period / 3
+    dark = np.add.outer(np.arange(height), np.arange(width)) % period < period / 3
     # Some of the image stays visible between the stripes.
-    stripes = np.where(light, np.uint8(225), picture.min(axis=2) // 3)
+    stripes = np.where(dark, np.uint8(110), 170 + picture.min(axis=2) // 3)
     return np.where(covered[..., None], stripes[..., None], picture)
 
 
