@@ -155,6 +155,24 @@ def numbers_in_brackets(f):
 
 
 @CLEAR.append
+def lists_of_the_parts(f):
+    for name, numbers in ("train", range(4)), ("test", range(4, 6)):
+        stems = [f"{dish}/{i}" for dish in ("apple pie", "ramen") for i in numbers]
+        for stem in stems:
+            f.photo(f"images/{stem}.jpg", stem.partition("/")[0], name)
+        f.text(f"meta/{name}.txt", *stems)
+
+
+@CLEAR.append
+def lists_that_fit_several_files(f):
+    for i in range(6):
+        for name in ("cat", "dog"):
+            f.photo(f"{name}/{i}.jpg", name)
+    f.text("train.txt", 0, 1, 2, 3)
+    f.text("val.txt", 4, 5)
+
+
+@CLEAR.append
 def tiny_imagenet(f):
     names = ("n01443537", "n01629819")
     classes(f, "train/{c}/images/{c}_{i}.JPEG", names=names)

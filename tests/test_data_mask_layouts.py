@@ -280,3 +280,29 @@ def test_the_options_name_the_folders_wherever_they_are(tmp_path):
     assert list(samples(loaded).values()) == list(folder.wanted["train"].values())
     with pytest.raises(ValueError, match="masks is 'c', which matches no image"):
         data.load(tmp_path / "set", masks="c")
+
+
+@pytest.mark.parametrize("quality", [50, 90])
+@pytest.mark.parametrize("shows_objects", [False, True])
+def test_colour_jpeg_masks_never_become_a_class(tmp_path, quality, shows_objects):
+    scenes, colours = data.shapes(24, size=64, masks=True), noise(4, 3, seed=quality)
+    for i in range(12):
+        ground = np.kron(noise(8, 8, 1, seed=i), np.ones((8, 8, 3))) * 0.8 + noise(64, 64, 3) // 5
+        image = scenes.images[i] if shows_objects else ground.astype(np.uint8)
+        save(tmp_path / f"a/{i}.jpg", image, quality=quality)
+        save(tmp_path / f"b/{i}.jpg", colours[scenes.labels[i]], quality=quality)
+    with pytest.raises(data.AmbiguousDataError, match="'b' may be masks"):
+        data.load(tmp_path)
+    assert data.load(tmp_path, task="classes").class_names == ["a", "b"]
+
+
+def test_lists_of_names_give_the_parts(tmp_path):
+    folder = Folder(tmp_path)
+    for part, numbers in ("train", range(6)), ("validation", range(6, 9)), (None, [9]):
+        pairs(folder, "JPEGImages/f{i}.jpg", "SegmentationClass/f{i}.png", part, numbers)
+    lists = {"train": range(6), "val": range(6, 9), "trainval": range(9)}
+    for name, numbers in lists.items():
+        folder.text(f"ImageSets/Segmentation/{name}.txt", *(f"f{i}" for i in numbers))
+        folder.text(f"ImageSets/Main/{name}.txt", "other", *(f"f{8 - i}" for i in numbers))
+    assert parts(tmp_path) == folder.wanted
+    assert dict(data.check(tmp_path).unused)["JPEGImages/f9.jpg"] == "no list of a part names it"

@@ -312,3 +312,21 @@ def test_a_recipe_without_mask_values_forgets_what_described_them():
     assert replace(recipe, mask_values=None) == data.Recipe()
     with pytest.raises(ValueError, match="one for each of the 2"):
         replace(recipe, mask_palette=("red", "blue"))
+
+
+@pytest.mark.parametrize("side", [36, 96])
+def test_rims_of_smoothly_resized_class_numbers_are_void(stored, side):
+    drawn = [Image.fromarray(np.where(X < 8, 1, 2 * disc(n)).astype(np.uint8)) for n in range(6)]
+    path = stored([np.asarray(mask.resize((side, side), Image.BILINEAR)) for mask in drawn])
+    loaded, kept = data.load(path), data.load(path, ignore="none")
+    assert (loaded.class_names, loaded.ignore_class) == (["0", "1", "2"], 255)
+    stray = [(each.labels[:, :, side // 4 :] == 1).sum() for each in (loaded, kept)]
+    assert stray[0] < stray[1] / 20
+    assert (loaded.labels == 255).mean() < 0.05
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 5])
+def test_a_ring_around_each_object_is_a_class(stored, width):
+    distances = [np.hypot(Y - 20 - n, X - 24) for n in range(6)]
+    masks = [(d < 10).astype(np.uint8) + (d < 10 + width) for d in distances]
+    assert_array_equal(data.load(stored(masks)).labels, masks)

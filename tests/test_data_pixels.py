@@ -236,7 +236,7 @@ def test_an_8_bit_model_refuses_a_lone_12_bit_file_until_it_is_told(tmp_path):
     model = pyconv.models.convnet((16, 16, 1), 2, seed=0)
     model.fit(data.load(pictures(tmp_path / "8", 255)), verbose=0)
     path = pictures(tmp_path / "12", 4095) / "0/0.png"
-    with pytest.raises(ValueError, match=r"reach only 4,095.*white=4095"):
+    with pytest.raises(ValueError, match=r"reach only 4,095.*--white"):
         model.classify(path)
     assert_array_equal(
         model.prepare(pictures(tmp_path / "16", 65535) / "0/0.png")[..., 0], PICTURES[0]

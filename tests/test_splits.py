@@ -162,10 +162,40 @@ def test_a_rare_tag_is_on_both_sides():
     assert (len(held_out), held_out.arrays()[1][:, 0].sum()) == (20, 1)
 
 
-def test_named_groups_are_matched_between_sets():
-    training = Dataset(noise(3), [0, 1, 0], groups=["ann", "bo", "cy"])
-    given = Dataset(noise(3, seed=1), [0, 1, 0], groups=["di", "cy", "ed"])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (["ann", "bo", "cy"], ["di", "cy", "ed"]),
+        ([7, 8, 9], [1, 9, 2]),
+        ([7, 8, 9], [1.0, 9.0, 2.0]),
+    ],
+)
+def test_groups_are_matched_between_sets(ours, theirs):
+    training = Dataset(noise(3), [0, 1, 0], groups=ours)
+    given = Dataset(noise(3, seed=1), [0, 1, 0], groups=theirs)
     assert given.apart_from(training).rows.tolist() == [0, 2]
+
+
+def test_groups_are_matched_between_the_parts_of_a_pixel_table(tmp_path):
+    header = ",".join(["label", "patient_id", *(f"pixel{n}" for n in range(64))])
+    for name, patients in ("train", "aabbcc"), ("val", "ccdd"):
+        pixels = np.random.default_rng(len(patients)).integers(256, size=(len(patients), 64))
+        rows = [",".join(map(str, [n % 2, who, *pixels[n]])) for n, who in enumerate(patients)]
+        (tmp_path / f"{name}.csv").write_text("\n".join([header, *rows]))
+    loaded = pyconv.data.load(tmp_path)
+    assert loaded.validation.apart_from(loaded).rows.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_targets_drawn_with_the_splits_seed_are_not_held_out_sorted(seed):
+    targets = np.random.default_rng(seed).random((200, 1))
+    _, held_out = Dataset(noise(200), targets).split(0.2, seed=seed)
+    assert 0.35 < held_out.arrays()[1].mean() < 0.65
+
+
+def test_the_usual_split_of_classes_is_that_of_version_0_1():
+    _, held_out = Dataset(noise(30), np.arange(30) % 3).split(0.2)
+    assert held_out.rows.tolist() == [1, 3, 11, 13, 20, 21]
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from ..inference import predict
 from ..models.model import Model
 from ..support.validation import format_count
 from .messages import print_scores, say
-from .options import Data, ModelFile, Split, opened
-from .reading import Said, load_for, load_part, reads_data
+from .options import Data, ModelFile, Split, White, opened
+from .reading import Said, load_for, parts_for, reads_data
 
 
 def _seen(
@@ -45,16 +45,24 @@ def evaluate(
             "What the model has trained on is left out, with its copies, unless this is train."
         ),
     ] = None,
+    white: White = None,
 ) -> None:
     """Score a model on labelled data, class by class.
 
     The data is read as the model's training data was, unless the options say otherwise.
     """
-    model = opened(file, said.pop("pixels", None), said.pop("classes", None))
-    samples, part = load_part(model, source, said, split)
+    model = opened(file, said.pop("pixels", None), said.pop("classes", None), white=white)
+    for samples, part in parts_for(model, source, said, split):
+        seen = _seen(model, source, said, samples, part)
+        if part is Split.TRAIN or not seen.all():
+            break
+    else:
+        raise ValueError(
+            f"The model has trained on every image in the {part} part of {source}, or on their "
+            "copies or groups, so they cannot score it. Give other images."
+        )
     if options := samples.reading.options:
         say(f"Read with {shlex.join(flags_for(options))}")
-    seen = _seen(model, source, said, samples, part)
     place = source if part is Split.TRAIN and not split else f"the {part} part of {source}"
     note = ""
     if seen.all() or (seen.any() and split is Split.TRAIN):

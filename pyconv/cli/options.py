@@ -4,12 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from ..data import Recipe
+from ..inference.file_scale import white_of
 from ..models.model import Model
 from ..support.validation import Pair
 from .claims import claimed
@@ -32,6 +35,13 @@ Pixels = Annotated[
         metavar="SCALE",
         help="What an imported model takes: 0-255, 0-1, -1-1, imagenet, or MEAN:STD. It is "
         "remembered.",
+    ),
+]
+White = Annotated[
+    int | None,
+    Option(
+        metavar="VALUE",
+        help="Which value is white in 16-bit files, such as 4095, if the model cannot tell.",
     ),
 ]
 Classes = Annotated[
@@ -63,7 +73,11 @@ def size_in(text: str | None) -> Pair | None:
 
 
 def opened(
-    path: Path, pixels: str | None = None, classes: list[str] | None = None, task: str | None = None
+    path: Path,
+    pixels: str | None = None,
+    classes: list[str] | None = None,
+    task: str | None = None,
+    white: int | None = None,
 ) -> Model:
     """The model in a file. What the options say of it is kept for the next command."""
     from ..formats import answers
@@ -71,6 +85,8 @@ def opened(
 
     given = answers.Answers(pixels, classes, task)
     model = load_model(path := path.expanduser(), **given._asdict())
+    if white is not None:  # which is said of these files, and so is not kept
+        model.recipe = replace(model.recipe or Recipe(), white=white_of(model)).with_white(white)
     place = answers.place_for(path)
     try:
         if any(given) and answers.remember(path, given):

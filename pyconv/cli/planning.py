@@ -14,6 +14,7 @@ from ..core.history import History
 from ..data import AmbiguousDataError, Augment, Dataset
 from ..data.options import flags_for
 from ..inference import predict
+from ..inference.file_scale import white_of
 from ..inference.matching import lacks_class_order
 from ..inference.tiling import labels_pixels
 from ..layers.weighted import Weighted
@@ -45,6 +46,7 @@ class TrainOptions(NamedTuple):
     learning_rate: float | None
     augment: bool | None
     flip: bool | None
+    white: int | None
     said: Said
 
 
@@ -120,14 +122,14 @@ def _further_run(
         raise ValueError(f"{file} has its own weights. Leave --weights out.")
     said = dict(options.said)
     pixels, names = said.pop("pixels", None), said.get("classes")
-    model = opened(file, pixels)
+    model = opened(file, pixels, white=options.white)
     recipe = predict.recipe_of(model)  # which refuses a model that takes no images
     masks, (height, width, _) = labels_pixels(model), model.input.dims
     if size and height and size != (height, width) and not masks:
         raise ValueError(f"{file} takes only {height}×{width}. Leave --size out.")
     # Names for as many mask values as it has outputs also name those.
     if names and (not masks or len(names) == len(predict.class_names_of(model))):
-        model = opened(file, pixels, said.pop("classes"))
+        model = opened(file, pixels, said.pop("classes"), white=options.white)
     load = partial(load_for, model, source, anew=True, image_size=size)
     other_classes = replace(recipe, mask_values=None)
     if said.keys() & {"classes", "binary", "ignore"}:
@@ -164,6 +166,8 @@ def new_run(source: str, options: TrainOptions) -> PreparedRun:
         said = options.said
         if "pixels" in said:
             raise ValueError("--pixels is for a model in a file. A new one learns any scale.")
+        if options.white is not None:
+            raise ValueError("--white is for a model in a file. A new one finds it in the data.")
         network, weights = options.model, options.weights
         whole = proposal.load(source, network=network, weights=weights, size=size, **said)
         training, validation = _parts(None, whole)
@@ -216,6 +220,8 @@ def resumed_run(source: str, options: TrainOptions, model: Model, file: Path) ->
     said = dict(options.said)
     if said.get("task") not in (None, task := task_of(model)):
         raise ValueError(f"The run in {file} learns {task}. Leave --task out.")
+    if options.white not in (None, white_of(model)):
+        raise ValueError(f"The run in {file} has its own white. Leave --white out.")
     own = {"pixels": model.pixels, "classes": model.class_names}
     if any(said.pop(name, value) != value for name, value in own.items()):
         raise ValueError(f"The run in {file} has its pixels and classes. Leave those options out.")

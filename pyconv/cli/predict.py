@@ -19,11 +19,12 @@ from .options import (
     ModelFile,
     Overwrite,
     Pixels,
+    White,
     names_folder,
     opened,
     reserved,
 )
-from .reading import load_part
+from .reading import parts_for
 
 _TABLES = (".csv", ".npz", ".gz")
 
@@ -60,7 +61,7 @@ def _classify_data_set(model: Model, source: str, stream: IO[str], every_class: 
     from ..files import write_classes
 
     try:
-        samples, part = load_part(model, source, {}, None)
+        samples, part = next(parts_for(model, source, {}, None))
     except data.AmbiguousDataError as error:
         raise ValueError(
             f"{source} can be read in several ways. Give the image files, or a table with a "
@@ -97,12 +98,13 @@ def predict(
         str | None,
         Option(metavar="tags|numbers", help="What an imported model gives, if not classes."),
     ] = None,
+    white: White = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write images' classes, tags or numbers into a CSV, or their masks as PNG."""
     from .. import files
 
-    model = opened(file, pixels, class_names(classes), task)
+    model = opened(file, pixels, class_names(classes), task, white)
     out = Path(target).expanduser() if target else None
     if out and not labels_pixels(model) and names_folder(target or ""):
         out /= f"{file.stem}.csv"

@@ -1,8 +1,7 @@
 """The options that say how data is read, and loading it for a model."""
 
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from .. import data
 from ..core.head import task_of
 from ..data.options import TASKS, InapplicableOptionError, class_names
 from ..inference import predict
-from ..inference.matching import scale_of_set, with_scaled_images
+from ..inference.matching import check_scorable, scale_of_set, with_scaled_images
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
 from .options import Classes, Pixels, Split
@@ -113,18 +112,25 @@ def load_for(
         if recipe.mask_values == values or (recipe.mask_values is None and not known):
             for part in filter(None, (samples, samples.validation)):
                 part.class_names = names
+    if not anew:
+        check_scorable(model, samples)
     model.pixels = scale_of_set(model, samples) or model.pixels
     samples = with_scaled_images(model, samples)
     samples.validation = samples.validation and with_scaled_images(model, samples.validation)
     return samples
 
 
-def load_part(
+def parts_for(
     model: Model, source: str, said: Said, split: Split | None
-) -> tuple[data.Dataset, Split]:
-    """That part of the data, or the fairest that it has, prepared for the model."""
-    *choices, last = [split] if split else Split
-    for part in choices:
-        with suppress(data.MissingPartError):
-            return load_for(model, source, said, split=part.value), part
-    return load_for(model, source, said, split=last.value), last
+) -> Iterator[tuple[data.Dataset, Split]]:
+    """That part of the data, or each that it has from the fairest, prepared for the model."""
+    found = False
+    for part in [split] if split else Split:
+        try:
+            samples = load_for(model, source, said, split=part.value)
+        except data.MissingPartError:
+            if split or (part is Split.TRAIN and not found):
+                raise
+        else:
+            found = True
+            yield samples, part

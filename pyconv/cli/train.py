@@ -18,7 +18,7 @@ from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
 from .checkpoints import Checkpoints, checkpoints_for
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
-from .options import Data, Overwrite, Size, opened
+from .options import Data, Overwrite, Size, White, opened
 from .reading import Said, reads_data
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def train(
     flip: Annotated[
         bool, Option("--flip", help="Mirror images too, if left and right mean the same.")
     ] = False,
+    white: White = None,
     out: Annotated[
         str | None,
         Option(metavar="PATH", help="The model's file or folder. By default, a free name here."),
@@ -74,7 +75,7 @@ def train(
     from .planning import TrainOptions
 
     options = TrainOptions(
-        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, said
+        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, white, said
     )
     comm = _world() if mpi else None
     if comm is None or comm.rank == 0:

@@ -13,7 +13,7 @@ from ..support.parallel import Report
 from . import cache
 from .dataset import Dataset
 from .image_stack import scale_remarks
-from .images.depth import FULL, brightness_of, white_for
+from .images.depth import brightness_in
 from .images.mask_values import VOID
 from .images.masks import Mask, mask_of
 from .images.picture import UnreadableError
@@ -22,7 +22,6 @@ from .options import ReadOptions
 from .recipe import Recipe
 
 _SCALED = ("uint8", "uint16")
-_MEASURED = 256
 
 
 def conformed(
@@ -44,15 +43,9 @@ def conformed(
     remarks = [] if remarks is None else remarks
     size, parts = data.image_shape[:2], list(filter(None, (data, data.validation))) or [data]
     has_masks = data.labels.shape[1:3] == size
-    if (
-        recipe.white is None
-        and recipe.depth in (None, "uint8")
-        and _depth(data) == "uint16"
-        and data
-    ):
-        white = white_for([*map(brightness_of, data.images[:: 1 + len(data.images) // _MEASURED])])
-        recipe = replace(recipe, white=white if recipe.depth or white < FULL else None)
-        remarks += scale_remarks(white, recipe.depth)
+    if _depth(data) == "uint16" and data:
+        given, recipe = recipe, recipe.measured(brightness_in(data.images))
+        remarks += scale_remarks(recipe.white, recipe.depth) if given.finds_white else []
     recipe = replace(
         recipe,
         size=recipe.size or (None if has_masks else (size[0], size[1])),
@@ -78,7 +71,7 @@ def conformed(
             validation=result,
             recipe=recipe,
             task=part.task,
-            groups=part.groups,
+            groups=part.group_labels,
             ignore_class=part.ignore_class,
         )
     assert result is not None

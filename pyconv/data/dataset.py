@@ -37,6 +37,7 @@ class Dataset:
         task: "classes", "tags" (rows of 0 and 1), "numbers" or "masks", if known. For tags and
             numbers, `class_names` names the columns of `labels`.
         groups: A number for each of the N samples. Equal ones stay on one side of every split.
+        group_labels: The same groups as they were given, as text. Another set may share them.
         ignore_class: The label that stands for void, if the masks have any.
         pixels: The scale that the images were put on, such as "0-1", if they are not as stored.
         skipped: The name of each file that gave no sample, with the reason.
@@ -75,8 +76,7 @@ class Dataset:
                 f"{self.labels.shape}. Give one label for each image."
             )
         self.groups = _group_numbers(groups, len(self.images))
-        # Unlike numbers, names mean the same in another set.
-        self._group_names = given if (given := np.asarray(groups)).dtype.kind == "U" else None
+        self.group_labels = None if groups is None else _as_text(groups)
         self.left_out = self.look_alikes = 0
         self._apart: tuple[object, Numbers] | None = None  # a set's `_keys` and rows
         if isinstance(class_names, str):
@@ -220,7 +220,7 @@ class Dataset:
         )
 
     def apart_from(self, training: Dataset) -> Dataset:
-        """Return this set without the copies, near-copies and named groups of `training`.
+        """Return this set without the copies, near-copies and groups of `training`.
 
         The result's `left_out` counts them. It may be empty.
         """
@@ -234,11 +234,9 @@ class Dataset:
         both = (training, self)
         families = _families(*both)
         bundles = families.near
-        if training._group_names is not None and self._group_names is not None:
-            names = [training._group_names[training.rows], self._group_names[self.rows]]
+        if training.group_labels is not None and self.group_labels is not None:
+            names = [training.group_labels[training.rows], self.group_labels[self.rows]]
             bundles = united(bundles, np.concatenate(names))
-        elif training._keys is self._keys and self.groups is not None:
-            bundles = united(bundles, self.groups[np.concatenate([training.rows, self.rows])])
         kept = bundles[len(training) :] >= len(training)
         part = self[kept]
         part.left_out, part._apart = len(self) - len(part), (training._keys, training.rows)
@@ -251,8 +249,11 @@ class Dataset:
         if numbers is None:
             return self
         data = copy.copy(self)
-        data.groups, data._group_names = len(self) + np.arange(len(self.images)), None
+        data.groups = len(self) + np.arange(len(self.images))
         data.groups[self.rows] = numbers
+        labels = np.array([f"\n{number}" for number in data.groups.tolist()], object)
+        labels[self.rows] = _as_text(groups)
+        data.group_labels = labels.astype(str)
         return data
 
     def _bundlings(self, stretches: int, seed: int) -> Iterator[tuple[Units, Units, Marks]]:
@@ -261,7 +262,12 @@ class Dataset:
         Each is the bundles, the same with chains in their smallest parts, and the samples that
         they part from their like.
         """
-        luck = luck_of(self.rows, check_int("seed", seed, 0))
+        of_numbers = self.task == "numbers" or (
+            self.labels.dtype.kind == "f"
+            and self.labels.ndim <= 2
+            and bool((self.labels % 1).any())
+        )
+        luck = luck_of(self.rows, check_int("seed", seed, 0), of_numbers)
         families, strata = _families(self), _strata(self)
         groups = None if self.groups is None else self.groups[self.rows]
         places = np.arange(len(self))
@@ -308,6 +314,15 @@ def _group_numbers(groups: ArrayLike | None, count: int) -> Numbers | None:
     return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[
         1
     ]
+
+
+def _as_text(groups: Any) -> NDArray[np.str_]:
+    """7, 7.0 and "7" are one group."""
+    values = np.asarray(groups)
+    is_whole = (
+        values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and not (values % 1).any()
+    )
+    return (values.astype(np.int64) if is_whole else values).astype(str)
 
 
 def _numbers(values: ArrayLike, name: str, expected: str) -> NDArray[Any]:

@@ -57,7 +57,7 @@ class _Sample(NamedTuple):
     pixels: Pixels
     key: int
     bands: int  # how many, if they are not grey or RGB
-    brightness: int | None  # of a 16-bit file, while the set's is being measured
+    brightness: int | None  # of a 16-bit file
     mask: Mask | None
 
 
@@ -133,8 +133,8 @@ class _Gatherer:
 
     def _use(self, recipe: Recipe) -> None:
         # Until the whole set has shown which value is white, each file keeps its own depth.
-        self.measures = recipe.white is None and recipe.depth in (None, "uint8")
-        self.recipe, self.reader = recipe, replace(recipe, depth=None) if self.measures else recipe
+        self.recipe = recipe
+        self.reader = replace(recipe, depth=None) if recipe.finds_white else recipe
 
     def run(self, options: ReadOptions, report: Report) -> cache.Kept:
         while True:
@@ -158,7 +158,7 @@ class _Gatherer:
             return str(error)
         key = int.from_bytes(hashlib.sha256(content).digest()[:8])
         bands = pixels.shape[2] if picture.bands and pixels.shape[2] not in (1, 3) else 0
-        deep = self.measures and pixels.itemsize == 2
+        deep = isinstance(picture.pixels, np.ndarray) and picture.pixels.dtype == np.uint16
         brightness = brightness_of(picture.without_alpha()) if deep else None
         if self.recipe.mask_values is None:
             return _Sample(pixels, key, bands, brightness, None)
@@ -217,7 +217,7 @@ class _Gatherer:
         recipe = images.settle(self.recipe, brightness)
         assert images.stack
         stacks, remarks = [images.stack], list(self.remarks)
-        if brightness:
+        if brightness and self.recipe.finds_white:
             remarks += scale_remarks(recipe.white, recipe.depth)
         if bands:
             recipe = replace(recipe, bands=True)

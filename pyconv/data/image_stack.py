@@ -6,7 +6,7 @@ import numpy as np
 
 from ..support.validation import format_shape
 from . import cache
-from .images.depth import FULL, white_for, with_depth
+from .images.depth import FULL, with_depth
 from .images.pixels import Pixels, with_channels
 from .recipe import Recipe
 
@@ -48,16 +48,17 @@ class ImageStack:
         assert self.stack
         depth = recipe.depth or self.stack.dtype.name
         if brightness:
-            white, deep = white_for(brightness), self._deep
+            converts, deep = recipe.finds_white, self._deep
+            recipe = recipe.measured(brightness)
 
             def rescaled(number: int, pixels: Pixels) -> Pixels:
-                return with_depth(
-                    pixels if deep[number] else with_depth(pixels, "uint8"), depth, white
-                )
+                own = pixels if deep[number] else with_depth(pixels, "uint8")
+                return with_depth(own, depth, recipe.white)
 
-            if depth == "uint8" or (white < FULL and not all(deep)):
+            # 8-bit files among 16-bit ones were widened to the whole range.
+            widened = depth == "uint16" and not recipe.depth and not all(deep)
+            if (converts and depth == "uint8") or (widened and (recipe.white or FULL) < FULL):
                 self.stack = self.stack.changed(rescaled, self.place)
-            recipe = replace(recipe, white=None if (depth, white) == ("uint16", FULL) else white)
         return replace(recipe, channels=self.stack.shape[2], depth=depth)
 
     def _place_for(self, pixels: Pixels) -> cache.Slot | None:

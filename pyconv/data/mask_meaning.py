@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .images.limits import MAX_MASK_VALUES
-from .images.mask_edges import sharpened
+from .images.mask_edges import have_rims, rims_of, sharpened
 from .images.mask_shapes import may_number_objects, numbers_objects, shows_strokes
 from .images.mask_values import BLEND, TRANSPARENT, VOID, MaskValue, code_of, value_of
-from .images.masks import Mask, total
+from .images.masks import MAX_SMALL, Mask, total
 from .images.picture import UnreadableError
 from .options import AmbiguousDataError, ReadOptions, spelled
 from .recipe import Recipe
@@ -31,7 +31,7 @@ class MaskSet:
     def __init__(self, again: Callable[[int], Mask]) -> None:
         self.remarks: list[str] = []
         self._again, self._masks, self._names = again, list[Mask](), list[str]()
-        self._bytes, self.has_void = 0, False
+        self._bytes, self.has_void, self._has_rims = 0, False, False
 
     def add(self, name: str, mask: Mask) -> None:
         """Take the next mask."""
@@ -42,7 +42,10 @@ class MaskSet:
     def labels(self, number: int) -> NDArray[np.uint8]:
         """One mask's class numbers, with VOID."""
         mask = self._whole(number)
-        return mask.painted(self._labels[self._codes.searchsorted(mask.tally.codes)])
+        labels = mask.painted(self._labels[self._codes.searchsorted(mask.tally.codes)])
+        if self._has_rims:
+            labels[rims_of(_stored(mask))] = VOID
+        return labels
 
     def decide(self, recipe: Recipe, options: ReadOptions) -> Recipe:
         """Return the recipe with the masks' meaning. Classes that it has keep their numbers."""
@@ -89,8 +92,21 @@ class MaskSet:
             mask_palette=recipe.mask_palette if binary else self._palette(known, recipe),
         )
         self._labels = recipe.classes_of(self._meant, self._holder)
-        self.has_void = bool(recipe.mask_void) or BLEND in self._meant
+        if named != [] and not binary and not blends:
+            self._find_rims()
+        self.has_void = bool(recipe.mask_void) or BLEND in self._meant or self._has_rims
         return recipe
+
+    def _find_rims(self) -> None:
+        if len(self._codes) < 3 or not 0 <= self._codes[0] <= self._codes[-1] <= MAX_SMALL:
+            return
+        some = range(0, len(self._masks), 1 + len(self._masks) // _SAMPLED)
+        self._has_rims = have_rims([_stored(self._whole(number)) for number in some])
+        if self._has_rims:
+            self.remarks.append(
+                "The masks were resized smoothly, which left rims of other class numbers along "
+                f"their edges. The rims are void. {spelled(ignore='none')} keeps them."
+            )
 
     def _whole(self, number: int) -> Mask:
         return self._masks[number] if self._masks[number].runs else self._again(number)
@@ -198,6 +214,10 @@ def check_strokes(
                 (f"No, {values[0]} is the background", {"ignore": "none"}),
             ],
         )
+
+
+def _stored(mask: Mask) -> NDArray[np.uint8]:
+    return mask.painted(mask.tally.codes.astype(np.uint8))
 
 
 def _variety(named: tuple[Mask, str]) -> int:

@@ -63,10 +63,10 @@ class PixelScale(NamedTuple):
         A large result lies in a temporary file.
         """
         top = (white or FULL) if pixels.dtype == np.uint16 else np.iinfo(pixels.dtype).max
-        per_level = np.float32(top / 255)
+        per_level = np.float64(top / 255)  # so that white comes out exact
         if per_level == 1 and self.span == (0, 255):
             return pixels
-        mean, deviation = self.mean * per_level, self.deviation * per_level
+        mean, deviation = ((each * per_level).astype(np.float32) for each in self)
         if 4 * pixels.size <= MAX_BYTES_IN_MEMORY:
             result: NDArray[Any] = pixels - mean
             result /= deviation

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,7 +21,7 @@ from ..support.validation import (
     check_pair,
     format_count,
 )
-from .images.depth import FULL, check_brightness, with_depth
+from .images.depth import FULL, Peaks, check_brightness, peaks_of, white_for, with_depth
 from .images.limits import check_size
 from .images.mask_values import (
     BLEND,
@@ -62,6 +62,7 @@ class Recipe:
         interpolation: "bilinear" or "bicubic". Both are antialiased.
         depth: "uint8" or "uint16" puts both kinds of file on that scale. "float32" keeps values.
         white: The 16-bit value that an 8-bit 255 stands for, such as 4095. By default 65535.
+        peaks: How bright the set's 16-bit files are: the least, the median and the top.
         mask_values: For segmentation, the value that each class has in mask files.
         mask_void: The values of pixels that have no class.
         mask_binary: Whether every other value counts as the second class.
@@ -78,6 +79,7 @@ class Recipe:
     mask_values: tuple[MaskValue, ...] | None = None
     bands: bool = field(default=False, metadata=_SELDOM)
     white: int | None = field(default=None, metadata=_SELDOM)
+    peaks: Peaks | None = field(default=None, compare=False, metadata=_SELDOM)
     mask_void: tuple[MaskValue, ...] = field(default=(), metadata=_SELDOM)
     mask_binary: bool = field(default=False, metadata=_SELDOM)
     mask_names: tuple[str, ...] | None = field(default=None, metadata=_SELDOM)
@@ -100,6 +102,8 @@ class Recipe:
         check_bool("bands", self.bands)
         if self.white is not None:
             fields["white"] = check_int("white", self.white, 1, FULL)
+        if self.peaks is not None:
+            fields["peaks"] = Peaks(*(check_int("peaks", peak, 0, FULL) for peak in self.peaks))
         if self.mask_values is not None:
             fields["mask_values"] = checked_values("mask_values", self.mask_values)
         if not self.mask_values:  # which these describe
@@ -119,6 +123,28 @@ class Recipe:
         """The names of the masks' classes."""
         usual = ("background", "object") if self.mask_binary else self.mask_values or ()
         return list(map(str, self.mask_names or usual))
+
+    @property
+    def finds_white(self) -> bool:
+        """Whether it is for the next 16-bit set to show which value is white."""
+        return self.white is None and self.peaks is None and self.depth in (None, "uint8")
+
+    def measured(self, brightness: Sequence[int]) -> Recipe:
+        """This recipe, for a set whose 16-bit files are that bright."""
+        peaks, white = peaks_of(brightness), self.white
+        if self.finds_white:
+            white = white_for(peaks.top if peaks else FULL)
+            white = white if self.depth or white < FULL else None
+        return replace(self, white=white, peaks=peaks or self.peaks)
+
+    def with_white(self, white: int) -> Recipe:
+        """This recipe, for 16-bit files in which that value is white, however dark they are."""
+        if self.depth == "uint16" and white != (own := self.white or FULL):
+            raise ValueError(
+                f"white (--white) is {white!r}, but the model takes 16-bit values as they are, "
+                f"with a white of {own:,}. Multiply the files' values to reach that."
+            )
+        return replace(self, white=white, peaks=None)
 
     def with_classes_of(self, other: Recipe) -> Recipe:
         """This recipe, with the classes that another gives to mask values."""
@@ -151,7 +177,7 @@ class Recipe:
             source = picture.pixels
         if isinstance(source, np.ndarray):
             if source.dtype == np.uint16:
-                check_brightness(picture.without_alpha(), self.depth, self.white)
+                check_brightness(picture.without_alpha(), self.depth, self.white, self.peaks)
             if source.shape[2] in (2, 4) and self.channels != 4 and not picture.bands:
                 source = over_white(source)
         if spans := self._spans(picture.size):

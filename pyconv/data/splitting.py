@@ -10,6 +10,7 @@ Numbers = NDArray[np.int64]
 Marks = NDArray[np.bool_]
 
 _MIN_LONE_VALUES = 10
+_SALT = 0x73706C6974
 
 
 def strata_of(labels: NDArray[Any], task: str | None) -> Numbers:
@@ -31,10 +32,13 @@ def strata_of(labels: NDArray[Any], task: str | None) -> Numbers:
     return np.zeros(len(labels), np.int64)
 
 
-def luck_of(rows: Numbers, seed: int) -> NDArray[np.uint64]:
+def luck_of(rows: Numbers, seed: int, of_numbers: bool) -> NDArray[np.uint64]:
     """A random number for each row, which later rows do not change."""
+    # Unsalted, this is the stream of default_rng(seed), and would sort targets drawn from that.
+    # Only the usual split of classes and masks is left so, since saved models are scored on it.
+    entropy = [seed, _SALT] if seed or of_numbers else seed
     # NumPy keeps a bit generator's raw stream the same in every version, unlike its shuffles.
-    return np.random.PCG64(seed).random_raw(int(rows.max()) + 1)[rows]
+    return np.random.PCG64(entropy).random_raw(int(rows.max()) + 1)[rows]
 
 
 def _filling(sizes: Numbers, quota: int, most: int) -> list[int]:

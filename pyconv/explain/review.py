@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ..core.trainable import TrainableNetwork
 from ..data import Dataset
 from ..inference import predict
-from ..inference.input_checks import check_depth, check_scale
-from ..inference.matching import matched, with_scaled_images
+from ..inference.input_checks import check_scale
+from ..inference.matching import check_scorable, matched, with_scaled_images
 from ..inference.tiling import labels_pixels
 from ..metrics import Evaluation, classes_of
 from ..support.parallel import Report
@@ -63,7 +63,7 @@ def review(
         raise TypeError(f"data is a {type(data).__name__}; expected Dataset(images, labels).")
     if not len(data):
         raise ValueError("There are no samples. Give at least one.")
-    check_depth(data, model.recipe)
+    check_scorable(model, data)
     masks = labels_pixels(model)
     predict.check_answers(model, masks=masks)
     if masks and not labels:

@@ -8,8 +8,8 @@ from ..core.batches import as_images, batches_of
 from ..core.network import Network
 from ..engine.runner import Batch
 from ..engine.storage import Floats
-from .input_checks import check_depth, check_scale
-from .matching import with_scaled_images
+from .input_checks import check_scale
+from .matching import check_scorable, with_scaled_images
 
 
 def predict(
@@ -18,7 +18,7 @@ def predict(
     """The outputs for an array or a `Dataset`. `checked` says that its scale is the right one."""
     rows = getattr(x, "rows", None)
     if rows is not None:
-        check_depth(x, model.recipe)
+        check_scorable(model, x)
         x = with_scaled_images(model, x).images
     try:
         graph, lock, runner = model.current()

@@ -3,9 +3,13 @@
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..core.network import Network
+from ..data import Recipe
+from ..data.images.depth import FULL, brightness_of, check_eight_bits, white_after
+from ..data.images.picture import UnreadableError
 from ..data.pixel_scale import CHOICES, PixelScale, scale_behind
 from .input_checks import MIN_WHITE
 
@@ -51,7 +55,23 @@ def scale_for(model: Network, pixels: NDArray[Any]) -> str | None:
     )
 
 
+def white_of(model: Network) -> int | None:
+    """The 16-bit value that is white to the model, if it has been told or has seen such files."""
+    recipe = model.recipe or Recipe()
+    if recipe.white or recipe.peaks:
+        return recipe.white or FULL
+    span = model.input_range
+    depth = recipe.depth if takes_stored_values(model) else None
+    return white_after(depth, span[1]) if span else None
+
+
 def on_scale(model: Network, pixels: NDArray[Any]) -> NDArray[Any]:
-    """Pixels from image files, as the model takes them."""
-    name = scale_for(model, pixels)
-    return pixels if name is None else _named(name, pixels.shape[-1]).applied(pixels)
+    """The pixels of one image, as the model takes them."""
+    if (name := scale_for(model, pixels)) is None:
+        return pixels
+    if (white := white_of(model)) is None and pixels.dtype == np.uint16:
+        try:
+            check_eight_bits(brightness_of(pixels))
+        except UnreadableError as error:
+            raise ValueError(f"The image cannot be used: {error}.") from error
+    return _named(name, pixels.shape[-1]).applied(pixels, white)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..core.network import Network
-from ..data import Dataset
+from ..data import Dataset, Recipe
+from ..data.images.depth import FULL, brightness_in, check_peaks, undecided
 from ..data.pixel_scale import scaled
 from ..metrics import COLUMN_TASKS
-from .file_scale import scale_for
+from .file_scale import scale_for, white_of
+from .input_checks import check_depth
 
 
 def scale_of_set(model: Network, data: Any) -> str | None:
@@ -29,7 +31,33 @@ def scale_of_set(model: Network, data: Any) -> str | None:
 def with_scaled_images(model: Network, data: Dataset) -> Dataset:
     """The set with its images on the model's scale. Its validation part stays as it is."""
     name = scale_of_set(model, data)
-    return scaled(data, name) if name and not data.pixels else data
+    if data.recipe and model.recipe:
+        check_peaks(data.recipe.peaks, len(data.images), model.recipe.peaks)
+    if not name or data.pixels:
+        return data
+    if data.recipe is None and data.images.dtype == np.uint16:  # arrays, which nothing has measured
+        data = copy.copy(data)
+        data.recipe = _recipe_for(data)
+    return scaled(data, name, white_of(model))
+
+
+def _recipe_for(data: Dataset) -> Recipe:
+    return data.recipe or Recipe().measured(brightness_in(data.images))
+
+
+def check_scorable(model: Network, data: Any) -> None:
+    """Refuses a set whose depth is not the model's, or whose white only the set itself suggests.
+
+    Training settles that white. Without it, other files of the same kind would be scaled otherwise.
+    """
+    check_depth(data, model.recipe)
+    if not isinstance(data, Dataset) or white_of(model):
+        return
+    narrowed = data.recipe and model.recipe and data.recipe.depth == model.recipe.depth == "uint8"
+    if narrowed or (scale_of_set(model, data) and (data.recipe or data.images.dtype == np.uint16)):
+        recipe = _recipe_for(data)
+        if recipe.peaks and (recipe.white or FULL) < FULL:
+            raise ValueError(f"The set's {undecided(recipe.peaks.top)}.")
 
 
 def lacks_class_order(model: Network, data: Dataset) -> bool:

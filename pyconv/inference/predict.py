@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.head import last_activation, regresses, task_of
 from ..core.trainable import TrainableNetwork
 from ..data import Recipe, image_size
-from ..data.images.depth import white_after
 from ..engine.storage import Floats
 from ..metrics import COLUMN_TASKS, classes_of
 from ..support.arrays import centres
 from ..support.validation import as_real_array, format_shape
 from .arrays import predict
-from .file_scale import on_scale, takes_stored_values
+from .file_scale import on_scale, takes_stored_values, white_of
 from .input_checks import check_scale
 from .tiling import labels_pixels, tile_size, tiles_over
 
@@ -55,9 +54,7 @@ def recipe_of(model: TrainableNetwork) -> Recipe:
     height, width, channels = model.input.dims
     recipe = model.recipe or Recipe()
     depth = recipe.depth if takes_stored_values(model) else None
-    recipe = replace(recipe, channels=channels, depth=depth)
-    if recipe.white is None and (span := model.input_range):
-        recipe = replace(recipe, white=white_after(depth, span[1]))
+    recipe = replace(recipe, channels=channels, depth=depth, white=white_of(model))
     if recipe.size is None and height and width and not labels_pixels(model):
         return replace(recipe, size=(height, width))
     return recipe

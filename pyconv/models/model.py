@@ -14,8 +14,8 @@ from ..core.layer import Tensor
 from ..core.trainable import TrainableNetwork
 from ..engine.storage import Floats
 from ..inference import arrays, predict
-from ..inference.input_checks import check_depth, check_scale
-from ..inference.matching import matched
+from ..inference.input_checks import check_scale
+from ..inference.matching import check_scorable, matched
 from ..inference.predict import Classification, Picture
 from ..metrics import COLUMN_TASKS, NAMES, Evaluation
 from ..support.validation import check_choice, check_int
@@ -129,7 +129,7 @@ class Model(TrainableNetwork):
         self, x: Any, y: Any = None, *, batch_size: int | None = None, verbose: int = 0
     ) -> Evaluation:
         """The loss and the scores that fit the task, on arrays or a `Dataset`."""
-        check_depth(x, self.recipe)
+        check_scorable(self, x)
         data, model = as_dataset(self, matched(self, x), y), self
         if data.task in COLUMN_TASKS and data.task != self.task and self.built:
             model = copy.copy(self)  # which shares the weights

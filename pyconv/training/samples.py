@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..core.trainable import TrainableNetwork
 from ..data import Dataset, Recipe
+from ..data.images.depth import brightness_in, white_after
 from ..engine.program import readable
 from ..inference.tiling import Tile, labels_pixels, tile_size, tiles_over
 from ..losses import Loss
@@ -94,7 +95,10 @@ def recipe_after(model: TrainableNetwork, data: Dataset, span: ValueRange) -> Re
         height, width, channels = data.image_shape
         size = None if labels_pixels(model) else (height, width)
         depth = {1: "uint8", 2: "uint16"}.get(data.images.itemsize)
-        return Recipe(size=size, channels=channels, depth=depth)
+        recipe = Recipe(size=size, channels=channels, depth=depth)
+        if depth == "uint16" and white_after(depth, span[1]) is None:
+            return recipe.measured(brightness_in(data.images))
+        return recipe
     if model.class_names and model.recipe and model.recipe.mask_values:
         # The classes keep their numbers, though this data may lack some.
         return data.recipe.with_classes_of(model.recipe)

@@ -1,6 +1,6 @@
 """Tells the values that masks were drawn with from the blends that smoothing left between them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from .limits import MAX_MASK_VALUES
 from .mask_values import BLEND, COLOUR, TRANSPARENT, channels_of
-from .masks import FEW_VALUES, MAX_SMALL, Codes, Tally, not_classes
+from .masks import FEW_VALUES, MAX_SMALL, Codes, Tally, between, not_classes
 from .picture import UnreadableError
 
 _NEAR = 0.06  # of the whole range: the ringing of a filter, or the noise of a JPEG
+_RIM = 2  # pixels
 
 
 def sharpened(tally: Tally, known: Collection[int] = ()) -> Codes:
@@ -55,6 +56,41 @@ def sharpened(tally: Tally, known: Collection[int] = ()) -> Codes:
     which, distances = _nearest(places, channels_of(targets).astype(np.float32) / max(1, top))
     result = np.where((distances <= _NEAR) | (len(targets) <= 2), targets[which], BLEND)
     return np.where(codes == TRANSPARENT, codes, result)
+
+
+def have_rims(planes: Sequence[NDArray[Any]]) -> bool:
+    """Whether smoothing has put class numbers between others, as a rim of 1 between 0 and 2.
+
+    A class that truly lies between two is thicker than a rim, or else it is thin everywhere.
+    """
+    values = np.concatenate([plane.ravel() for plane in planes]).astype(np.int16)
+    starts = np.flatnonzero(np.diff(values, prepend=-1))
+    runs, lengths = values[starts], np.diff(starts, append=len(values))
+    steps, thin = np.diff(runs), lengths[1:-1] <= _RIM
+    sloping = steps[:-1] * steps[1:] > 0
+    rims = sloping & thin
+    rivals = (20, 0.3 * np.sum(np.abs(steps) > 1), 0.5 * sloping.sum(), np.sum(thin & ~sloping))
+    if rims.sum() <= max(rivals):
+        return False
+    commonest = np.bincount(runs[1:-1][rims]).argmax()
+    inside = 0
+    for plane in planes:
+        around = np.array([plane, *_neighbours(plane)])
+        inside += int((around == commonest).all(axis=0).sum())
+    return bool(inside > np.sum(values == commonest) / 4)
+
+
+def rims_of(plane: NDArray[Any]) -> NDArray[np.bool_]:
+    """The pixels that lie closely between a lower and a higher value."""
+    left, right, above, below = _neighbours(plane)
+    return between(plane, left, right) | between(plane, above, below)
+
+
+def _neighbours(plane: NDArray[Any]) -> list[NDArray[Any]]:
+    """The values at a rim's width to the left and right of each pixel, and above and below it."""
+    wide, inner = np.pad(plane, _RIM, "edge"), slice(_RIM, -_RIM)
+    before, after = slice(-2 * _RIM), slice(2 * _RIM, None)
+    return [wide[inner, before], wide[inner, after], wide[before, inner], wide[after, inner]]
 
 
 def _nearest(places: NDArray[Any], targets: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -88,7 +88,7 @@ def mask_of(plane: NDArray[Any], palette: list[int] | None = None) -> Mask:
         above, below = (pixels.take(middles + step, mode="clip") for step in (-width, width))
         before, after = (pixels.take(at, mode="clip") for at in (starts - 1, bounds[1:]))
         flat = (lengths > 1) & (below == values)
-        sloping = _between(values, above, below) | (lengths == 1) & _between(values, before, after)
+        sloping = between(values, above, below) | (lengths == 1) & between(values, before, after)
         tally = Tally(*tally[:2], *(np.bincount(numbers, lengths * of) for of in (flat, sloping)))
         loose = counts[~tally.solid]
         if len(loose) > FEW_VALUES and loose.sum() > pixels.size / 2 and used[-1] > MAX_SMALL:
@@ -110,7 +110,8 @@ def not_classes(count: int) -> str:
     )
 
 
-def _between(values: NDArray[Any], first: NDArray[Any], last: NDArray[Any]) -> NDArray[np.bool_]:
+def between(values: NDArray[Any], first: NDArray[Any], last: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which values are strictly between their two neighbours."""
     return np.asarray((np.minimum(first, last) < values) & (values < np.maximum(first, last)))
 
 

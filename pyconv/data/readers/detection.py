@@ -21,6 +21,7 @@ from .listing import IMAGE_SUFFIXES, Listing
 from .looks import Looks
 from .mask_doubts import class_like_masks
 from .mask_folders import MaskProposal
+from .split_lists import apply_split_lists
 from .split_names import words_of
 from .table import LABEL_TITLES, TABLE_SUFFIXES, Table, plain_title
 from .table_search import WITH_TEXT, find_tables
@@ -115,6 +116,7 @@ class _Decision:
         if not listing:
             return None
         if not listing.tables:
+            apply_split_lists(self.tree, listing)
             options.refuse([] if by_folder else ["label_column"], "no table names the images")
             if table:
                 table.add_groups(listing, options)

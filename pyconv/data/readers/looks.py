@@ -13,6 +13,7 @@ _ROWS = 64
 _FEW_VALUES = 16
 _RINGING = 40  # how far JPEG moves black and white
 _THUMBNAIL = 24
+_LUMA = (0.299, 0.587, 0.114)  # which JPEG keeps far better than colours
 
 
 class Look(NamedTuple):
@@ -42,11 +43,12 @@ class Looks(dict[str, Look | None]):
             plane = rows @ 257.0 ** -np.arange(rows.shape[2])
             centres = (np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL
             y, x = ((centres * side).astype(int) for side in pixels.shape[:2])
+            some = pixels[np.ix_(y, x)]
             self[path] = Look(
                 min(_texture(plane), _mid_tones(rows) if picture.lossy else 1),
                 picture.size,
                 bool(plane.min() == plane.max()),
-                np.nan_to_num(pixels[np.ix_(y, x)][..., :3].mean(axis=2)),
+                np.nan_to_num(some[..., :3] @ _LUMA if some.shape[2] > 2 else some[..., 0] * 1.0),
             )
         return self[path]
 
@@ -62,15 +64,31 @@ class Looks(dict[str, Look | None]):
 
 
 def are_aligned(firsts: list[Look], seconds: list[Look]) -> bool:
-    """Whether each file shares far more shapes with its partner than with its neighbour's."""
+    """Whether each file shares far more shapes with its partner than with the others'."""
+    ours, theirs = (np.array([look.thumbnail for look in side]) for side in (firsts, seconds))
+    table = np.maximum(*_likeness(ours, theirs))
+    if table.diagonal().mean() > np.roll(table, -1, axis=1).diagonal().mean() + 0.2:
+        return True
+    # Street scenes all have sky above road, so only what is a file's own can tell its partner.
+    table = np.add(*_likeness(ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)))
+    found = np.sum(table.argmax(axis=1) == np.arange(len(table)))  # by chance, about one
+    return bool(found > max(4, len(table) / 2))
 
-    def likeness(first: Look, second: Look) -> float:
-        one, other = first.thumbnail, second.thumbnail
-        edges = (np.hypot(*np.gradient(each)) for each in (one, other))
-        return max(abs(_correlation(one, other)), _correlation(*edges))
 
-    own = np.mean(list(map(likeness, firsts, seconds)))
-    return bool(own > np.mean(list(map(likeness, firsts, seconds[1:] + seconds[:1]))) + 0.2)
+def _likeness(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """How each thumbnail of one side resembles each of the other, in its areas and its edges."""
+    edges = [np.hypot(*np.gradient(side, axis=(1, 2))) for side in (ours, theirs)]
+    areas, outlines = (
+        np.array([[_correlation(one, other) for other in seconds] for one in firsts])
+        for firsts, seconds in ((ours, theirs), edges)
+    )
+    return np.abs(areas), outlines
+
+
+def shades_of(looks: list[Look]) -> int:
+    """How many greys make up most of the files. Masks share a few, even after compression."""
+    counts = np.unique(np.rint([look.thumbnail for look in looks]), return_counts=True)[1]
+    return 1 + int(np.sort(counts)[::-1].cumsum().searchsorted(0.8 * counts.sum()))
 
 
 def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:

@@ -6,7 +6,7 @@ from math import isclose
 from statistics import median
 
 from .listing import Listing
-from .looks import Looks, are_aligned
+from .looks import Looks, are_aligned, shades_of
 from .mask_search import says_mask
 from .pairing import Matcher
 from .tree import Tree
@@ -33,9 +33,11 @@ def class_like_masks(tree: Tree, looks: Looks, classes: Listing) -> str | None:
             continue
         images, masks = (list(side) for side in zip(*seen, strict=True))
         rough, flat = (median(look.texture for look in side) for side in (images, masks))
-        if flat == 0 and rough > 0.5 and not all(mask.blank for mask in masks):
+        few, many = shades_of(masks), shades_of(images)
+        if (flat == 0 or few <= many / 5) and rough > 0.5 and not all(mask.blank for mask in masks):
             return ours
         is_named = says_mask(ours) and not says_mask(theirs)
-        if (is_named or flat <= min(rough, 0.8)) and are_aligned(images, masks):
+        is_plainer = flat <= min(rough, 0.8) or few < many
+        if (is_named or is_plainer) and are_aligned(images, masks):
             return ours
     return None
