@@ -12,7 +12,7 @@ from .core.head import task_of
 from .data import Dataset
 from .data.options import InapplicableOptionError
 from .inference import predict
-from .inference.matching import lacks_class_order, scale_of_set, with_scaled_images
+from .inference.matching import check_scorable, lacks_class_order, scale_of_set, with_scaled_images
 from .inference.tiling import labels_pixels
 from .layers.weighted import Weighted
 from .metrics import COLUMN_TASKS
@@ -70,6 +70,8 @@ def load_for(
         if recipe.mask_values == values or (recipe.mask_values is None and not known):
             for part in filter(None, (samples, samples.validation)):
                 part.class_names = names
+    if not anew:
+        check_scorable(model, samples)
     model.pixels = scale_of_set(model, samples) or model.pixels
     samples = with_scaled_images(model, samples)
     samples.validation = samples.validation and with_scaled_images(model, samples.validation)

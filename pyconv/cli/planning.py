@@ -13,6 +13,7 @@ from ..core.history import History
 from ..data import AmbiguousDataError, Augment, Dataset
 from ..data.options import flags_for
 from ..inference import predict
+from ..inference.file_scale import white_of
 from ..inference.matching import lacks_class_order
 from ..inference.tiling import labels_pixels
 from ..metrics import COLUMN_TASKS
@@ -41,6 +42,7 @@ class TrainOptions(NamedTuple):
     learning_rate: float | None
     augment: bool | None
     flip: bool | None
+    white: int | None
     said: Said
 
 
@@ -103,14 +105,14 @@ def _further_run(
         raise ValueError(f"{file} has its own weights. Leave --weights out.")
     said = dict(options.said)
     pixels, names = said.pop("pixels", None), said.get("classes")
-    model = opened(file, pixels)
+    model = opened(file, pixels, white=options.white)
     predict.recipe_of(model)  # which refuses a model that takes no images
     masks, (height, width, _) = labels_pixels(model), model.input.dims
     if size and height and size != (height, width) and not masks:
         raise ValueError(f"{file} takes only {height}×{width}. Leave --size out.")
     # Names for as many mask values as it has outputs also name those.
     if names and (not masks or len(names) == len(predict.class_names_of(model))):
-        model = opened(file, pixels, said.pop("classes"))
+        model = opened(file, pixels, said.pop("classes"), white=options.white)
     whole = transfer.load_to_train(model, source, said, names, image_size=size)
     training, validation = _parts(model, whole)
     plan = _proposed(options, training, window=(height, width) if height and width else None)
@@ -133,6 +135,8 @@ def new_run(source: str, options: TrainOptions) -> PreparedRun:
         said = options.said
         if "pixels" in said:
             raise ValueError("--pixels is for a model in a file. A new one learns any scale.")
+        if options.white is not None:
+            raise ValueError("--white is for a model in a file. A new one finds it in the data.")
         network, weights = options.model, options.weights
         whole = proposal.load(source, network=network, weights=weights, size=size, **said)
         training, validation = _parts(None, whole)
@@ -185,6 +189,8 @@ def resumed_run(source: str, options: TrainOptions, model: Model, file: Path) ->
     said = dict(options.said)
     if said.get("task") not in (None, task := task_of(model)):
         raise ValueError(f"The run in {file} learns {task}. Leave --task out.")
+    if options.white not in (None, white_of(model)):
+        raise ValueError(f"The run in {file} has its own white. Leave --white out.")
     own = {"pixels": model.pixels, "classes": model.class_names}
     if any(said.pop(name, value) != value for name, value in own.items()):
         raise ValueError(f"The run in {file} has its pixels and classes. Leave those options out.")

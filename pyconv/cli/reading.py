@@ -1,8 +1,7 @@
 """The options that say how data is read, and loading it for a model."""
 
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Annotated, Any
 
@@ -63,12 +62,17 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def load_part(
+def parts_for(
     model: Model, source: str, said: Said, split: Split | None
-) -> tuple[data.Dataset, Split]:
-    """That part of the data, or the fairest that it has, prepared for the model."""
-    *choices, last = [split] if split else Split
-    for part in choices:
-        with suppress(data.MissingPartError):
-            return load_for(model, source, said, split=part.value), part
-    return load_for(model, source, said, split=last.value), last
+) -> Iterator[tuple[data.Dataset, Split]]:
+    """That part of the data, or each that it has from the fairest, prepared for the model."""
+    found = False
+    for part in [split] if split else Split:
+        try:
+            samples = load_for(model, source, said, split=part.value)
+        except data.MissingPartError:
+            if split or (part is Split.TRAIN and not found):
+                raise
+        else:
+            found = True
+            yield samples, part

@@ -11,8 +11,8 @@ from ..core.head import task_of
 from ..core.trainable import TrainableNetwork
 from ..data import Dataset
 from ..inference import predict
-from ..inference.input_checks import check_depth, check_scale
-from ..inference.matching import matched, with_scaled_images
+from ..inference.input_checks import check_scale
+from ..inference.matching import check_scorable, matched, with_scaled_images
 from ..inference.tiling import labels_pixels
 from ..metrics import COLUMN_TASKS, Evaluation, classes_of
 from ..support.parallel import Report
@@ -74,7 +74,7 @@ def review(
         raise TypeError(f"data is a {type(data).__name__}; expected Dataset(images, labels).")
     if not len(data):
         raise ValueError("There are no samples. Give at least one.")
-    check_depth(data, model.recipe)
+    check_scorable(model, data)
     masks, task = labels_pixels(model), data.task if labels else model.task
     in_columns = task in COLUMN_TASKS and task == task_of(model) and not masks
     if not in_columns:
