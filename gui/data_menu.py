@@ -109,7 +109,9 @@ class DataMenu:
         if (run := self._session.run) is None:
             return None
         data, network = run.config.data, run.config.network
-        request = Request(data.source, network.path, data.options, alone=data.source is None)
+        request = Request(
+            data.source, network.path, data.options, white=network.white, alone=data.source is None
+        )
         if network.told:
             return replace(request, told=network.told)
         return request if isinstance(data.source, Path) else None

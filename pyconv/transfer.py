@@ -12,6 +12,7 @@ from .core.head import task_of
 from .data import Dataset
 from .data.options import InapplicableOptionError
 from .inference import predict
+from .inference.file_scale import white_of
 from .inference.matching import check_scorable, lacks_class_order, scale_of_set, with_scaled_images
 from .inference.tiling import labels_pixels
 from .layers.weighted import Weighted
@@ -25,6 +26,12 @@ Said = dict[str, Any]
 _GROUPINGS = {"group", "group_column"}
 # Under a new head, an imported network of this many weights is frozen, as pretrained ones are.
 _LARGE_NETWORK = 2_000_000
+
+
+def with_white(model: Model, white: int) -> Model:
+    """The same model, told which value is white in the 16-bit files that it is to be given."""
+    model.recipe = replace(model.recipe or data.Recipe(), white=white_of(model)).with_white(white)
+    return model
 
 
 def _load(model: Model, source: Source, said: Said, anew: bool, options: Said) -> Dataset:

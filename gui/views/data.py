@@ -222,7 +222,9 @@ class DataView(SessionView):
         self.listing.setText(words.listing(stats, self._class, len(places)))
         if len(places):
             self.gallery.present(
-                len(places), lambda at: words.tile(stats, part, places[at]), rewind=True
+                len(places),
+                lambda at: words.tile(stats, part, places[at], self._class),
+                rewind=True,
             )
             self._choose(0)
         else:

@@ -96,8 +96,8 @@ def listing(stats: DatasetStats, column: int | None, count: int) -> str:
     return f"{text}, in grey under their masks" + "; void is striped" * has_void(stats)
 
 
-def tile(stats: DatasetStats, part: SplitStats, place: int) -> Thumbnail:
-    """One image with its label."""
+def tile(stats: DatasetStats, part: SplitStats, place: int, column: int | None) -> Thumbnail:
+    """One image with its label. Of several numbers, only `column` or the first has room."""
     (image, label), names, lines = part.images[place], stats.data.class_names, []
     if stats.data.has_masks:
         label = pictures.thinned(label, THUMBNAIL)
@@ -107,8 +107,10 @@ def tile(stats: DatasetStats, part: SplitStats, place: int) -> Thumbnail:
         found = int(part.classes[place])
         lines.append(names[found] if 0 <= found < len(names) else str(found))
     elif part.columns is not None:
-        lines.append(row_text(names, part.columns[place], stats.data.task))
-        hint = f"{name}: {lines[0]}"
+        row, task, at = part.columns[place], stats.data.task, column or 0
+        some = slice(at, at + 1) if task == "numbers" else slice(None)
+        lines.append(row_text(names[some], row[some], task))
+        hint = f"{name}: {row_text(names, row, task)}"
     if part.images.names or not lines:
         lines.append(PurePath(name).name)
     return Thumbnail(picture, tuple(lines), hint)

@@ -138,6 +138,11 @@ def ask_for_reading(parent: QWidget, request: Request, then: Opener) -> None:
                 options[name] = form.text(name, title, kind, hint, value)
             else:
                 options[name] = form.choice(title, hint, kind, value)
+    white = controls.spin("White", "In 16-bit files: 4095 for 12 bits, or 65535", 0, 65535)
+    white.setSpecialValueText("Automatic")
+    white.setValue(request.white or 0)
+    if request.model and options:  # a new network finds it in the data
+        form.addRow(white.accessibleName(), white)
     answers = None
     if request.model and request.told.pixels:
         form.remark(request.model.name, "title")
@@ -147,7 +152,8 @@ def ask_for_reading(parent: QWidget, request: Request, then: Opener) -> None:
 
     def accept() -> None:
         reading = fields.checked({name: value() for name, value in options.items()})
-        then(replace(request, reading=reading, told=answers() if answers else request.told))
+        told = answers() if answers else request.told
+        then(replace(request, reading=reading, told=told, white=white.value() or None))
 
     _open(parent, "How the data is read", form, accept)
 

@@ -13,6 +13,7 @@ from PyQt6.QtWidgets import QWidget
 from pyconv import Model
 from pyconv.metrics import COLUMN_TASKS
 
+from ..state.files.reading_fields import reworded
 from ..state.inspection.probe import Probe
 from ..state.inspection.results import ConfusionFilter, Results, file_name, score
 from ..state.jobs import BackgroundJob
@@ -204,4 +205,4 @@ def _scored(config: RunConfig, training: bool, model: Model, job: BackgroundJob)
     try:
         return score(model, images, job)
     except ValueError as error:
-        return str(error)
+        return reworded(str(error))

@@ -4,17 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ..data import Recipe
-from ..inference.file_scale import white_of
 from ..models.model import Model
 from ..support.validation import Pair
+from ..transfer import with_white
 from .claims import claimed
 from .messages import say
 
@@ -86,7 +84,7 @@ def opened(
     given = answers.Answers(pixels, classes, task)
     model = load_model(path := path.expanduser(), **given._asdict())
     if white is not None:  # which is said of these files, and so is not kept
-        model.recipe = replace(model.recipe or Recipe(), white=white_of(model)).with_white(white)
+        with_white(model, white)
     place = answers.place_for(path)
     try:
         if any(given) and answers.remember(path, given):

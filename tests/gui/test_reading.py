@@ -8,6 +8,7 @@ import pytest
 from app_steps import check_script, dialog_text, measured, open_as, read_as, reply, saved, scenes
 from commands import command
 from data_sets import Folder
+from image_files import save
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QWidget
 
@@ -200,3 +201,21 @@ def test_a_file_without_choices_opens_though_its_data_is_now_a_question(
     config = user.session.run.config
     assert (config.network.name, config.data.name) == ("old.pyconv", name)
     assert name == "shapes" or (config.settings.epochs, config.data.split) == (7, 0.25)
+
+
+def test_a_model_can_be_told_that_16_bit_files_are_dark(user, tmp_path):
+    for folder, top in (("bright", 60_000), ("dark", 3_000)):
+        for number in range(12):
+            pixels = np.random.default_rng(number).integers(0, top, (24, 24), np.uint16)
+            save(tmp_path / folder / "ab"[number % 2] / f"{number}.png", pixels)
+    user.drop(tmp_path / "bright")
+    user.train(2)
+    user.drop(saved(user, tmp_path / "m.pyconv"))
+    user.choose("Data", "Open for this model")
+    user.give_file(tmp_path / "dark")
+    assert "“White”" in user.notice
+    user.click(user.window.banner.remedy)
+    read_as(user, White="65535")
+    assert user.window.windowTitle() == "m.pyconv on dark – pyconv"
+    user.train(2)
+    check_script(user, tmp_path / "again.py")

@@ -113,6 +113,11 @@ def _with_saved_model(
     model, told = _told_model(path, request, remarks)
     given = (f", {key}={value!r}" for key, value in told._asdict().items() if value)
     code, kept = f"pyconv.load_model({str(path)!r}{''.join(given)})", notes.read(model, path)
+    if white := request.white:
+        model, code = (
+            transfer.with_white(model, white),
+            f"pyconv.transfer.with_white({code}, {white})",
+        )
     job.report(0, 0)
     if callable(model.optimizer.learning_rate):
         rate = _MIN_RATE
@@ -155,8 +160,10 @@ def _with_saved_model(
         training |= kept.training
     if path.suffix.lower() == ".onnx":  # which holds no seed, so no run of it would repeat
         model.seed, code = SEED, f"{code}\nmodel.seed = {SEED}"
-    network = ModelSource(path.name, lambda: copy_of(model), code, True, path, training)
-    return data, replace(network, remark=" ".join(remarks), told=told if any(told) else None)
+    network = ModelSource(
+        path.name, lambda: copy_of(model), code, True, path, training, " ".join(remarks)
+    )
+    return data, replace(network, white=white, told=told if any(told) else None)
 
 
 def _name(source: Source) -> str:

@@ -25,6 +25,7 @@ _LISTS = ("label_column", "ignore", "classes")
 _NAMES = "|".join(TITLES)
 _SPELLED = re.compile(rf"\b({_NAMES})=(.+?) \(--(?:'[^']*'|[^)'])*\)")
 _NAMED = re.compile(rf"(?:^|(?<=[:.] ))({_NAMES})(?: \(--[a-z-]+\))?(?= (?:is|has|holds|names) )")
+_WHITE = re.compile(r"--white VALUE, or .*?\(VALUE\)")
 _LISTED = re.compile(r"\[('[^']*'(?:, '[^']*')*)\]")
 
 
@@ -67,4 +68,5 @@ def reworded(message: str) -> str:
         return f"“{TITLES[found[1]]}: {value.replace(chr(39), '')}”"
 
     message = _NAMED.sub(lambda found: f"“{TITLES[found[1]]}”", _SPELLED.sub(field, message))
+    message = _WHITE.sub("“White” in How the data is read", message)
     return _LISTED.sub(r"\1", message)

@@ -18,6 +18,7 @@ class Request:
     model: Path | None = None
     reading: dict[str, Any] = field(default_factory=dict)  # fields of `data.ReadOptions`
     told: Answers = field(default_factory=Answers)  # of an imported model
+    white: int | None = None  # in the 16-bit files that the model is given
     alone: bool = False  # the model, without looking for its data
     pretrained: bool = False
     size: tuple[int, int] | None = None

@@ -88,6 +88,7 @@ class ModelSource:
     training: dict[str, Any] = field(default_factory=dict)  # the fields of FitSettings that suit it
     remark: str = ""  # to tell the user when it opens
     told: Answers | None = None  # what the user has said of its file
+    white: int | None = None  # and of the 16-bit files that it is given
 
 
 def _with_columns(source: ModelSource, data: Data) -> ModelSource:
