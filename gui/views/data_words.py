@@ -30,9 +30,10 @@ def summary(stats: DatasetStats) -> str:
     if is_tiled(train) or is_tiled(validation):
         files = file_count(train) + file_count(validation)
         text = f"{files:,} images of mixed sizes, as {count:,} tiles of {size}"
-    bits = white.bit_length() if white and depth == np.uint16 else 8 * depth.itemsize
     text += f", {_COLOURS.get(shape[-1], f'{shape[-1]} channels')}, "
-    text += f"{bits}-bit" if depth.kind == "u" else depth.name
+    text += f"{8 * depth.itemsize}-bit" if depth.kind == "u" else depth.name
+    if white and depth == np.uint16 and white < np.iinfo(depth).max:
+        text += f" ({white.bit_length()} used)"
     text += f": {len(train):,} to train on, and {len(validation):,} to validate with."
     if copies := validation.left_out:
         text += f" Left out: {copies:,} with a copy or a group among the training images."

@@ -7,6 +7,7 @@ import pytest
 from PyQt6.QtCore import Qt
 
 from pyconv_gui import command, requirements
+from pyconv_gui.drawing.answers import caption_of
 from pyconv_gui.state import open_actions
 from pyconv_gui.state.training import catalogue
 
@@ -30,7 +31,7 @@ def test_the_default_passes_95_percent(user):
     run = user.session.run
     assert run.curve.epochs[-1].logs["val_accuracy"] > 0.95
     assert user.window.bar.status.text().startswith("epoch 10/10 · validation 9")
-    assert user.texts(user.window.network.canvas, "best") == [user.session.frame.caption[-1]]
+    assert user.texts(user.window.network.canvas, "best") == [caption_of(user.session.frame)[-1]]
 
 
 def test_step_trains_one_batch_and_reset_restores_the_first_weights(user):

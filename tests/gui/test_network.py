@@ -10,6 +10,7 @@ from PyQt6.QtWidgets import QApplication
 import pyconv
 from pyconv import explain, layers, models
 from pyconv.data import Dataset, shapes
+from pyconv_gui.drawing.answers import caption_of
 from pyconv_gui.state.inspection.frame import Mode
 from pyconv_gui.state.training.design import Design
 
@@ -145,7 +146,7 @@ def test_gradients_follow_the_models_own_order_of_the_classes(launch):
     user.tab("One batch")
     for frame in (user.session.frame, user.window.batch.trace.backward):
         should_rise = frame.shown[frame.outline.output.name].values.argmin()
-        assert frame.caption == f"label: {frame.class_names[should_rise]}"
+        assert caption_of(frame) == f"label: {frame.class_names[should_rise]}"
 
 
 def test_a_layers_grid_shows_every_map_and_what_the_selected_one_likes(user):
@@ -179,7 +180,7 @@ def test_an_image_comes_from_a_drop_or_the_clipboard_and_a_bad_one_changes_nothi
     drop(tmp_path / "<b>x.PNG")
     drop(tmp_path / "broken.png")
     assert "broken.png" in user.notice
-    assert user.session.frame.caption == "<b>x.PNG"
+    assert caption_of(user.session.frame) == "<b>x.PNG"
     np.testing.assert_array_equal(user.session.frame.probe.image, np.full((28, 28, 1), 70))
 
     transparent = QImage(31, 17, QImage.Format.Format_ARGB32)

@@ -177,7 +177,7 @@ def test_bands_and_12_bits_show_whatever_the_brightest_value(user, tmp_path):
         tifffile.imwrite(path, image, photometric="minisblack", planarconfig="contig")
     user.drop(tmp_path / "set")
     view = user.window.data
-    assert "48×48, 5 channels, 12-bit" in view.summary.text()
+    assert "48×48, 5 channels, 16-bit (12 used)" in view.summary.text()
     assert "the first three" in view.summary.text()
     assert not view.pretrain.isVisible()
     assert view.stats.picture(image, None).mean() > 100

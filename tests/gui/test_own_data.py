@@ -298,6 +298,7 @@ def test_a_model_that_trained_on_everything_opens_with_a_warning(launch, tmp_pat
     model.fit(pyconv.data.load(folder), verbose=0)
     model.save(tmp_path / "m.pyconv")
     user = launch(command.first_session(tmp_path / "m.pyconv", folder))
+    user.settle()
     user.tab("Results")
     assert "scores flatter it" in user.notice
     assert user.window.results.footnote.text().startswith("it has trained on these")
