@@ -49,6 +49,9 @@ class Peaks(NamedTuple):
     median: int
     top: int
 
+    def __repr__(self) -> str:
+        return repr(tuple(self))  # so that a Recipe's repr is code that needs no other name
+
 
 def peaks_of(brightness: Sequence[int]) -> Peaks | None:
     """None if no file has any contrast."""
