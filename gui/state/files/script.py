@@ -34,10 +34,10 @@ _TAIL = "print(model.evaluate(validation))"
 
 def as_source(value: Any) -> str:
     """An expression for a plain value, or for a dataclass of `pyconv.data`."""
-    if not is_dataclass(value):  # A named tuple's class is not imported.
-        return repr(tuple(value) if isinstance(value, tuple) else value)
+    if not is_dataclass(value):
+        return repr(value)
     settings = ((field, getattr(value, field.name)) for field in fields(value) if field.init)
-    given = (f"{field.name}={as_source(each)}" for field, each in settings if each != field.default)
+    given = (f"{field.name}={each!r}" for field, each in settings if each != field.default)
     return f"pyconv.data.{type(value).__name__}({', '.join(given)})"
 
 
