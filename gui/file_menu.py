@@ -11,7 +11,8 @@ from pyconv import Model
 from pyconv.support.atomic import written_atomically
 
 from .state import open_actions
-from .state.files import notes, opening, tables
+from .state.files import notes, tables
+from .state.files.request import Request
 from .state.jobs import BackgroundJob
 from .state.session import Session
 from .state.training.run import TrainingRun
@@ -40,12 +41,12 @@ class FileMenu:
         menu.addSeparator()
         self.scores = controls.button(
             "Scores to CSV…",
-            "Write each class’s scores and the confusion matrix",
+            "Write the table of scores, and the confusion matrix if there is one",
             self._export_scores,
         )
         self.classify = controls.button(
             "Classify a folder…",
-            "Run the network over new images: classes go to a CSV file, and masks to a folder",
+            "Run the network over new images: masks go to a folder, and the rest to a CSV file",
             self._ask_for_images,
         )
         results.buttons.addWidget(self.scores)
@@ -59,11 +60,9 @@ class FileMenu:
             return self._saved[2]
         return run.config.network.path if run else None
 
-    def open(self, path: Path, source: opening.Source | None = None) -> None:
-        """Open a model, on `source` if that is given."""
-        present = self._session.run.config.data if self._session.run else None
-        choose = partial(opening.with_saved_model, path, source, present)
-        open_actions.open_run(self._session, f"Opening {path.name}", choose)
+    def open(self, path: Path) -> None:
+        """Open a model."""
+        open_actions.open_files(self._session, Request(model=path))
 
     def save(self, then: Callable[[], object] | None = None) -> None:
         """Only a later step of the run that a file holds replaces it without a question."""
@@ -110,8 +109,8 @@ class FileMenu:
                 title = "Choose an empty folder for the masks"
                 self._ask.open_folder(title, partial(self._answer, _segment, folder))
             else:
-                stem, write = f"{folder.name} classes", partial(self._answer, _classify, folder)
-                self._ask.save("Save the classes", stem, {"csv": "CSV table"}, write)
+                stem, write = f"{folder.name} answers", partial(self._answer, _classify, folder)
+                self._ask.save("Save the answers", stem, {"csv": "CSV table"}, write)
 
         self._ask.open_folder("Choose the images", ask_for_target)
 
@@ -141,14 +140,13 @@ class FileMenu:
             return
 
         def write(path: Path, job: BackgroundJob) -> None:
-            columns, names = class_columns(scores), results.review.class_names
-            heading = [*(column.title for column in columns), *(f"called {name}" for name in names)]
-            rows = zip(
-                *(column.values for column in columns),
-                *scores.confusion_matrix.T.tolist(),
-                strict=True,
-            )
-            tables.write_csv(path, [heading, *rows])
+            names = results.review.class_names
+            columns = [(each.title, each.values) for each in class_columns(scores, names)]
+            if scores.counts is not None:
+                called = [f"called {name}" for name in names]
+                columns += zip(called, scores.counts.T.tolist(), strict=True)
+            heading, values = zip(*columns, strict=True)
+            tables.write_csv(path, [heading, *zip(*values, strict=True)])
 
         def start(path: Path) -> None:
             session.jobs.start(

@@ -129,7 +129,8 @@ def validation_share(data: Dataset) -> float:
 def suits_pretraining(data: Dataset) -> bool:
     """Whether it is a small set of photos, on which ImageNet's weights would do much better."""
     large = min(data.image_shape[:2]) >= _MIN_PRETRAINED_SIDE * 3 // 4
-    return data.names is not None and large and len(data) < _FEW_PHOTOS and not has_masks(data)
+    photos = data.names is not None and not (data.recipe and data.recipe.bands)
+    return photos and large and len(data) < _FEW_PHOTOS and not has_masks(data)
 
 
 def _network(name: str | None, weights: Weights, masks: bool) -> str:
@@ -178,7 +179,7 @@ def load(
     def loaded(**options: Any) -> Dataset:
         return datasets.load(path_or_name, progress=progress, **reading, **options)
 
-    survey = datasets.survey(path_or_name)
+    survey = datasets.survey(path_or_name, progress=progress, **reading)
     if survey is not None:
         _network(network, weights, survey.masks)  # a wrong choice need not wait for the images
     if weights is not None:
@@ -193,14 +194,9 @@ def load(
             published = make((*check_pair("The image size", size), 3), 2, weights=weights).recipe
             return loaded(recipe=replace(published, channels=None))
         reading["recipe"] = datasets.Recipe(depth="uint8")  # the scale that an encoder knows
-    if size is not None or survey is None:
-        return loaded(image_size=size)
-    if not survey.masks:
-        return loaded(image_size=_size_for(survey))
-    try:
-        return loaded()
-    except datasets.MixedSizesError:
-        return loaded(image_size=survey.size)
+    if size is None and survey is not None and not survey.masks:
+        size = _size_for(survey)
+    return loaded(image_size=size)
 
 
 def _columns(data: Dataset) -> int:

@@ -1,8 +1,18 @@
 """Depthwise and grouped convolution, products and per-sample norms, around their tile edges."""
 
+import numpy as np
 import pytest
-from compare import Case, behind_a_conv
+from compare import (
+    INSTRUCTION_SETS,
+    Case,
+    assert_close,
+    behind_a_conv,
+    chain,
+    randomize,
+    running_on,
+)
 from networks import graph, inverted_residual
+from reference import Twin
 
 from pyconv import layers
 from pyconv.engine import forced
@@ -54,6 +64,34 @@ def test_groups_by_winograd(inputs, outputs, size, strides, trainable):
 
     with forced(algorithm="winograd4"):
         check((7, 9, 4 * inputs), make)
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("batch", [1, 5])
+@pytest.mark.parametrize(
+    ("wide", "activation", "window"),
+    [
+        (8, "linear", {"kernel_size": 3}),
+        (33, "relu6", {"kernel_size": 3, "strides": 2, "padding": "same"}),
+        (49, "silu", {"kernel_size": 5, "padding": "same"}),
+        (70, "hard_silu", {"kernel_size": 2, "dilation_rate": 2, "padding": 4}),
+    ],
+)
+def test_widening_straight_onto_the_strips(split, batch, wide, activation, window):
+    def build():
+        widen = layers.Conv2D(wide, 1, activation=activation)
+        return chain((43, 61, 3), widen, layers.DepthwiseConv2D(**window))
+
+    model = randomize(build(), np.random.default_rng(0))
+    x = np.random.default_rng(1).standard_normal((batch, 43, 61, 3), np.float32)
+    expected = Twin(model).predict(x)
+    for instruction_set in INSTRUCTION_SETS:
+        with running_on(instruction_set, threads=2), forced(split=split):
+            fresh = build()
+            fresh.set_weights(model.get_weights())
+            assert_close(fresh(x), expected, instruction_set)
+        (plan,) = fresh.runner._plans.values()
+        assert [task.kernel for task in plan.program.tasks] == ["read_source", "widening_depthwise"]
 
 
 def test_images_that_pass_through_a_stage_in_bands():

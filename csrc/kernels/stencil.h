@@ -68,6 +68,18 @@ struct Affine {
   PYCONV_INLINE Vec operator()(Vec centered) const { return fma(centered, scale, shift); }
 };
 
+// Fills a cell with a scaled and activated value of x.
+template <class Activation>
+struct Scaled {
+  const float* x;
+  Affine affine;
+  Activation activation;
+
+  PYCONV_INLINE void operator()(float* cell, Index place) const {
+    store(cell, activation(affine(load(x + place) - affine.center)));
+  }
+};
+
 // Memory to fetch during some work, a vector for each pixel.
 struct Stream {
   const float* next;
@@ -125,14 +137,14 @@ class Strip {
   // `coefficients` is null, or scales x before the activation.
   void read(const float* x, Index image, Index c, const float* coefficients = nullptr,
             const Fused& activation = {}) const {
-    const auto fill = [&](auto change) {
+    if (!coefficients) {
       for_cells(image, c, ahead(x, image, c),
-                [=](float* cell, Index place) { store(cell, change(load(x + place))); });
-    };
-    if (!coefficients) return fill([](Vec value) { return value; });
-    const Affine affine(coefficients + c, plane_.channels);
+                [=](float* cell, Index place) { store(cell, load(x + place)); });
+      return;
+    }
     with_activation(activation, [&](auto activate) {
-      fill([=](Vec value) { return activate(affine(value - affine.center)); });
+      for_cells(image, c, ahead(x, image, c),
+                Scaled<decltype(activate)>{x, Affine(coefficients + c, plane_.channels), activate});
     });
   }
 

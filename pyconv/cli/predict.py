@@ -9,21 +9,22 @@ from typing import IO, Annotated
 from typer import Argument, Exit, Option
 
 from .. import data
+from ..data.options import class_names
 from ..inference.tiling import labels_pixels
 from ..models.model import Model
 from ..support.validation import format_count
-from .evaluate import load_part
 from .messages import progress, say
 from .options import (
     Classes,
     ModelFile,
     Overwrite,
     Pixels,
-    class_names,
+    White,
     names_folder,
     opened,
     reserved,
 )
+from .reading import parts_for
 
 _TABLES = (".csv", ".npz", ".gz")
 
@@ -59,7 +60,13 @@ def _is_data_set(source: str) -> bool:
 def _classify_data_set(model: Model, source: str, stream: IO[str], every_class: bool) -> None:
     from ..files import write_classes
 
-    samples, part = load_part(model, source, None)
+    try:
+        samples, part = next(parts_for(model, source, {}, None))
+    except data.AmbiguousDataError as error:
+        raise ValueError(
+            f"{source} can be read in several ways. Give the image files, or a table with a "
+            "column titled label."
+        ) from error
     names = samples.names
     images = (
         (names[row] if names else f"{part}[{row}]", samples.images[row]) for row in samples.rows
@@ -91,12 +98,13 @@ def predict(
         str | None,
         Option(metavar="tags|numbers", help="What an imported model gives, if not classes."),
     ] = None,
+    white: White = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write images' classes, tags or numbers into a CSV, or their masks as PNG."""
     from .. import files
 
-    model = opened(file, pixels, class_names(classes), task)
+    model = opened(file, pixels, class_names(classes), task, white)
     out = Path(target).expanduser() if target else None
     if out and not labels_pixels(model) and names_folder(target or ""):
         out /= f"{file.stem}.csv"

@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from .. import runtime
+from ..data.options import AmbiguousDataError, flags_for
 from ..inference import predict
 from ..support.interrupts import INTERRUPTED
 from ..support.validation import format_count, format_shape
 from ..training.distributed import Team, team_of
-from .checkpoints import Checkpoints, checkpoints_for, merit
+from ..transfer import Said
+from .checkpoints import Checkpoints, checkpoints_for
 from .messages import EXPECTED_ERRORS, command, print_scores, report, say
-from .options import Classes, Data, Overwrite, Pixels, class_names, opened
+from .options import Data, Overwrite, Size, White, opened
+from .reading import reads_data
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -26,8 +29,10 @@ if TYPE_CHECKING:
     from .planning import PreparedRun, TrainOptions
 
 
+@reads_data
 def train(
     source: Data,
+    said: Said,
     model: Annotated[
         str | None,
         Option(
@@ -45,9 +50,7 @@ def train(
             "pretrained encoder. The weights are downloaded once, or give their file.",
         ),
     ] = None,
-    size: Annotated[
-        str | None, Option(metavar="HxW", help="Resize the images, as in 96 or 96x128.")
-    ] = None,
+    size: Size = None,
     epochs: Annotated[int | None, Option(help="How many in all, also with --resume.")] = None,
     batch_size: Annotated[int | None, Option(help="Images in a step, over all ranks.")] = None,
     lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
@@ -58,8 +61,7 @@ def train(
     flip: Annotated[
         bool, Option("--flip", help="Mirror images too, if left and right mean the same.")
     ] = False,
-    pixels: Pixels = None,
-    classes: Classes = None,
+    white: White = None,
     out: Annotated[
         str | None,
         Option(metavar="PATH", help="The model's file or folder. By default, a free name here."),
@@ -74,13 +76,17 @@ def train(
     """
     from .planning import TrainOptions
 
-    names = class_names(classes)
     options = TrainOptions(
-        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, pixels, names
+        model, weights, size, seed, epochs, batch_size, lr, augment, flip or None, white, said
     )
     comm = _world() if mpi else None
     if comm is None or comm.rank == 0:
-        _train(source, options, out, resume, overwrite, comm)
+        try:
+            _train(source, options, out, resume, overwrite, comm)
+        except AmbiguousDataError as error:
+            if comm is not None:
+                error.add_note(f"mpiexec -n {comm.size}")
+            raise
         return
     warnings.simplefilter("ignore")
     try:
@@ -129,9 +135,6 @@ def _train_into(
     with team.preparing():
         run = resumed_run(source, options, *earlier) if earlier else new_run(source, options)
         run.adopt_plan()
-        if earlier and team.rank == 0 and files.best.exists():
-            # Its old score may be from other validation images.
-            files.record = merit(opened(files.best).evaluate(run.validation).logs())
     _announce(run, team.size)
     left = max(0, run.settings.epochs - run.model.epoch)
     try:
@@ -139,7 +142,9 @@ def _train_into(
         _fit(run, validation_data=run.validation, callbacks=[files], comm=comm, **arguments)
     except KeyboardInterrupt:
         if run.model.epoch:
-            again = command("train", source, "--out", files.best, "--resume")
+            if team.rank == 0 and files.saved:
+                opened(files.last).save(files.final)
+            again = command("train", source, "--out", files.final, "--resume")
             say(f"\nStopped. To go on from the last finished epoch: {again}", error=True)
         raise Exit(INTERRUPTED) from None
     if team.rank == 0:
@@ -163,6 +168,7 @@ def _announce(run: PreparedRun, ranks: int) -> None:
     from ..proposal import has_masks
 
     model, training, validation, settings, origin = run
+    say(f"{training.reading}\n")
     say(
         f"Data: {format_count(len(training), 'image')} to train on and {len(validation):,} to "
         "validate, "
@@ -195,13 +201,16 @@ def _announce(run: PreparedRun, ranks: int) -> None:
 
 def _conclude(run: PreparedRun, files: Checkpoints, source: str) -> None:
     from ..proposal import CLASSIFIERS, suits_pretraining
+    from ..training.samples import copies_note
 
-    file = files.best if files.best.exists() else files.last
-    best = opened(file)
-    say(f"\nThe best epoch was {best.epoch}. Its scores on the validation images:\n")
-    print_scores(best.evaluate(run.validation), predict.class_names_of(best))
+    model, validation = run.model, run.validation
+    model.save(files.final)
+    say(f"\nScores on the validation images, after {format_count(model.epoch, 'epoch')}:\n")
+    print_scores(model.evaluate(validation), predict.class_names_of(model))
+    if note := copies_note(validation):
+        say(note)
     from_scratch = run.origin["model"] in CLASSIFIERS and not run.origin["weights"]
     if from_scratch and suits_pretraining(run.training):
-        better = command("train", source, "--weights", "imagenet")
+        better = command("train", source, *flags_for(model.read_options), "--weights", "imagenet")
         say(f"With so few photos, pretrained weights usually do far better: {better}")
-    say(f"\nBest model: {file}")
+    say(f"\nSaved model: {files.final}")

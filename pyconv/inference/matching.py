@@ -1,31 +1,63 @@
 """Brings a Dataset into a model's terms: its scale of pixels, and its order of columns."""
 
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.network import Network
-from ..data import Dataset
+from ..data import Dataset, Recipe
+from ..data.images.depth import FULL, brightness_in, check_peaks, undecided
+from ..data.pixel_scale import scaled
 from ..metrics import COLUMN_TASKS
-from .file_scale import on_scale, scale_for
+from .file_scale import scale_for, white_of
+from .input_checks import check_depth
 
 
 def scale_of_set(model: Network, data: Any) -> str | None:
     """The scale that `with_scaled_images` would put it on. Arrays keep their values."""
-    of_pixels = isinstance(data, Dataset) and data.images.ndim == 4
-    return scale_for(model, data.images) if of_pixels and (data.recipe or model.imported) else None
+    if not isinstance(data, Dataset) or data.images.ndim != 4:
+        return None
+    if data.pixels and model.pixels not in (None, data.pixels):
+        raise ValueError(
+            f"The data was loaded with pixels={data.pixels!r}, but the model takes "
+            f"{model.pixels!r}. Leave that option out."
+        )
+    if data.pixels or not (data.recipe or model.imported):
+        return data.pixels
+    return scale_for(model, data.images)
 
 
 def with_scaled_images(model: Network, data: Dataset) -> Dataset:
     """The set with its images on the model's scale. Its validation part stays as it is."""
-    if scale_of_set(model, data) is None or (images := on_scale(model, data.images)) is data.images:
+    name = scale_of_set(model, data)
+    if data.recipe and model.recipe:
+        check_peaks(data.recipe.peaks, len(data.images), model.recipe.peaks)
+    if not name or data.pixels:
         return data
-    data.keys()  # which are those of the pixels as they were
-    scaled = copy.copy(data)
-    scaled.images, scaled.recipe = images, data.recipe and replace(data.recipe, depth="float32")
-    return scaled
+    if data.recipe is None and data.images.dtype == np.uint16:  # arrays, which nothing has measured
+        data = copy.copy(data)
+        data.recipe = _recipe_for(data)
+    return scaled(data, name, white_of(model))
+
+
+def _recipe_for(data: Dataset) -> Recipe:
+    return data.recipe or Recipe().measured(brightness_in(data.images))
+
+
+def check_scorable(model: Network, data: Any) -> None:
+    """Refuses a set whose depth is not the model's, or whose white only the set itself suggests.
+
+    Training settles that white. Without it, other files of the same kind would be scaled otherwise.
+    """
+    check_depth(data, model.recipe)
+    if not isinstance(data, Dataset) or white_of(model):
+        return
+    narrowed = data.recipe and model.recipe and data.recipe.depth == model.recipe.depth == "uint8"
+    if narrowed or (scale_of_set(model, data) and (data.recipe or data.images.dtype == np.uint16)):
+        recipe = _recipe_for(data)
+        if recipe.peaks and (recipe.white or FULL) < FULL:
+            raise ValueError(f"The set's {undecided(recipe.peaks.top)}.")
 
 
 def lacks_class_order(model: Network, data: Dataset) -> bool:

@@ -15,7 +15,7 @@ from ..metrics import COLUMN_TASKS, classes_of
 from ..support.arrays import centres
 from ..support.validation import as_real_array, format_shape
 from .arrays import predict
-from .file_scale import on_scale, takes_stored_values
+from .file_scale import on_scale, takes_stored_values, white_of
 from .input_checks import check_scale
 from .tiling import labels_pixels, tile_size, tiles_over
 
@@ -54,7 +54,7 @@ def recipe_of(model: TrainableNetwork) -> Recipe:
     height, width, channels = model.input.dims
     recipe = model.recipe or Recipe()
     depth = recipe.depth if takes_stored_values(model) else None
-    recipe = replace(recipe, channels=channels, depth=depth)
+    recipe = replace(recipe, channels=channels, depth=depth, white=white_of(model))
     if recipe.size is None and height and width and not labels_pixels(model):
         return replace(recipe, size=(height, width))
     return recipe

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def optional(default: T) -> T:
+def optional(default: T, *, compare: bool = True) -> T:
     """A setting that files leave out while it has its default."""
-    return field(default=default, metadata={"optional": True})
+    return field(default=default, compare=compare, metadata={"optional": True})
 
 
 def is_left_out(setting: "Field[Any]", value: Any) -> bool:

@@ -298,6 +298,7 @@ def test_a_model_that_trained_on_everything_opens_with_a_warning(launch, tmp_pat
     model.fit(pyconv.data.load(folder), verbose=0)
     model.save(tmp_path / "m.pyconv")
     user = launch(command.first_session(tmp_path / "m.pyconv", folder))
+    user.settle()
     user.tab("Results")
     assert "scores flatter it" in user.notice
     assert user.window.results.footnote.text().startswith("it has trained on these")
@@ -309,10 +310,13 @@ def test_a_file_moved_into_the_validation_folder_is_not_scored(user, tmp_path):
     write_cells(root / "train", dict.fromkeys(SIZES, 4))
     write_cells(root / "val", dict.fromkeys(SIZES, 2), seed=1)
     user.drop(root)
+    fair = user.session.run.config.data.validation
+    assert (len(fair), fair.left_out) == (5, 1)  # one line lies where a training line does
+    assert "Left out: 1 with a copy" in user.window.data.summary.text()
     user.train(3)
     path = save(user, tmp_path / "m.pyconv")
     (root / "train" / "dot" / "3.png").rename(root / "val" / "dot" / "3.png")
     user.drop(path)
-    assert len(user.session.run.config.data.validation) == 6
+    assert len(user.session.run.config.data.validation) == 5
     user.choose("File", "Export Python script")
-    assert len(runpy.run_path(str(user.give_file(tmp_path / "again.py")))["validation"]) == 6
+    assert len(runpy.run_path(str(user.give_file(tmp_path / "again.py")))["validation"]) == 5

@@ -18,7 +18,10 @@ from pyconv import layers
 _CARRY = '''
 
 def carry_weights(old, new):
-    """Give `new` the weights of `old` that still fit."""
+    """Give `new` the weights of `old` that still fit, and their meaning."""
+    new.pixels = old.pixels
+    if new.output_shape[-1] == old.output_shape[-1]:
+        new.class_names, new.task, new.imported = old.class_names, old.task, old.imported
     donors = {layer.name: layer for layer in old.layers}
     for layer in new.layers:
         if type(donors.get(layer.name)) is type(layer):
@@ -54,7 +57,7 @@ def script_of(run: TrainingRun, step: int) -> str:
     for place, call in enumerate(fit_calls):
         lines = []
         if call.config.design is not design and (design := call.config.design):
-            lines += _layers(design, keep_weights=place > 0 or config.network.learned)
+            lines += design_lines(design, keep_weights=place > 0 or config.network.learned)
         if call.compiled:
             lines.append(f"model.compile(pyconv.optimizers.{call.compiled}(), model.loss)")
         rates = {at: each for at, each in call.rates if at == call.start or at < (call.end or 0)}
@@ -90,14 +93,15 @@ def _same_file(call: FitCall) -> list[str]:
 
 def _data(data: Data) -> list[str]:
     if data.split is None:
-        parts = "data, data.validation"
+        parts = "data, data.validation" + ".apart_from(data)" * bool(data.validation.left_out)
     else:
         trained = "" if data.trained is None else ", trained=model.trained_keys"
         parts = f"data.split({data.split!r}{trained})"
     return [f"data = {data.code}", f"train, validation = {parts}"]
 
 
-def _layers(design: Design, *, keep_weights: bool) -> list[str]:
+def design_lines(design: Design, *, keep_weights: bool) -> list[str]:
+    """The lines that give `model` these layers, and freeze them."""
     lines = []
     if design.stack is not None:
         lines = [
