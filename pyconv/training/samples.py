@@ -265,7 +265,7 @@ def scored_samples(
     if _tile_for(model, data):
         return training_samples(model, data, class_names)
     if crop and not labels_pixels(model) and None not in model.input.dims:
-        data = copy.copy(data)
+        data = data[:]
         data.images, data.labels = centres(data.images, crop)[data.rows], data.labels[data.rows]
         if data.sample_weight is not None:
             data.sample_weight = data.sample_weight[data.rows]
