@@ -17,6 +17,7 @@ TESTS = Path(__file__).parents[1] / "tests"
 TOPICS = [
     "kernels",
     "kernel_edges",
+    "grouped_kernels",
     "lone_kernels",
     "warp",
     "fingerprint",
