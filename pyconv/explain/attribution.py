@@ -110,19 +110,25 @@ def grad_cam(
     """
     images = _one_picture(model, image)
     dims = model.dims_for(images.shape[1:])
-    layer = _deepest_maps(model, dims) if layer is None else node_named(model, layer).name
+    fields = ReceptiveFields(model, images.shape[1:])
+    layer = _deepest_maps(model, dims, fields) if layer is None else node_named(model, layer).name
     if len(dims[layer]) != len(dims[INPUT]):
         raise ValueError(
             f"Layer {layer} gives {format_shape(dims[layer])}; "
             "Grad-CAM needs one with maps, such as "
-            f"{_deepest_maps(model, dims)}."
+            f"{_deepest_maps(model, dims, fields)}."
+        )
+    if not fields.has_places(layer):
+        raise ValueError(
+            f"The values of layer {layer} have no places in the input, since a Reshape or a pool "
+            f"of the whole map comes first. Use one such as {_deepest_maps(model, dims, fields)}."
         )
     with model.lock:
         gradient = _carry_back(model, images, {layer: layer}, target, where)[layer]
         (maps,) = values_of(model, images, layer, layer)
     axes = tuple(range(maps.ndim - 1))
     heat = np.maximum((maps * gradient.mean(axis=axes)).sum(axis=-1), 0)
-    centres = ReceptiveFields(model, images.shape[1:]).centres(layer)[-len(axes) :]
+    centres = fields.centres(layer)[-len(axes) :]
     for axis in axes:
         heat = _enlarged(heat, axis, centres[axis], images.shape[1 + axis])
     return _up_to_one(heat)
@@ -143,7 +149,7 @@ def _passes_on(lowered: Lowered) -> bool:
     return lowered.output in lowered.inputs or isinstance(lowered.output, _POOLS)
 
 
-def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
+def _deepest_maps(model: Network, dims: Mapping[str, Dims], fields: ReceptiveFields) -> str:
     alone, pending = LoneNodes(dims), [node_named(model, Head(model).layer)]
     before_head: set[Node] = set()
     while pending:
@@ -156,13 +162,22 @@ def _deepest_maps(model: Network, dims: Mapping[str, Dims]) -> str:
         for node in reversed(model.nodes)
         if node in before_head and len(node.dims) == rank and not _passes_on(alone[node])
     }
-    names = [name for name, area in areas.items() if area > 1] or [INPUT]
-    per_pixel = len(model.output.dims) == rank
-    return min(names, key=lambda name: areas.get(name, 0)) if per_pixel else names[0]
+    names = [name for name, area in areas.items() if area > 1]
+    if len(model.output.dims) == rank:
+        names.sort(key=areas.__getitem__)
+    deepest = next(filter(fields.has_places, names), INPUT)
+    if deepest == INPUT and any(len(node.dims) > rank for node in before_head):
+        raise ValueError(
+            f"The model reshapes its input of {format_shape(dims[INPUT])} into an image, so its "
+            "maps have other axes. Give Input the image's shape, and leave the Reshape out."
+        )
+    return deepest
 
 
 def _enlarged(heat: Floats, axis: int, centres: NDArray[np.float64], length: int) -> Floats:
     """Linear interpolation along one axis, whose values lie at the pixels `centres`."""
+    if len(centres) == 1:
+        return heat.repeat(length, axis)
     if len(centres) == length and np.abs(centres - np.arange(length)).max() <= 1:
         return heat
     order = np.argsort(centres)[: np.count_nonzero(~np.isnan(centres))]

@@ -9,7 +9,7 @@ from ..core.layer import INPUT, known
 from ..core.lowering import LoneNodes
 from ..core.network import Network
 from ..engine.shapes import Plane
-from ..engine.steps import Resample, Step, ancestors
+from ..engine.steps import GroupNorm, Resample, Reshape, Step, ancestors
 from .places import indices, layer_name
 
 Dims = tuple[int, ...]
@@ -50,10 +50,14 @@ class ReceptiveFields:
         return rows[1] - rows[0] + 1, columns[1] - columns[0] + 1
 
     def centre(self, layer: str, row: int, column: int) -> tuple[float, float]:
-        """The middle of what one pixel of `layer` sees, padding included, as a row and column."""
+        """Where one pixel of `layer` lies in the image, as a row and column.
+
+        That is the middle of what it sees, padding included, but for what every pixel sees alike,
+        such as the mean behind a gate. It is NaN along an axis where nothing else is left.
+        """
         self._dims_of(layer)
-        rows, columns = self._trace(layer, row, column, clip=False)[INPUT]
-        return sum(rows) / 2, sum(columns) / 2
+        middles = self._own_spans(layer, row, column).mean(axis=1)
+        return float(middles[0]), float(middles[1])
 
     def centres(self, layer: str) -> list[NDArray[np.float64]]:
         """The `centre` of each row and column of a layer; NaN where it sees far-apart places."""
@@ -63,10 +67,20 @@ class ReceptiveFields:
             ends = self.centre(layer, 0, 0), self.centre(layer, sides[0] - 1, sides[1] - 1)
             return list(map(np.linspace, *ends, sides))
         places = ((min(i, sides[0] - 1), min(i, sides[1] - 1)) for i in range(max(sides)))
-        boxes = np.array([self._trace(layer, *place, clip=False)[INPUT] for place in places])
+        boxes = np.array([self._own_spans(layer, *place) for place in places])
         lengths = np.ptp(boxes, axis=2) + 1
         middles = np.where(lengths > 2 * np.median(lengths, axis=0), np.nan, boxes.mean(axis=2))
         return [middles[:side, axis] for axis, side in enumerate(sides)]
+
+    def has_places(self, layer: str) -> bool:
+        """Whether its pixels have a `centre` along each axis that holds more than one."""
+        sides = np.array(_sides(self._dims_of(layer)))
+        return not np.isnan(self._own_spans(layer, 0, 0)[sides > 1]).any()
+
+    def _own_spans(self, layer: str, row: int, column: int) -> NDArray[np.float64]:
+        """The rows and the columns of the image that set this pixel apart from the others."""
+        boxes = (self._trace(layer, row, column, clip=False, along=a).get(INPUT) for a in (0, 1))
+        return np.array([box[a] if box else (np.nan, np.nan) for a, box in enumerate(boxes)], float)
 
     def region(self, layer: str, row: int, column: int) -> Region:
         """The part of the image that one pixel of `layer` sees."""
@@ -90,24 +104,38 @@ class ReceptiveFields:
     def _dims_of(self, layer: str) -> Dims:
         return self._dims[layer_name(layer, self._dims)]
 
-    def _trace(self, layer: str, row: int, column: int, *, clip: bool) -> dict[str, Box]:
+    def _trace(
+        self, layer: str, row: int, column: int, *, clip: bool, along: int | None = None
+    ) -> dict[str, Box]:
+        """What a pixel reads of each layer; with `along`, by paths that keep that axis's places."""
         boxes: dict[str, Box] = {layer: ((row, row), (column, column))}
         for node in reversed(self._nodes):
             if node.name in boxes:
                 inputs, output = self._alone[node]
-                reached = _through(output, boxes[node.name], clip=clip)
+                reached = _through(output, boxes[node.name], clip, along)
                 for source, step in zip(node.inputs, inputs, strict=True):
                     if step in reached:
                         boxes[source.name] = _joined(reached[step], boxes.get(source.name))
         return boxes
 
 
-def _through(output: Step, box: Box, *, clip: bool) -> dict[Step, Box]:
+def _keeps_places(step: Step, x: Step, axis: int) -> bool:
+    """Whether a place in the step's output, along the axis, stands for a place in x."""
+    if isinstance(step, Reshape):
+        return step.plane[: axis + 1] == x.plane[: axis + 1]
+    return step.plane[axis] > 1 or x.plane[axis] == 1
+
+
+def _through(output: Step, box: Box, clip: bool, along: int | None) -> dict[Step, Box]:
     """What a box of one step reads of each step before it."""
     boxes = {output: box}
     for step in reversed(ancestors([output])):
         for x in step.inputs if step in boxes else ():
             rows, columns = (step.reach_in(x, axis, boxes[step][axis]) for axis in (0, 1))
+            if along is not None and not _keeps_places(step, x, along):
+                continue
+            if along is not None and isinstance(step, GroupNorm | Reshape):
+                rows, columns = boxes[step]
             if clip:
                 rows, columns = _clipped(rows, x.plane.height), _clipped(columns, x.plane.width)
             if not clip or (rows[0] <= rows[1] and columns[0] <= columns[1]):
