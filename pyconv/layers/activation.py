@@ -8,7 +8,8 @@ from ..engine import steps
 from ..engine.activations import FUNCTIONS
 from ..engine.steps import Step
 from ..support.settings import optional
-from ..support.validation import FLOAT32_MAX, check_choice, check_float, check_last_axis
+from ..support.validation import FLOAT32_MAX, check_choice, check_float
+from .channelwise import AlongChannels
 
 ACTIVATIONS = ("linear", *(name for name in FUNCTIONS if name != "clipped_relu"))
 _OTHER_NAMES = {None: "linear", "swish": "silu", "hard_swish": "hard_silu"}
@@ -76,15 +77,12 @@ class LeakyReLU(Layer):
 
 
 @dataclass(eq=False, repr=False)
-class Softmax(Layer):
+class Softmax(AlongChannels):
     """Turns the last axis into probabilities."""
 
     axis: int = -1
 
     activation: ClassVar[str] = "softmax"
-
-    def check_settings(self) -> None:
-        self.axis = check_last_axis(self.axis)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         return activate(inputs[0], self.activation)

@@ -10,6 +10,7 @@ from ..core.layer import Dims, Layer, Lowering, known
 from ..engine import steps
 from ..engine.steps import Step
 from ..support.validation import check_bool
+from .channelwise import AlongChannels
 
 
 def _shared(shapes: Sequence[Dims], what: str) -> Dims:
@@ -53,7 +54,7 @@ class Multiply(Layer):
 
 
 @dataclass(eq=False, repr=False)
-class Concatenate(Layer):
+class Concatenate(AlongChannels):
     """Joins tensors along their last axis, the channels.
 
     With `crop`, images that differ in size lose rows at the bottom and columns at the right, down
@@ -69,11 +70,11 @@ class Concatenate(Layer):
     def check_settings(self) -> None:
         if isinstance(self.axis, list | tuple):
             raise TypeError("axis is a list. Call the layer on the tensors: Concatenate()([a, b]).")
-        if self.axis not in (-1, 3):
-            raise ValueError(f"axis is {self.axis!r}; only the channels can be joined, with -1.")
-        self.axis, self.crop = -1, check_bool("crop", self.crop)
+        super().check_settings()
+        self.crop = check_bool("crop", self.crop)
 
     def output_dims(self, *inputs: Dims) -> Dims:
+        super().output_dims(*inputs)
         channels = sum(known(tuple(dims[-1] for dims in inputs)))
         if self.crop and all(len(dims) == 3 for dims in inputs):
             sides = zip(*(dims[:2] for dims in inputs), strict=True)

@@ -5,21 +5,24 @@ from dataclasses import KW_ONLY, dataclass
 
 from numpy.typing import ArrayLike
 
-from ..core.layer import Dims, Layer, Lowering, Preset, known
+from ..core.layer import Dims, Lowering, Preset, known
 from ..engine import steps
 from ..engine.steps import Step
 from ..engine.storage import Weight
-from ..support.validation import check_bool, check_float, check_int, check_last_axis
+from ..support.settings import optional
+from ..support.validation import check_bool, check_float, check_int
+from .channelwise import AlongChannels
 
 
 @dataclass(eq=False, repr=False)
-class _Standardizing(Layer):
+class _Standardizing(AlongChannels):
     _: KW_ONLY
     epsilon: float = 1e-3
     center: bool = True
     scale: bool = True
 
     def check_settings(self) -> None:
+        super().check_settings()
         self.epsilon = check_float("epsilon", self.epsilon, 1e-30)
         self.center, self.scale = check_bool("center", self.center), check_bool("scale", self.scale)
 
@@ -38,6 +41,7 @@ class BatchNormalization(_Standardizing):
     A frozen layer always uses the running ones. `scale` and `center` turn gamma and beta on.
     """
 
+    axis: int = optional(-1)
     _: KW_ONLY
     momentum: float = 0.9
 
@@ -78,10 +82,6 @@ class LayerNormalization(_Standardizing):
 
     preset = Preset("Layer normalization")
 
-    def check_settings(self) -> None:
-        super().check_settings()
-        self.axis = check_last_axis(self.axis)
-
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         return steps.LayerNorm(inputs[0], self._gamma, self._beta, self.epsilon)
 
@@ -100,7 +100,6 @@ class GroupNormalization(_Standardizing):
 
     def check_settings(self) -> None:
         super().check_settings()
-        self.axis = check_last_axis(self.axis)
         self.groups = check_int("groups", self.groups, -1) or check_int("groups", 0)
 
     def output_dims(self, *inputs: Dims) -> Dims:
@@ -109,7 +108,7 @@ class GroupNormalization(_Standardizing):
                 f"its channels do not fall into {self.groups} equal groups. Give a `groups` that "
                 "divides them, or -1 for one group each."
             )
-        return inputs[0]
+        return super().output_dims(*inputs)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         groups = self.groups if self.groups > 0 else inputs[0].plane.channels

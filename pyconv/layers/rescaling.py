@@ -12,7 +12,9 @@ from ..engine import steps
 from ..engine.steps import Coefficients, Step
 from ..engine.storage import Weight
 from ..support.arrays import value_range
+from ..support.settings import optional
 from ..support.validation import FLOAT32_MAX, as_real_array, check_float
+from .channelwise import AlongChannels
 
 PerChannel = float | Sequence[float]
 
@@ -56,18 +58,20 @@ class Rescaling(Layer):
 
 
 @dataclass(eq=False, repr=False)
-class Normalization(Layer):
+class Normalization(AlongChannels):
     """y = (x - mean) / √variance, for each channel.
 
     Without `mean` and `variance` it measures them on the training data when training first starts,
     and its weights are mean, variance and count. Training never changes them afterwards.
     """
 
+    axis: int = optional(-1)
     _: KW_ONLY
     mean: PerChannel | None = None
     variance: PerChannel | None = None
 
     def check_settings(self) -> None:
+        super().check_settings()
         if (self.mean is None) != (self.variance is None):
             raise ValueError("Only one of mean and variance was given. Give both, or neither.")
         if self.mean is not None:
@@ -75,7 +79,7 @@ class Normalization(Layer):
             self.variance = _per_channel("variance", self.variance, 0)
 
     def output_dims(self, *inputs: Dims) -> Dims:
-        return _check_channels(inputs[0], mean=self.mean, variance=self.variance)
+        return _check_channels(super().output_dims(*inputs), mean=self.mean, variance=self.variance)
 
     def make_weights(self, dims: Dims) -> list[Weight]:
         if self.mean is not None:

@@ -105,10 +105,3 @@ def format_shape(dims: Collection[int | None]) -> str:
 def format_count(count: int | None, noun: str) -> str:
     """A number with its noun: 1 output, 10 outputs."""
     return f"{'?' if count is None else format(count, ',')} {noun}{'' if count == 1 else 's'}"
-
-
-def check_last_axis(axis: Any) -> int:
-    """An `axis` argument, which can only be the channels'."""
-    if isinstance(axis, np.ndarray) or axis not in (-1, [-1], (-1,)):
-        raise ValueError(f"axis is {axis!r}; expected -1, since it works on the channels only.")
-    return -1
