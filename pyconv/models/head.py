@@ -5,8 +5,8 @@ from typing import Any
 
 from .. import layers
 from ..core.graph import TARGET_SCALE
-from ..core.layer import Tensor
-from ..layers.weighted import Weighted
+from ..core.layer import Tensor, known
+from ..layers.weighted import Biased
 from ..metrics import COLUMN_TASKS, TASKS
 from ..support.validation import check_choice, check_int
 from .model import Model
@@ -22,19 +22,29 @@ def head_for(classes: Any) -> tuple[int, str]:
 def _new_scores(model: Model, units: int) -> Tensor:
     """Replaces the last layer with a kernel. Of what follows it, only changes of shape stay."""
     node, tail = model.nodes[-1], []
-    while len(node.inputs) == 1 and not isinstance(node.layer, Weighted):
+    while len(node.inputs) == 1 and not isinstance(node.layer, Biased):
         if node.dims != node.inputs[0].dims:
-            tail.append(node.tensor.layer)
+            tail.append(node.tensor)
         node = node.inputs[0]
     # At zero, the head sends no noise back into what the rest has learned.
-    fresh: dict[str, Any] = {"kernel_initializer": "zeros", "use_bias": True, "trainable": True}
-    if size := next((name for name in ("units", "filters") if hasattr(node.layer, name)), None):
-        fresh |= {size: units, "activation": None, "name": None}
-        x = replace(node.layer, **fresh)(node.inputs[0].tensor)
+    if hasattr(node.layer, "units") or hasattr(node.layer, "filters"):
+        fresh: dict[str, Any] = {
+            **dict.fromkeys(("units", "filters"), units),
+            **dict.fromkeys(("kernel_initializer", "pointwise_initializer"), "zeros"),
+            "groups": 1,
+            "use_bias": True,
+            "trainable": True,
+            "activation": None,
+            "name": None,
+        }
+        settings = {name: value for name, value in fresh.items() if hasattr(node.layer, name)}
+        x = replace(node.layer, **settings)(node.inputs[0].tensor)
     else:
-        x = layers.Dense(units, **fresh)(node.tensor)
-    for layer in reversed(tail):
-        x = layer(x)
+        x = layers.Dense(units, kernel_initializer="zeros")(node.tensor)
+    for old in reversed(tail):
+        # A Reshape names the old number of outputs.
+        is_reshape = isinstance(old.layer, layers.Reshape)
+        x = (layers.Reshape((*known(old.dims[:-1]), -1)) if is_reshape else old.layer)(x)
     return x if x.dims[-1] == units else layers.Dense(units)(x)
 
 
