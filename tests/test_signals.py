@@ -122,3 +122,15 @@ def test_the_example_reads_a_file_or_a_folder(monkeypatch, tmp_path, suffix, bet
         names = run_example(monkeypatch, path, "--epochs", 1)
         assert (len(names["training"]), len(names["test"])) == sizes
         assert names["model"].class_names == ["-1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("length", "layer", "advice"),
+    [
+        (4, layers.Conv1D(2, 5), "window of 5 .* longer signals"),
+        (None, layers.Flatten(), "a length, or use GlobalAveragePooling1D"),
+    ],
+)
+def test_advice_suits_a_signal(length, layer, advice):
+    with pytest.raises(ValueError, match=advice):
+        layer(pyconv.Input((length, 1)))

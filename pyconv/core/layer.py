@@ -339,7 +339,8 @@ def ancestors(end: Tensor, start: Tensor | None = None) -> list[Tensor]:
 def known(dims: Dims) -> tuple[int, ...]:
     """The dims, all of which must be fixed."""
     if None in dims:
+        sides, pool = ("a length", "1D") if len(dims) == 2 else ("a height and a width", "2D")
         raise ValueError(
-            "it needs a fixed size. Give Input a height and a width, or use GlobalAveragePooling2D."
+            f"it needs a fixed size. Give Input {sides}, or use GlobalAveragePooling{pool}."
         )
     return tuple(side or 0 for side in dims)

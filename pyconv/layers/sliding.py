@@ -83,10 +83,12 @@ class Sliding(Layer):
             None if n is None else axis.places(n) for axis, n in zip(axes, lengths, strict=True)
         ]
         if any(count is not None and count < 1 for count in places):
+            span = format_shape([axis.span for axis in axes])
+            window = f"{span} window" if self.needs_images else f"window of {span}"
+            more = "larger images" if self.needs_images else "longer signals"
             raise ValueError(
-                f"its {format_shape([axis.span for axis in axes])} window is larger than that, "
-                "padding included. Use larger images, a smaller window, padding='same' or fewer "
-                "pooling layers."
+                f"its {window} is larger than that, padding included. Use {more}, a smaller "
+                "window, padding='same' or fewer pooling layers."
             )
         return (*places, self.output_channels(*known((channels,))))
 
