@@ -72,3 +72,9 @@ def test_an_image_that_is_reshaped_from_rows_gets_no_heat_for_a_signal():
 
     with pytest.raises(ValueError, match="leave the Reshape out"):
         explain.grad_cam(graph((6, 6), body), np.ones((6, 6)))
+
+
+@pytest.mark.parametrize("middle", [gated, layers.GroupNormalization(1)])
+def test_a_field_that_grows_with_the_image_has_no_size(middle):
+    fields = explain.ReceptiveFields(spot_finder(middle, (None, None, 1)))
+    assert (fields.size("pool"), fields.size("last")) == ((2, 2), None)

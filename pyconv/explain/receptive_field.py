@@ -9,7 +9,15 @@ from ..core.layer import INPUT, known
 from ..core.lowering import LoneNodes
 from ..core.network import Network
 from ..engine.shapes import Plane
-from ..engine.steps import GroupNorm, Resample, Reshape, Step, ancestors
+from ..engine.steps import (
+    GlobalAveragePool,
+    GlobalMaxPool,
+    GroupNorm,
+    Resample,
+    Reshape,
+    Step,
+    ancestors,
+)
 from .places import indices, layer_name
 
 Dims = tuple[int, ...]
@@ -18,6 +26,7 @@ Box = tuple[Span, Span]
 
 # Sizes do not depend on the image's, so a model that takes any image is measured at this one.
 _FREE_SIDE = 256
+_SEE_ALL = (GlobalAveragePool, GlobalMaxPool, GroupNorm)
 
 
 class Region(NamedTuple):
@@ -46,7 +55,11 @@ class ReceptiveFields:
         dims = self._dims_of(layer)
         if len(dims) < 2:
             return None
-        rows, columns = self._trace(layer, *(side // 2 for side in _sides(dims)), clip=False)[INPUT]
+        boxes = self._trace(layer, *(side // 2 for side in _sides(dims)), clip=False)
+        outputs = (self._alone[node].output for node in self._nodes if node.name in boxes)
+        if any(isinstance(step, _SEE_ALL) for step in outputs):
+            return None
+        rows, columns = boxes[INPUT]
         return rows[1] - rows[0] + 1, columns[1] - columns[0] + 1
 
     def centre(self, layer: str, row: int, column: int) -> tuple[float, float]:
