@@ -80,10 +80,12 @@ class Augment:
         rows: ArrayLike,
         random: Generator,
         part: slice = slice(None),
+        labelled: NDArray[np.bool_] | None = None,
     ) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """Return one batch: the changed `images[rows]`, as float32, and their labels or masks.
 
         Only `rows[part]` is returned, with the changes that it has within the whole batch.
+        `labelled` marks the pixels of `labels[rows]` that are not void. Crops keep to their extent.
         """
         height, width, _ = self.output_shape(images.shape[1:])
         has_masks = labels.ndim >= 3
@@ -96,13 +98,20 @@ class Augment:
         chosen = np.asarray(rows, np.int64)
         draws = random.uniform(-1, 1, (len(chosen), 9))[part].T
         chosen = np.ascontiguousarray(chosen[part])
-        maps = self._maps(draws, images.shape[1:3], (height, width))
+        labelled = None if labelled is None else labelled[part]
+        maps = self._maps(draws, images.shape[1:3], (height, width), labelled)
         x = warp(images, chosen, maps, (height, width))
         if not has_masks:
             return x, labels[chosen]
         return x, warp(labels, chosen, maps, (height, width), nearest=True).astype(labels.dtype)
 
-    def _maps(self, draws: NDArray[Any], size: tuple[int, ...], crop: Pair) -> NDArray[Any]:
+    def _maps(
+        self,
+        draws: NDArray[Any],
+        size: tuple[int, ...],
+        crop: Pair,
+        labelled: NDArray[np.bool_] | None,
+    ) -> NDArray[Any]:
         """For each image, where each new pixel comes from, in the form that `warp` takes."""
         turn, zoom, gain = draws[:3]
         flips = self.flip in ("vertical", "both"), self.flip in (True, "horizontal", "both")
@@ -119,9 +128,22 @@ class Augment:
             # Whole pixels keep an image sharp unless it also turns or zooms.
             centre = middle[axis] + np.rint(self.shift * size[axis] * draws[5 + axis])
             if spare := size[axis] - crop[axis]:
-                centre += np.floor((draws[7 + axis] + 1) / 2 * (spare + 1))
+                first, last = (
+                    (0, spare)
+                    if labelled is None
+                    else _starts(labelled.any(axis=2 - axis), crop[axis])
+                )
+                centre += first + np.floor((draws[7 + axis] + 1) / 2 * (last - first + 1))
             maps[3 * axis + 2] = (
                 centre - middle[0] * maps[3 * axis] - middle[1] * maps[3 * axis + 1]
             )
         maps[6] = 1 + self.brightness * gain
         return maps.T
+
+
+def _starts(labelled: NDArray[np.bool_], crop: int) -> tuple[Any, Any]:
+    """The first and last start, along each line, of a crop that lies within or around its labels."""
+    side = labelled.shape[1]
+    ends = labelled.argmax(axis=1), side - labelled[:, ::-1].argmax(axis=1) - crop
+    first, last = np.sort(ends, axis=0).clip(0, side - crop)
+    return first, last

@@ -72,13 +72,24 @@ class Feed(NamedTuple):
         # How many pixels are ignored shows only once all the masks have moved.
         warped = part if objective.criterion.ignored is None else slice(None)
         images = images[..., None] if images.ndim == 3 else images  # grey, with no channel axis
-        images, targets = self.augment.apply(images, objective.targets, rows, draws(), warped)
+        void, labelled = objective.criterion.ignored, None
+        if (
+            self.augment.crop
+            and void is not None
+            and objective.criterion.sparse
+            and objective.targets.ndim >= 3
+        ):
+            labelled = (objective.targets[rows] != void).reshape(
+                len(rows), *objective.targets.shape[1:3]
+            )
+        apply = partial(self.augment.apply, labelled=labelled)
+        images, targets = apply(images, objective.targets, rows, draws(), warped)
         images = images[..., 0] if self.samples.images.ndim == 3 else images
         terms = objective._replace(targets=targets).terms(None) * len(rows) // len(targets)
         if warped is not part:
             images, targets = images[part], targets[part]
         if weights is not None and weights.ndim > 1:  # which move as a second mask would
-            weights = self.augment.apply(weights[..., None], weights, rows, draws(), part)[1]
+            weights = apply(weights[..., None], weights, rows, draws(), part)[1]
         elif weights is not None:
             weights = weights[rows[part]]
         return Batch(images, targets, None, weights), terms
