@@ -21,6 +21,7 @@ from .listing import IMAGE_SUFFIXES, Listing
 from .looks import Looks
 from .mask_doubts import class_like_masks
 from .mask_folders import MaskProposal
+from .path_groups import add_path_groups
 from .split_lists import apply_split_lists
 from .split_names import words_of
 from .table import LABEL_TITLES, TABLE_SUFFIXES, Table, plain_title
@@ -251,12 +252,14 @@ def _has_masks_within(classes: Listing, masks: Listing) -> bool:
 
 
 def _grouped(listing: Listing, options: ReadOptions) -> Listing:
-    """Check the options against the reading, and apply `group`."""
+    """Check the options against the reading, and find the groups in the paths."""
     if options.task not in (None, listing.task):
         options.refuse(["task"], f"the data gives {listing.task} and no {options.task}")
     if not listing.masks:
         options.refuse(["masks", "ignore", "binary", "classes"], "the data has no masks")
     if not options.group:
+        if not listing.grouped_by:
+            add_path_groups(listing)
         return listing
     search, groups = re.compile(options.group).search, {}
     for name, _ in (entry for part in listing.parts.values() for entry in part):
