@@ -61,6 +61,14 @@ class MaskProposal:
         found = [Candidate(suspect, files, pair(tuple(files))) for suspect, files in doubted]
         found = [candidate for candidate in found if self._is_credible(candidate)]
         self.files = {path for candidate in found for path in candidate.files}
+        if found and hidden - self.files:
+            # A plain photo may have been suspected along with its own mask.
+            pairing = Matcher(tree, [path for path in paths if path not in self.files])
+            wider = [c._replace(pairing=pairing.pair(c.files)) for c in found]
+            cleared = {image for c in wider for image in c.pairing.masks_of} & hidden
+            if cleared:
+                self._images = [path for path in paths if path in cleared or path not in hidden]
+                found = wider
         self.best = found[:1] if masks else self._best(found)
 
     def __bool__(self) -> bool:

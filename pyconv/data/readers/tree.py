@@ -135,7 +135,8 @@ def matcher(pattern: str) -> Callable[[str], bool]:
         )
 
     # Every split is the twin of `test`, so that name can only mean itself.
-    literal = all(not (own := parsed(n)).rest and own.split != "train" for n in pattern.split("/"))
+    last = parsed(pattern.rstrip("/").rpartition("/")[2])
+    literal = not last.rest and last.split != "train"
     wanted, known = key(pattern), dict[str, bool]()
 
     def matches(path: str) -> bool:
