@@ -265,3 +265,28 @@ def test_totals_under_pixels_are_no_sample(tmp_path, word):
     loaded = data.load(tmp_path / "a.csv")
     np.testing.assert_array_equal(loaded.images.reshape(6, 16), images, strict=True)
     assert loaded.reading.unused == [("line 8 of a.csv", "it holds totals")]
+
+
+def test_numbers_that_lost_their_leading_zeros_name_their_files(tmp_path):
+    folder = Folder(tmp_path)
+    table(folder, "photo,label", lambda i: f"{i},{kind(i)}", kind, "img/{i:04}.jpg")
+    assert parts(tmp_path) == folder.wanted
+
+
+def test_an_image_may_have_a_row_for_each_tag(tmp_path):
+    folder = Folder(tmp_path)
+    for i in range(15):
+        folder.photo(f"{i}.jpg", tags(i))
+    folder.text(
+        "a.csv", "file,label", *(f"{i}.jpg,{t}" for i in range(15) for t in sorted(tags(i)))
+    )
+    with pytest.raises(ValueError, match="--task tags"):
+        data.load(tmp_path)
+    assert parts(tmp_path, task="tags") == folder.wanted
+
+
+def test_an_unused_table_is_called_a_table(tmp_path):
+    folder = Folder(tmp_path)
+    table(folder, "file,label", lambda i: f"{i}.jpg,{kind(i)}", kind)
+    folder.text("costs.csv", "item,price", "lens,30")
+    assert data.check(tmp_path).unused == [("costs.csv", "no label is taken from this table")]

@@ -16,6 +16,7 @@ from .dataset import Dataset
 from .images.mask_values import MaskValue
 from .options import ReadOptions
 from .readers.listing import Listing, is_image
+from .readers.table import TABLE_SUFFIXES
 from .readers.tree import Tree, folder_of, parts_of
 
 _SHOWN_CLASSES, _SHOWN_UNUSED = 20, 8
@@ -157,7 +158,9 @@ def _unused(listing: Listing, tree: Tree | None, reasons: dict[str, str]) -> lis
         covering = next((why for top, why in whole.items() if folder.startswith(top)), None)
         spare = [path for name in names if (path := folder + name) not in used]
         for path in spare:
-            default = unnamed if is_image(path) else "it is not an image"
+            is_table = path.lower().endswith(TABLE_SUFFIXES)
+            other = "no label is taken from this table" if is_table else "it is not an image"
+            default = unnamed if is_image(path) else other
             found[path] = reasons.get(path) or covering or default
         own = {found[path] for path in spare} | ({None} if len(spare) < len(names) else set())
         for top in _tops(folder):

@@ -50,7 +50,12 @@ class Finder:
             name = _folded(path.rpartition("/")[2])
             paths[name].append(path)
             paths[name.rpartition(".")[0]].append(path)
-        return paths
+        # A spreadsheet saves 0007 as 7.
+        unpadded = defaultdict(list)
+        for stem, own in paths.items():
+            if stem.isdecimal():
+                unpadded[stem.lstrip("0") or "0"] += own
+        return unpadded | paths
 
     def candidates(self, cell: str, home: str) -> list[str]:
         """The files that a cell of a table in the folder `home` may mean."""
@@ -147,11 +152,15 @@ class TableProposal:
                 listing.parts.setdefault(split, []).append(Entry(record.name, label))
                 if value is not None:
                     listing.targets[record.name] = value
+            elif value and listing.task == "tags" and known[record.name][1] == split:
+                listing.targets[record.name] = list(map(max, listing.targets[record.name], value))
             elif known[record.name] != (label or value, split):
                 before, where = known[record.name]
+                may_be_tags = listing.task == "classes" and where == split
+                other = ", or give task='tags' (--task tags) for several labels" * may_be_tags
                 raise record.table.error(
                     f"{record.name!r} is there as {label or value!r} ({split}), and above as "
-                    f"{before!r} ({where}). Keep one row for each image",
+                    f"{before!r} ({where}). Keep one row for each image{other}",
                     record.line,
                 )
         for absent in self._absent:
