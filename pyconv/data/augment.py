@@ -128,11 +128,9 @@ class Augment:
             # Whole pixels keep an image sharp unless it also turns or zooms.
             centre = middle[axis] + np.rint(self.shift * size[axis] * draws[5 + axis])
             if spare := size[axis] - crop[axis]:
-                first, last = (
-                    (0, spare)
-                    if labelled is None
-                    else _starts(labelled.any(axis=2 - axis), crop[axis])
-                )
+                first, last = 0, spare
+                if labelled is not None:
+                    first, last = _starts(labelled, axis, crop[axis])
                 centre += first + np.floor((draws[7 + axis] + 1) / 2 * (last - first + 1))
             maps[3 * axis + 2] = (
                 centre - middle[0] * maps[3 * axis] - middle[1] * maps[3 * axis + 1]
@@ -141,9 +139,10 @@ class Augment:
         return maps.T
 
 
-def _starts(labelled: NDArray[np.bool_], crop: int) -> tuple[Any, Any]:
-    """The first and last start, along each line, of a crop that lies within or around its labels."""
-    side = labelled.shape[1]
-    ends = labelled.argmax(axis=1), side - labelled[:, ::-1].argmax(axis=1) - crop
-    first, last = np.sort(ends, axis=0).clip(0, side - crop)
+def _starts(labelled: NDArray[np.bool_], axis: int, crop: int) -> tuple[Any, Any]:
+    """Each mask's first and last start along an axis for a crop within, or around, its labels."""
+    lines = np.asarray(labelled.any(axis=2 - axis))
+    spare = lines.shape[1] - crop
+    ends = lines.argmax(axis=1), spare - lines[:, ::-1].argmax(axis=1)
+    first, last = np.sort(ends, axis=0).clip(0, spare)
     return first, last
