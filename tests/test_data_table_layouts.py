@@ -290,3 +290,40 @@ def test_an_unused_table_is_called_a_table(tmp_path):
     table(folder, "file,label", lambda i: f"{i}.jpg,{kind(i)}", kind)
     folder.text("costs.csv", "item,price", "lens,30")
     assert data.check(tmp_path).unused == [("costs.csv", "no label is taken from this table")]
+
+
+@pytest.mark.parametrize("titles", [",Bild", "No,Photo", "id,image_no", "Nr,file"])
+@pytest.mark.parametrize("image", ["img/{i}.jpg", "img/{i:03}.jpg"])
+def test_row_numbers_do_not_name_the_images(tmp_path, titles, image):
+    folder = Folder(tmp_path)
+    table(folder, f"{titles},label", lambda i: f"{i},{23 - i},{kind(23 - i)}", kind, image)
+    assert parts(tmp_path) == folder.wanted
+
+
+def test_two_columns_that_could_name_the_images_are_refused(tmp_path):
+    table(Folder(tmp_path), "Nr,Bild,label", lambda i: f"{i},{23 - i},{kind(i)}", kind)
+    with pytest.raises(ValueError, match=r"columns \[1, 2\] could name"):
+        data.load(tmp_path)
+
+
+def test_a_target_that_is_also_a_file_name_stays_the_target(tmp_path):
+    folder = Folder(tmp_path)
+    table(folder, "id,rank", lambda i: f"{i},{23 - i}", lambda i: [23 - i])
+    assert parts(tmp_path, task="numbers") == folder.wanted
+
+
+@pytest.mark.parametrize("unit", ["%", " mm", " µm²"])
+def test_numbers_with_a_unit_are_not_taken_for_classes(tmp_path, unit):
+    folder = Folder(tmp_path)
+    table(folder, "file,size", lambda i: f"{i}.jpg,{i // 2 / 2}{unit}", lambda i: [i // 2 / 2])
+    with pytest.raises(data.AmbiguousDataError, match="12 different values"):
+        data.load(tmp_path)
+    assert parts(tmp_path, task="numbers") == folder.wanted
+
+
+def test_a_second_photo_beside_a_label_is_no_mask(tmp_path):
+    folder = Folder(tmp_path)
+    table(folder, "left,right,label", lambda i: f"{i}.jpg,{i}r.jpg,{kind(i)}", kind)
+    for i in range(24):
+        folder.photo(f"img/{i}r.jpg")
+    assert parts(tmp_path) == folder.wanted

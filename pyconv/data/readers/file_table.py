@@ -2,16 +2,18 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from ..options import AmbiguousDataError, ReadOptions
 from .listing import Entry, Listing, composed, is_image
 from .mask_search import says_mask
 from .split_names import split_named_by
-from .table import Table, column_titled, is_total
+from .table import INDEX_TITLES, LABEL_TITLES, Table, column_titled, is_total, plain_title
 from .targets import Columns, find_column, group_column, read_targets
 from .tree import Tree, folder_of, parts_of
 
@@ -19,7 +21,13 @@ _FILE_TITLES = (
     *("filename", "file", "filepath", "path", "image", "img"),
     *("imagename", "imagepath", "imageid", "name", "id"),
 )
-_MIN_PIXEL_COLUMNS = 64
+_FILE_WORD = re.compile("(file|image|img|photo|picture|pic)(name|id|no|nr|num|number)?$")
+_PLAIN_NUMBER = re.compile(r"\s*(0|[1-9][0-9]*)\s*")
+_MIN_PIXEL_COLUMNS, _COMPARED_ROWS = 64, 2000
+
+
+class UnclearFilesError(ValueError):
+    """A table describes the images, but does not show which column names them."""
 
 
 def names_files(table: Table) -> bool:
@@ -51,7 +59,7 @@ class Finder:
             paths[name].append(path)
             paths[name.rpartition(".")[0]].append(path)
         # A spreadsheet saves 0007 as 7.
-        unpadded = defaultdict(list)
+        unpadded: dict[str, list[str]] = defaultdict(list)
         for stem, own in paths.items():
             if stem.isdecimal():
                 unpadded[stem.lstrip("0") or "0"] += own
@@ -178,7 +186,13 @@ class TableProposal:
             masks = titles if len(titles) == 1 and titles[0] in masks else []
         if len(masks) > 1:
             masks = list(filter(says_mask, masks)) or masks
-        if masks and options.task in (None, "masks"):
+        # Beside a column of labels, a second column of JPEGs is another view, as of the other eye.
+        are_views = not (asked or options.task) and (
+            any(plain_title(t) in LABEL_TITLES for t in self.columns if t not in masks)
+            and not any(says_mask(f"{t} {self.columns[t][0]}") for t in masks)
+            and all(self.columns[t][0].lower().endswith((".jpg", ".jpeg")) for t in masks)
+        )
+        if masks and options.task in (None, "masks") and not are_views:
             if len(masks) > 1:
                 raise AmbiguousDataError(
                     f"The masks may be in any of the columns {masks}. Which is to be learned?",
@@ -250,15 +264,42 @@ def file_column(table: Table, finder: Finder, home: str) -> int | None:
     if named := max((_image_columns(row.cells) for row in table.head), key=len):
         unmasked = [column for column in named if not says_mask(table.head[0].cells[column])]
         return titled if titled in named else (unmasked or named)[0]
-    for columns in ([] if titled is None else [titled], range(table.width)):
+    sure = [] if titled is None or titles[titled] == "id" else [titled]
+    for columns in (sure, range(table.width)):
         # Labels such as 0 and 1 are also the stems of files, but they repeat.
         found = {
             i: len({c for row in table.head if finder.candidates(c := row.cells[i], home)})
             for i in columns
         }
-        if any(found.values()):
-            return max(found, key=found.__getitem__)
+        if most := max(found.values(), default=0):
+            rivals = [i for i in found if found[i] > most / 2]
+            return rivals[0] if len(rivals) == 1 else _among_numbers(table, rivals, finder, home)
     return None
+
+
+def _among_numbers(table: Table, columns: list[int], finder: Finder, home: str) -> int:
+    """Which of these columns names the images. Row numbers and targets may do so by chance."""
+    titles, rows = table.titles(), list(islice(table.rows(has_header=True), _COMPARED_ROWS))
+    named = {
+        i: list(
+            filter(lambda c: finder.candidates(c, home), dict.fromkeys(r.cells[i] for r in rows))
+        )
+        for i in columns
+    }
+    most = max(map(len, named.values()))
+    columns = [i for i in columns if len(named[i]) >= 0.9 * most]
+    for likely in (
+        [i for i in columns if _FILE_WORD.match(titles[i])],
+        [i for i in columns if not all(map(_PLAIN_NUMBER.fullmatch, named[i]))],
+        [i for i in columns if titles[i] == "id" or titles[i] not in INDEX_TITLES + LABEL_TITLES],
+    ):
+        columns = [i for i in columns if i in likely] or columns
+    if table.width > 2 and any(named[i] != named[columns[0]] for i in columns):
+        raise UnclearFilesError(
+            f"In {str(table.path)!r}, each of the columns {[i + 1 for i in columns]} could name "
+            "the images. Change the title of the one that does to 'file'."
+        )
+    return columns[0]
 
 
 def split_of_path(path: str) -> str | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .file_table import Finder, TableProposal, file_column, split_of_table
+from .file_table import Finder, TableProposal, UnclearFilesError, file_column, split_of_table
 from .table import LABEL_TITLES, TABLE_SUFFIXES, Table, column_titled
 from .tree import Tree, folder_of
 
@@ -72,6 +72,8 @@ def _describing(finder: Finder, paths: list[str]) -> Iterator[tuple[str, Table]]
         try:
             if _describes_images(table := Table(finder.tree.root / path), finder, folder_of(path)):
                 yield path, table
+        except UnclearFilesError:
+            raise
         except ValueError as error:
             # Labels in another encoding must not give way to the folders.
             if isinstance(error.__cause__, UnicodeError) and _mentions_images(finder, path):

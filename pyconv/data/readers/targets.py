@@ -25,6 +25,7 @@ _FLAGS = {"0": 0, "1": 1, "-1": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 _GAPS = ("NA", "NULL", "null", "None", "-", "?")
 _FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
+_MEASURE = re.compile(r"(-?[0-9]+(?:[.,][0-9]+)?)\s*([^\d\s.,]\D*)")
 _FEW_CLASSES = 10
 _MAX_CHOICES = 12
 
@@ -185,6 +186,18 @@ def _are_numbers(cells: list[str]) -> bool:
     return all(number_in(cell) is not None for cell in set(cells) if not _is_gap(cell))
 
 
+def _without_unit(cells: list[str]) -> list[str]:
+    """The numbers, if all have one unit, as 12% or 3.5 mm; or else the cells as they are."""
+    numbers, units = {}, set()
+    for cell in set(cells):
+        if found := _MEASURE.fullmatch(cell):
+            numbers[cell] = found[1]
+            units.add(found[2])
+        elif not _is_gap(cell):
+            return cells
+    return [numbers.get(cell, cell) for cell in cells] if len(units) == 1 else cells
+
+
 def _are_flags(cells: list[str]) -> bool:
     values = {label_of(cell).lower() for cell in set(cells)} - {""}
     return values <= _FLAGS.keys() and not {"-1", "0"} <= values
@@ -197,6 +210,12 @@ def _is_gap(cell: str) -> bool:
 def _task_of(title: str, labels: list[str]) -> str:
     counts = Counter(filter(None, labels))
     as_classes: Choice = (f"{len(counts)} classes", {"task": "classes"})
+    if len(counts) > _FEW_CLASSES and _without_unit(labels) != labels:
+        raise AmbiguousDataError(
+            f"The column {title!r} holds {len(counts)} different values like {min(counts)!r}. "
+            "What are they?",
+            [("A quantity to estimate", {"task": "numbers"}), as_classes],
+        )
     if _are_numbers(labels):
         fractions = sum(count for label, count in counts.items() if _FRACTION.fullmatch(label))
         # One fraction among a few whole numbers is a slip.
@@ -266,6 +285,7 @@ def _numbers(columns: Columns, fail: Fail) -> Targets:
             raise fail(f"the column {title!r} holds {cell[:40]!r}; expected a number")
         return number
 
+    columns = {title: _without_unit(cells) for title, cells in columns.items()}
     for cells in columns.values():
         marked = [cell for cell in cells if "," in cell]
         if marked and all(map(_THOUSANDS.fullmatch, marked)) and len(marked) < len(cells):
