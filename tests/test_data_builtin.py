@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -74,3 +77,8 @@ def test_masks_lie_on_the_bright_shapes():
 def test_bad_input_is_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_built_in_set_waits_for_no_image_library():
+    code = "import pyconv, sys; pyconv.data.load('digits'); print('PIL' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

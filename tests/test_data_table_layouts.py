@@ -327,3 +327,13 @@ def test_a_second_photo_beside_a_label_is_no_mask(tmp_path):
     for i in range(24):
         folder.photo(f"img/{i}r.jpg")
     assert parts(tmp_path) == folder.wanted
+
+
+def test_findings_that_may_be_unsure_are_not_regressed(tmp_path):
+    def row(i):
+        return f"{i}.jpg,{(1, 0, -1, '')[i % 4]},{(0, 1, 1)[i % 3]}"
+
+    table(Folder(tmp_path), "file,edema,fracture", row, kind)
+    with pytest.raises(ValueError, match="replace each -1"):
+        data.load(tmp_path, label_column=["edema", "fracture"])
+    assert data.load(tmp_path, label_column=["edema", "fracture"], task="numbers").task == "numbers"

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.terminal import printable
 from ..support.validation import format_count
 from .dataset import Dataset
 from .images.mask_values import MaskValue
@@ -79,6 +78,8 @@ class Reading:
         return {name: tally[number] for number, name in enumerate(names)}
 
     def __str__(self) -> str:
+        from ..support.terminal import printable
+
         return "\n".join(f"{title:<9}{printable(text)}" for title, text in self.lines())
 
     def lines(self) -> list[tuple[str, str]]:

@@ -70,7 +70,7 @@ class LeakyReLU(Layer):
     activation: ClassVar[str] = "leaky_relu"
 
     def check_settings(self) -> None:
-        self.negative_slope = check_float("negative_slope", self.negative_slope, 0)
+        self.negative_slope = check_float("negative_slope", self.negative_slope, 0, FLOAT32_MAX)
 
     def lower(self, lowering: Lowering, *inputs: Step) -> Step:
         return activate(inputs[0], self.activation, self.negative_slope)

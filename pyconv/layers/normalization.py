@@ -10,7 +10,7 @@ from ..engine import steps
 from ..engine.steps import Step
 from ..engine.storage import Weight
 from ..support.settings import optional
-from ..support.validation import check_bool, check_float, check_int
+from ..support.validation import FLOAT32_MAX, check_bool, check_float, check_int
 from .channelwise import AlongChannels
 
 
@@ -23,7 +23,7 @@ class _Standardizing(AlongChannels):
 
     def check_settings(self) -> None:
         super().check_settings()
-        self.epsilon = check_float("epsilon", self.epsilon, 1e-30)
+        self.epsilon = check_float("epsilon", self.epsilon, 1e-30, FLOAT32_MAX)
         self.center, self.scale = check_bool("center", self.center), check_bool("scale", self.scale)
 
     def make_weights(self, dims: Dims) -> list[Weight]:

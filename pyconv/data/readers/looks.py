@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...support.validation import Pair
-from ..images.decoding import decode, read_bytes
 
 _ROWS = 64
 _FEW_VALUES = 16
@@ -32,6 +31,8 @@ class Looks(dict[str, Look | None]):
         self._root = root
 
     def __missing__(self, path: str) -> Look | None:
+        from ..images.decoding import decode, read_bytes
+
         try:
             picture = decode(read_bytes(self._root / path), least_side=256)
         except (ValueError, OSError):

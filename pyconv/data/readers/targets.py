@@ -265,6 +265,13 @@ def _from_several(columns: Columns, task: str | None, fail: Fail) -> Targets:
     if task == "numbers" or not all(map(_are_flags, columns.values())):
         if task not in (None, "numbers"):
             raise fail(f"as {task}, the columns {titles} must hold only 0 and 1")
+        values = {label_of(cell) for cells in columns.values() for cell in set(cells)}
+        if task is None and values <= {"1", "0", "-1", ""}:
+            raise fail(
+                f"the columns {titles[:_MAX_CHOICES]} hold 1, 0 and -1, which often means unsure. "
+                "To learn them as tags, replace each -1 with 0 or 1. For quantities, give the task "
+                "'numbers'"
+            )
         return _numbers(columns, fail)
     rows = [
         [float(_FLAGS.get(label_of(cell).lower(), 0)) for cell in row]
