@@ -142,8 +142,8 @@ void Program::run_job(const Stage& stage, const Job& job, bool set_up, int threa
   const auto span = [&](const Touch& touch, Start start) {
     const auto at = [&](Start place) {
       const Index images = stage.jobs.back().image_end;
-      const Index floats =
-          place.image * touch.per_image + place.row * touch.per_image / job.row_end;
+      Index floats = place.image * touch.per_image;
+      if (place.row) floats += place.row * touch.per_image / job.row_end;
       return memory.arena + touch.offset + std::min(floats, images * touch.per_image);
     };
     return Span{at(start), at(start.next(job))};

@@ -336,4 +336,6 @@ def test_findings_that_may_be_unsure_are_not_regressed(tmp_path):
     table(Folder(tmp_path), "file,edema,fracture", row, kind)
     with pytest.raises(ValueError, match="replace each -1"):
         data.load(tmp_path, label_column=["edema", "fracture"])
-    assert data.load(tmp_path, label_column=["edema", "fracture"], task="numbers").task == "numbers"
+    assert (
+        load_quietly(tmp_path, label_column=["edema", "fracture"], task="numbers").task == "numbers"
+    )

@@ -36,8 +36,9 @@ struct Plane {
 struct Geometry {
   Index in_h, in_w, in_c, out_h, out_w, out_c;
   Index kernel_h, kernel_w, stride_h, stride_w, dilation_h, dilation_w, top, left, groups;
-  Index group_inputs() const { return in_c / groups; }
-  Index group_outputs() const { return out_c / groups; }
+  // A division would show in the time of a small layer.
+  Index group_inputs() const { return groups > 1 ? in_c / groups : in_c; }
+  Index group_outputs() const { return groups > 1 ? out_c / groups : out_c; }
 };
 
 constexpr Index min(Index a, Index b) { return a < b ? a : b; }
@@ -96,12 +97,13 @@ inline Range floats_of(const Slice& slice, const Plane& plane) {
   return {pixels.begin * plane.channels, pixels.end * plane.channels};
 }
 
-// Takes up to that many floats from the front of the lookahead; null if none are left.
-PYCONV_INLINE Span take(Lookahead& ahead, Index floats) {
+// Takes up to that many floats from the front of the lookahead. Returns their start, or null.
+PYCONV_INLINE const float* take(Lookahead& ahead, Index floats) {
   while (ahead.first < ahead.last && ahead.first->begin >= ahead.first->end) ++ahead.first;
-  if (ahead.first >= ahead.last) return {};
+  if (ahead.first >= ahead.last) return nullptr;
   const float* const begin = ahead.first->begin;
-  return {begin, ahead.first->begin += min(floats, ahead.first->end - begin)};
+  ahead.first->begin += min(floats, ahead.first->end - begin);
+  return begin;
 }
 
 // Fetches as much of the lookahead as memory can deliver during that many vector multiplications.

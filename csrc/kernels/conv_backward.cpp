@@ -30,7 +30,7 @@ class ConvKernelGradient {
  public:
   ConvKernelGradient(const KernelGradient& a, const Slice& slice, Scratch& scratch)
       : a_(a),
-        ahead_(slice.ahead),
+        ahead_(lookahead_for(a.geometry, slice)),
         fresh_(slice.fresh),
         group_(a.pooled ? 2 : 1),
         rows_(rows_of(slice, a.geometry.out_h / group_)),
@@ -122,7 +122,7 @@ class ConvKernelGradient {
   }
 
   KernelGradient a_;
-  Lookahead& ahead_;
+  Lookahead* ahead_;
   bool fresh_;
   Index group_;
   Range rows_, channels_;
@@ -161,7 +161,7 @@ class ConvInputGradient {
  public:
   ConvInputGradient(const InputGradient& a, const Slice& slice, Scratch& scratch)
       : a_(a),
-        ahead_(slice.ahead),
+        ahead_(lookahead_for(a.geometry, slice)),
         rows_(rows_of(slice, a.geometry.in_h)),
         channels_(channels_of(slice, a.geometry.in_c)),
         out_rows_(windows_touching(a.geometry, rows_)),
@@ -221,7 +221,7 @@ class ConvInputGradient {
   }
 
   InputGradient a_;
-  Lookahead& ahead_;
+  Lookahead* ahead_;
   Range rows_, channels_, out_rows_;
   Canvas canvas_;
   Index *pixels_, *sources_, *places_;

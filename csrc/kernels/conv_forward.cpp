@@ -73,7 +73,7 @@ class ConvForward {
  public:
   ConvForward(const Forward& a, const Slice& slice, Scratch& scratch)
       : a_(a),
-        ahead_(slice.ahead),
+        ahead_(lookahead_for(a.geometry, slice)),
         fresh_(slice.fresh),
         group_(a.pooled ? 2 : 1),
         rows_(rows_of(slice, a.geometry.out_h / group_)),
@@ -145,7 +145,7 @@ class ConvForward {
   }
 
   Forward a_;
-  Lookahead& ahead_;
+  Lookahead* ahead_;
   bool fresh_;
   Index group_;
   Range rows_, channels_;

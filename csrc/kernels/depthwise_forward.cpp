@@ -155,7 +155,7 @@ class WideningDepthwise {
                        1,
                        a_.narrow,
                        1,
-                       slice_.ahead,
+                       &slice_.ahead,
                        {next, next + (columns > kPanel) * kPanel * a_.narrow}};
     float* const first = strips_[0].at(rows.begin, 0);
     const OntoStrips output{

@@ -17,10 +17,10 @@ constexpr Index panel_width(Index remaining) { return remaining > kLanes ? kPane
 
 // left(i, k) = data[i * row_stride + k * step_stride]
 struct Matrix {
-  static constexpr bool kFetchesOutput = false;
   const float* data;
   Index row_stride, step_stride, depth;
 
+  static constexpr bool fetches() { return false; }
   PYCONV_INLINE Index row_offset(Index, int r) const { return r * row_stride; }
   template <class Visit>
   PYCONV_INLINE void for_steps(Index row, int, Visit visit) const {
@@ -51,31 +51,40 @@ struct StreamedMatrix : Matrix {
 // Image patches where they lie. Row i starts at rows[i]; from there its elements come in runs of
 // `run_length`, `step_stride` apart, that start at the offsets in `runs`.
 struct Patches {
-  static constexpr bool kFetchesOutput = true;
   const float* data;
   const Index* rows;
   const Index* runs;
   Index run_count, run_length, step_stride;
-  Lookahead& ahead;
+  Lookahead* ahead;        // null to fetch nothing, not even the result's place
   mutable Span weights{};  // the next panel, which is more urgent
 
+  PYCONV_INLINE bool fetches() const { return ahead; }
   PYCONV_INLINE Index row_offset(Index row, int r) const { return rows[row + r]; }
+
   template <class Visit>
   PYCONV_INLINE void for_steps(Index, int, Visit visit) const {
-    // One line at each step is about as fast as memory delivers. Those of a burst would be dropped.
     Lookahead own{&weights, &weights + 1};
-    const Span share =
-        take(weights.begin < weights.end ? own : ahead, run_count * run_length * kLineFloats);
-    const float* next = share.begin ? share.begin : data;
-    const Index advance = share.begin ? kLineFloats : 0;
-    for (Index run = 0; run < run_count; ++run) {
-      Matrix{data + runs[run], 0, step_stride, run_length}.for_steps(0, 0, [&](const float* at) {
-        prefetch(next), next += advance;
-        visit(at);
-      });
-    }
+    const Index floats = run_count * run_length * kLineFloats;
+    const float* next = ahead ? take(weights.begin < weights.end ? own : *ahead, floats) : nullptr;
+    if (!next) return for_runs(visit);
+    // One line at each step is about as fast as memory delivers. Those of a burst would be dropped.
+    for_runs([&](const float* at) {
+      prefetch(next), next += kLineFloats;
+      visit(at);
+    });
+  }
+
+  template <class Visit>
+  PYCONV_INLINE void for_runs(Visit visit) const {
+    for (Index run = 0; run < run_count; ++run)
+      Matrix{data + runs[run], 0, step_stride, run_length}.for_steps(0, 0, visit);
   }
 };
+
+// Over very few channels the steps are too short to carry any fetching.
+inline Lookahead* lookahead_for(const Geometry& g, const Slice& slice) {
+  return g.in_c < 8 ? nullptr : &slice.ahead;
+}
 
 struct Right {
   static constexpr int kRegistersPerVector = 1;
@@ -134,7 +143,7 @@ template <int Rows, int Vectors, class Left, class Panel, class Finish>
 PYCONV_LOOP_BODY void multiply_tiles(const Left& left, const Panel& right, const Finish& finish,
                                      Range rows, Index columns) {
   for (Index row = rows.begin; row < rows.end; row += Rows) {
-    if constexpr (Left::kFetchesOutput && Finish::kIsFar) {
+    if (Finish::kIsFar && left.fetches()) {
       PYCONV_UNROLL for (int r = 0; r < Rows / Finish::kRowMultiple; ++r) {
         const float* out = finish.row_at(row / Finish::kRowMultiple + r);
         PYCONV_UNROLL for (int i = 0; i < Vectors * kLanes; i += kLineFloats) prefetch(out + i);

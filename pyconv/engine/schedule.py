@@ -241,7 +241,7 @@ def schedule(
     for index in reversed(range(len(tasks) - 1)):
         # Alone, a cheap task would draw all the rows into one core's cache, just before they part.
         own, later = cuts[index : index + 2]
-        leads = tasks[index].pointwise and tasks[index].rows == tasks[index + 1].rows
+        leads = all(t.pointwise and t.rows == tasks[index].rows for t in tasks[index : index + 2])
         if leads and own and later and later.blocks == own.blocks == 1 and later.bands > own.bands:
             cuts[index] = later
     for task, cut in zip(tasks, cuts, strict=True):
