@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...engine.threads import thread_count
+from ...support.parallel import map_in_order
 from ...support.validation import Pair
 
 _ROWS = 64
@@ -52,6 +54,10 @@ class Looks(dict[str, Look | None]):
                 np.nan_to_num(some[..., :3] @ _LUMA if some.shape[2] > 2 else some[..., 0] * 1.0),
             )
         return self[path]
+
+    def fetch(self, paths: list[str]) -> None:
+        """Looks at several files at once, which are about to be asked for."""
+        list(map_in_order(self.__getitem__, list(dict.fromkeys(paths)), thread_count()))
 
     def alike(self, first: str, second: str) -> bool:
         """Whether two files show one picture, at whatever size or quality."""

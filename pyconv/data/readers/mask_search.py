@@ -45,6 +45,7 @@ def find_suspects(tree: Tree, looks: Looks, paths: list[str]) -> list[Suspect]:
     members = {p: list(filter(matcher(p), sample)) for p in ranked[:_PATTERNS]}
     members = {p: own for p, own in members.items() if 0 < len(own) < len(sample)}
     suspects = [Suspect(name, named=True, declared=True) for name in _declared(tree)]
+    looks.fetch([own[0] for own in members.values() if len(own) > 1])
     top = None
     for pattern, own in members.items():
         named = says_mask(pattern)
