@@ -5,7 +5,8 @@ import pytest
 
 import pyconv
 from pyconv import data, layers
-from pyconv.training.feed import Feed
+from pyconv.training.feed import feed_for
+from pyconv.training.options import FitOptions
 from pyconv.training.samples import training_samples
 
 
@@ -18,7 +19,9 @@ def crops(window, units, part=slice(None)):
     head = layers.Conv2D(units, 1, activation="softmax" if units > 1 else "sigmoid")
     model = pyconv.Sequential([pyconv.Input((None, None, 1)), head])
     samples = training_samples(model, dataset, None, crop=(16, 16, 1))
-    feed = Feed(samples, 200, 200, shuffle=False, augment=data.Augment(crop=16))
+    feed = feed_for(
+        samples, FitOptions(batch_size=200, shuffle=False, augment=data.Augment(crop=16))
+    )
     return feed.batch(samples.rows, 0, 0, part)
 
 

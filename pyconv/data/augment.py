@@ -80,12 +80,12 @@ class Augment:
         rows: ArrayLike,
         random: Generator,
         part: slice = slice(None),
-        labelled: NDArray[np.bool_] | None = None,
+        extents: NDArray[Any] | None = None,
     ) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """Return one batch: the changed `images[rows]`, as float32, and their labels or masks.
 
         Only `rows[part]` is returned, with the changes that it has within the whole batch.
-        `labelled` marks the pixels of `labels[rows]` that are not void. Crops keep to their extent.
+        Crops keep to `extents`: for each row and axis, where its mask's labels start and end.
         """
         height, width, _ = self.output_shape(images.shape[1:])
         has_masks = labels.ndim >= 3
@@ -98,8 +98,8 @@ class Augment:
         chosen = np.asarray(rows, np.int64)
         draws = random.uniform(-1, 1, (len(chosen), 9))[part].T
         chosen = np.ascontiguousarray(chosen[part])
-        labelled = None if labelled is None else labelled[part]
-        maps = self._maps(draws, images.shape[1:3], (height, width), labelled)
+        extents = None if extents is None else extents[part]
+        maps = self._maps(draws, images.shape[1:3], (height, width), extents)
         x = warp(images, chosen, maps, (height, width))
         if not has_masks:
             return x, labels[chosen]
@@ -110,7 +110,7 @@ class Augment:
         draws: NDArray[Any],
         size: tuple[int, ...],
         crop: Pair,
-        labelled: NDArray[np.bool_] | None,
+        extents: NDArray[Any] | None,
     ) -> NDArray[Any]:
         """For each image, where each new pixel comes from, in the form that `warp` takes."""
         turn, zoom, gain = draws[:3]
@@ -129,20 +129,11 @@ class Augment:
             centre = middle[axis] + np.rint(self.shift * size[axis] * draws[5 + axis])
             if spare := size[axis] - crop[axis]:
                 first, last = 0, spare
-                if labelled is not None:
-                    first, last = _starts(labelled, axis, crop[axis])
+                if extents is not None:  # within the labels, or around them if they are smaller
+                    first, last = np.sort(extents[:, axis] - (0, crop[axis])).clip(0, spare).T
                 centre += first + np.floor((draws[7 + axis] + 1) / 2 * (last - first + 1))
             maps[3 * axis + 2] = (
                 centre - middle[0] * maps[3 * axis] - middle[1] * maps[3 * axis + 1]
             )
         maps[6] = 1 + self.brightness * gain
         return maps.T
-
-
-def _starts(labelled: NDArray[np.bool_], axis: int, crop: int) -> tuple[Any, Any]:
-    """Each mask's first and last start along an axis for a crop within, or around, its labels."""
-    lines = np.asarray(labelled.any(axis=2 - axis))
-    spare = lines.shape[1] - crop
-    ends = lines.argmax(axis=1), spare - lines[:, ::-1].argmax(axis=1)
-    first, last = np.sort(ends, axis=0).clip(0, spare)
-    return first, last

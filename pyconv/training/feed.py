@@ -1,7 +1,7 @@
 """The batches of a run: which samples each step takes, and how they are augmented."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..data import Augment
 from ..engine.runner import Batch
 from ..engine.shapes import ceil_div
 from ..support.arrays import centres
+from ..support.validation import Pair
 from .options import FitOptions
 from .samples import Samples
 
@@ -26,6 +27,7 @@ class Feed(NamedTuple):
     epoch_size: int
     shuffle: bool
     augment: Augment | None
+    extent_of: Callable[[int], list[Pair]] | None  # of a row's labels, where crops could be void
 
     @property
     def batches(self) -> int:
@@ -72,17 +74,8 @@ class Feed(NamedTuple):
         # How many pixels are ignored shows only once all the masks have moved.
         warped = part if objective.criterion.ignored is None else slice(None)
         images = images[..., None] if images.ndim == 3 else images  # grey, with no channel axis
-        void, labelled = objective.criterion.ignored, None
-        if (
-            self.augment.crop
-            and void is not None
-            and objective.criterion.sparse
-            and objective.targets.ndim >= 3
-        ):
-            labelled = (objective.targets[rows] != void).reshape(
-                len(rows), *objective.targets.shape[1:3]
-            )
-        apply = partial(self.augment.apply, labelled=labelled)
+        extents = np.array([self.extent_of(row) for row in rows]) if self.extent_of else None
+        apply = partial(self.augment.apply, extents=extents)
         images, targets = apply(images, objective.targets, rows, draws(), warped)
         images = images[..., 0] if self.samples.images.ndim == 3 else images
         terms = objective._replace(targets=targets).terms(None) * len(rows) // len(targets)
@@ -95,6 +88,12 @@ class Feed(NamedTuple):
         return Batch(images, targets, None, weights), terms
 
 
+def _extent(labelled: NDArray[np.bool_]) -> list[Pair]:
+    """The start and the end of the rows, and of the columns, that have a label."""
+    lines = (np.ravel(labelled.any(axis=axis)) for axis in (1, 0))
+    return [(int(line.argmax()), len(line) - int(line[::-1].argmax())) for line in lines]
+
+
 def feed_for(samples: Samples, options: FitOptions) -> Feed:
     """The feed that `fit`'s arguments ask for."""
     batch_size, steps = options.batch_size, options.steps_per_epoch
@@ -104,4 +103,8 @@ def feed_for(samples: Samples, options: FitOptions) -> Feed:
             batch_size, max(1, _MAX_TILED_PIXELS // (len(down.pixels) * len(across.pixels)))
         )
     epoch_size = steps * batch_size if steps else len(samples.pieces)
-    return Feed(samples, batch_size, epoch_size, options.shuffle, options.augment)
+    masks, criterion = samples.objective.targets, samples.objective.criterion
+    has_void = criterion.ignored is not None and criterion.sparse and masks.ndim >= 3
+    crops = has_void and options.augment and options.augment.crop
+    extent_of = cache(lambda row: _extent(masks[row] != criterion.ignored)) if crops else None
+    return Feed(samples, batch_size, epoch_size, options.shuffle, options.augment, extent_of)
