@@ -86,7 +86,7 @@ class Fit:
             self.team.follow_first(model)
 
     def _check_agreement(self) -> None:
-        samples, *settings = self.feed
+        samples, *settings, _ = self.feed
         weights = samples.objective.weights
         mine = {
             "layers": [
