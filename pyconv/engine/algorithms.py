@@ -123,7 +123,7 @@ def direct(
     g: Geometry, batch: int, work: Work, lanes: int, cost: CostFactors = COST_FACTORS
 ) -> Algorithm:
     """The direct product, which runs any convolution."""
-    inputs, outputs = g.in_c // g.groups, g.out_c // g.groups
+    inputs, outputs = g.one_group.in_c, g.one_group.out_c
     pixels, out_vectors = g.out_h * g.out_w, g.groups * ceil_div(outputs, lanes)
     runs = g.kernel_h * g.kernel_w // run_taps(g)
     patch_vectors = g.groups * runs * ceil_div(run_taps(g) * inputs, lanes)
@@ -153,7 +153,7 @@ def winograd(
     g: Geometry, batch: int, work: Work, lanes: int, tile: int, taps: int, cost: CostFactors
 ) -> Algorithm:
     """Winograd's algorithm. Each phase of a stride counts as further input channels."""
-    groups, g = g.groups, g._replace(in_c=g.in_c // g.groups, out_c=g.out_c // g.groups, groups=1)
+    groups, g = g.groups, g.one_group
     side, phases = tile + taps - 1, g.stride_h * g.stride_w
     places, depth = side * side, phases * g.in_c
     tiles = ceil_div(g.out_h, tile) * ceil_div(g.out_w, tile)
@@ -218,7 +218,7 @@ def candidates(
     taps = min((taps for taps in _TILES_BY_TAPS if taps >= needed), default=0)
     strides_fit = g.stride_h <= g.kernel_h and g.stride_w <= g.kernel_w
     # The phases of a narrow group are single cache lines far apart, which the model does not price.
-    narrow = g.groups > 1 and g.in_c < 2 * lanes * g.groups
+    narrow = g.groups > 1 and g.one_group.in_c < 2 * lanes
     strides_fit = strides_fit and g.stride_h * g.stride_w <= (1 if narrow else _MAX_PHASES)
     if taps and needed > 1 and strides_fit and g.dilation_h == g.dilation_w == 1:
         for tile in _TILES_BY_TAPS[taps]:

@@ -245,7 +245,7 @@ class Convolver:
             run, shift = g.kernel_w * g.in_c, g.stride_w * g.in_c
             pairs = {"rows": g.kernel_h, "run": run, "shift": shift, "filters": g.out_c}
             return Task("pack_pairs", pairs, g.patch), g.kernel_h * (run + shift) * lanes
-        inputs, outputs = g.in_c // g.groups, g.out_c // g.groups
+        inputs, outputs = g.one_group.in_c, g.one_group.out_c
         depth, columns = (outputs, inputs) if transposed else (inputs, outputs)
         channels = columns
         arguments: dict[str, Any]

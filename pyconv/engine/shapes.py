@@ -71,6 +71,13 @@ class Geometry(NamedTuple):
         return Plane(self.out_h, self.out_w, self.out_c)
 
     @property
+    def one_group(self) -> "Geometry":
+        """The convolution that each group is."""
+        return self._replace(
+            in_c=self.in_c // self.groups, out_c=self.out_c // self.groups, groups=1
+        )
+
+    @property
     def is_pointwise(self) -> bool:
         """Whether each output pixel reads the input's pixel in the same place, and no other."""
         steps = self.kernel_h, self.kernel_w, self.stride_h, self.stride_w

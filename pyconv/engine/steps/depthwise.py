@@ -70,11 +70,12 @@ class Depthwise(Filtering):
         nothing = dict.fromkeys(("y", "y_coefficients", "corrections"))
         return {"dy": dy, "y_activation": IDENTITY, **nothing}
 
-    def _task(self, builder: Builder, name: str, products: int, **arguments: Any) -> Task:
+    def _task(
+        self, builder: Builder, name: str, rows: int, products: int, **arguments: Any
+    ) -> Task:
         g = self.geometry._replace(in_c=self.plane.channels, groups=self.plane.channels)
         each = g.output.pixels * (g.patch / 2 + 2) + 2 * g.input.pixels
         cycles = builder.batch * ceil_div(g.out_c, builder.lanes) * each * products
-        rows = g.out_h if products == 1 else g.in_h
         return Task(name, {**arguments, "geometry": g}, cycles, rows, method="depthwise")
 
     def _widening(self, builder: Builder, own: dict[str, Any]) -> Task | None:
@@ -93,7 +94,7 @@ class Depthwise(Filtering):
             return None
         wide = _renamed(task, x="x", packed="packed", x_bias="bias", x_activation="activation")
         wide |= {"narrow": before.in_c, "strip_floats": _WIDENED_FLOATS}
-        both = self._task(builder, "widening_depthwise", 1, **wide, **own)
+        both = self._task(builder, "widening_depthwise", g.out_h, 1, **wide, **own)
         both.cycles, both.min_images = both.cycles + task.cycles, task.min_images
         both.channels, both.channel_grain = g.out_c, task.channel_grain
         if builder.batch < MIN_CHAINED_BATCH:
@@ -114,7 +115,9 @@ class Depthwise(Filtering):
         own = {"kernel": self.values, "bias": bias, "y": y, "activation": self.activation}
         builder.add(
             self._widening(builder, own)
-            or self._task(builder, "depthwise_forward", 1, **self._source(builder), **own)
+            or self._task(
+                builder, "depthwise_forward", self.plane.height, 1, **self._source(builder), **own
+            )
         )
         return y
 
@@ -124,5 +127,5 @@ class Depthwise(Filtering):
         dkernel = builder.partial_gradient(self.kernel) if builder.trains(self.kernel) else None
         arguments = self._source(builder) | self._gradient(builder, dy)
         arguments |= {"kernel": self.values, "dx": dx, "dkernel": dkernel, "sums": None}
-        builder.add(self._task(builder, "depthwise_backward", 2, **arguments))
+        builder.add(self._task(builder, "depthwise_backward", g.in_h, 2, **arguments))
         return [self._times_ones(builder, dx, repeats, 1) if dx and repeats > 1 else dx]
